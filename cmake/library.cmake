@@ -1,0 +1,20 @@
+add_custom_target(unit_tests)
+
+# cnuas_library(NAME SOURCES ... [USES ...] [TESTS ...] [TEST_USES ...])
+# Makes the static library cnuas_NAME and, from TESTS, the test program NAME_test.
+function(cnuas_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;TESTS;TEST_USES")
+  add_library(cnuas_${name} STATIC ${arg_SOURCES})
+  target_link_libraries(cnuas_${name} PUBLIC ${arg_USES})
+
+  if(arg_TESTS AND TARGET GTest::gmock_main)
+    add_executable(${name}_test ${arg_TESTS})
+    target_link_libraries(${name}_test PRIVATE cnuas_${name} ${arg_TEST_USES} GTest::gmock_main)
+    # Optimising GoogleTest's macros triples the compile time and gains nothing.
+    target_compile_options(${name}_test PRIVATE -O0)
+    set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_dependencies(unit_tests ${name}_test)
+    add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+  endif()
+endfunction()

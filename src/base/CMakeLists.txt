@@ -1,0 +1,4 @@
+cnuas_library(base
+  SOURCES error.cc text_file.cc
+  USES fmt::fmt
+  TESTS base_test.cc)

@@ -1,0 +1,78 @@
+#include <CLI/CLI.hpp>
+
+#include "base/error.h"
+#include "cli/command.h"
+
+namespace cnuas::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadInput = 2;
+
+std::string key_of(const Option& option) { return option.names.substr(option.names.rfind(',') + 1); }
+
+void declare(CLI::App& app, const Option& option) {
+  if (option.kind == Option::Kind::kFlag) {
+    app.add_flag(option.names)->description(option.help);
+    return;
+  }
+  CLI::Option* added = app.add_option(option.names)->description(option.help)->required(option.required);
+  added->type_name(option.value_name);
+  if (option.kind == Option::Kind::kList) added->expected(1, -1)->take_all();
+}
+
+Arguments collect(const CLI::App& app, const Command& command) {
+  Arguments::Values values;
+  for (const Option& option : command.options) values[key_of(option)] = app[key_of(option)]->results();
+  return Arguments(std::move(values));
+}
+
+int parse_and_run(CLI::App& program, const std::vector<Command>& commands, int argc, char** argv) {
+  std::map<std::string, CLI::App*> apps{{"", &program}};
+  std::map<const CLI::App*, const Command*> command_of;
+  for (const Command& command : commands) {
+    if (!command.path.empty()) {
+      const std::size_t space = command.path.rfind(' ');
+      CLI::App* parent = apps.at(space == std::string::npos ? "" : command.path.substr(0, space));
+      apps[command.path] = parent->add_subcommand(command.path.substr(space + 1), command.summary);
+    }
+    CLI::App* app = apps.at(command.path);
+    command_of[app] = &command;
+    for (const Option& option : command.options) declare(*app, option);
+  }
+
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return program.exit(error) == 0 ? 0 : kBadInput;
+  }
+
+  const CLI::App* chosen = &program;
+  while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
+  const Command* command = command_of[chosen];
+  if (command == nullptr || !command->run) {
+    fmt::print(stderr, "{}", program.help());
+    return kBadInput;
+  }
+  return command->run(collect(*chosen, *command));
+}
+
+}  // namespace
+
+int run_program(const std::string& name, const std::string& summary, const std::vector<Command>& commands,
+                int argc, char** argv) {
+  try {
+    CLI::App program(summary, name);
+    program.set_version_flag("--version", name + " " CNUAS_VERSION);
+    program.require_subcommand(0, 1);
+    return parse_and_run(program, commands, argc, argv);
+  } catch (const InputError& error) {
+    fmt::print(stderr, "{}: {}\n", name, error.what());
+    return kBadInput;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "{}: {}\n", name, error.what());
+    return kFailed;
+  }
+}
+
+}  // namespace cnuas::cli

@@ -1,0 +1,113 @@
+"""Runs each language's linter over the project, or over the given paths."""
+
+import argparse
+import hashlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CLEAN_MARKS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cnuas" / "clang-tidy"
+SCRIPTS_WITHOUT_SUFFIX = {"dev", ".ci/run"}
+
+# The four wings stand on base, os and pci, and never include one another.
+FLOOR = {"base", "os", "pci"}
+WINGS = {"rdma", "gpu", "manage", "predict"}
+
+
+def project_files(paths: list[str]) -> list[str]:
+    listing = subprocess.check_output(
+        ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *paths], text=True)
+    return sorted({name for name in listing.split("\0") if Path(name).is_file()})
+
+
+def passes(tool: list[str], files: list[str]) -> bool:
+    return not files or subprocess.run(tool + files).returncode == 0
+
+
+def layers_hold(files: list[str]) -> bool:
+    faults = []
+    for name in files:
+        top, part = (*Path(name).parts, "")[:2]
+        if top == "src" and part in FLOOR | WINGS:
+            included = re.findall(r'^#include "(\w+)/', Path(name).read_text(), re.MULTILINE)
+            foreign = set(included) - FLOOR - {part}
+            faults += [f"{name}: {part}/ must not include {other}/" for other in foreign]
+    for fault in faults:
+        print(fault)
+    return not faults
+
+
+def fingerprint(command: str, tidy_setup: bytes) -> str:
+    """Hashes all that clang-tidy's verdict on one file depends on, wherever the checkout is."""
+    words = shlex.split(command)
+    output = words.index("-o")
+    del words[output:output + 2]
+    rule = subprocess.run([*words, "-MM"], cwd=ROOT / "build", capture_output=True, text=True).stdout
+    digest = hashlib.sha256(tidy_setup + command.replace(str(ROOT), "").encode())
+    for dependency in shlex.split(rule.replace("\\\n", " "))[1:]:
+        digest.update((ROOT / "build" / dependency).read_bytes())
+    return digest.hexdigest()
+
+
+def tidy_passes(sources: list[str]) -> bool:
+    database = json.loads((ROOT / "build" / "compile_commands.json").read_text())
+    commands = {os.path.relpath(entry["file"], ROOT): entry["command"] for entry in database}
+    setup = (ROOT / ".clang-tidy").read_bytes() + subprocess.check_output(["clang-tidy", "--version"])
+    CLEAN_MARKS.mkdir(parents=True, exist_ok=True)
+
+    def check(source: str) -> bool:
+        if source not in commands:
+            print(f"{source}: no CMake target builds this file")
+            return False
+        mark = CLEAN_MARKS / fingerprint(commands[source], setup)
+        if mark.exists():
+            return True
+        # The compiler's own warnings are GCC's job, in the build.
+        result = subprocess.run(["clang-tidy", "-p", "build", "--quiet", "--extra-arg=-w", source],
+                                capture_output=True, text=True)
+        if result.returncode == 0:
+            mark.touch()
+        else:
+            print(result.stdout or result.stderr, flush=True)
+        return result.returncode == 0
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return all(list(pool.map(check, sources)))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*")
+    parser.add_argument("--format", action="store_true", help="rewrite C++ files instead of checking")
+    arguments = parser.parse_args()
+    os.chdir(ROOT)
+
+    files = project_files(arguments.paths)
+    cpp = [name for name in files if name.endswith((".cc", ".h"))]
+    python = [name for name in files if name.endswith(".py")]
+    shell = [name for name in files if name.endswith(".sh") or name in SCRIPTS_WITHOUT_SUFFIX]
+    if arguments.format:
+        return 0 if passes(["clang-format", "-i"], cpp) else 1
+
+    verdicts = {
+        "clang-format": passes(["clang-format", "--dry-run", "--Werror"], cpp),
+        "layers": layers_hold(cpp),
+        "shellcheck": passes(["shellcheck"], shell),
+        "flake8": passes([sys.executable, "-m", "flake8"], python),
+        "mypy": passes([sys.executable, "-m", "mypy", "--no-error-summary"],
+                       [name for name in python if not name.startswith("tests/")]),
+        "clang-tidy": tidy_passes([name for name in cpp if name.endswith(".cc")]),
+    }
+    failed = [name for name, clean in verdicts.items() if not clean]
+    print(f"lint: failed: {', '.join(failed)}" if failed else f"lint: {len(cpp + python + shell)} files clean")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
