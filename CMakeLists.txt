@@ -25,4 +25,6 @@ enable_testing()
 include(cmake/library.cmake)
 
 add_subdirectory(src/base)
+add_subdirectory(src/os)
+add_subdirectory(src/rdma)
 add_subdirectory(src/cli)

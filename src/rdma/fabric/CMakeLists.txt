@@ -1,0 +1,3 @@
+cnuas_library(fabric
+  SOURCES frame.cc lossy_cable.cc port.cc
+  USES cnuas_base)

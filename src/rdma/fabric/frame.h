@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "base/bytes.h"
+
+namespace cnuas::rdma {
+
+// The bytes of one frame on a cable: Ethernet without its FCS, or InfiniBand from LRH through VCRC.
+// Frames move from device to device without copying, and their buffers come from a per-thread pool.
+class Frame {
+ public:
+  // A 9,216-byte jumbo frame with room to spare for a VLAN tag.
+  static constexpr std::size_t kMaxSize = 9280;
+
+  Frame() = default;
+  // The bytes are not initialised. `size` is at most kMaxSize.
+  explicit Frame(std::size_t size);
+  explicit Frame(Bytes bytes);
+  Frame(Frame&& other) noexcept
+      : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
+  Frame& operator=(Frame other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
+  ~Frame() {
+    if (data_ != nullptr) recycle();
+  }
+
+  Frame clone() const { return Frame(bytes()); }
+
+  std::size_t size() const { return size_; }
+  // Stay valid when the frame is moved.
+  Bytes bytes() const { return {data_, size_}; }
+  MutableBytes bytes() { return {data_, size_}; }
+
+ private:
+  void recycle();
+
+  std::uint8_t* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+}  // namespace cnuas::rdma

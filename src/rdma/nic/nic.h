@@ -1,0 +1,130 @@
+// CnuasNIC: one RDMA adapter. Front ends drive it through the commands below, give it memory as an
+// AddressSpace and work as queues, and get its interrupts as callbacks.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "rdma/nic/address_space.h"
+#include "rdma/nic/nic_port.h"
+#include "rdma/nic/queues.h"
+#include "rdma/nic/verb_error.h"
+
+namespace cnuas::rdma {
+
+// Interrupts. They come from inside the model, so a handler must not call a command.
+using EventHandler = std::function<void(ibv_event_type)>;
+
+struct RegionSpec {
+  std::uint32_t pd = 0;
+  std::uint32_t access = 0;  // IBV_ACCESS_*
+  std::uint64_t iova = 0;    // the address by which requests name its first byte
+  std::shared_ptr<AddressSpace> space;
+  std::vector<Extent> extents;
+};
+
+// The queues named in these three must outlive the object that is made from them.
+struct CqSpec {
+  CompletionSink* sink = nullptr;
+  std::function<void()> on_completion;  // once per request_notification()
+  EventHandler on_event;
+};
+
+struct SrqSpec {
+  std::uint32_t pd = 0;
+  ReceiveQueue* queue = nullptr;
+  EventHandler on_event;
+};
+
+struct QpSpec {
+  ibv_qp_type type = IBV_QPT_RC;
+  std::uint32_t pd = 0;
+  std::uint32_t send_cq = 0;
+  std::uint32_t receive_cq = 0;
+  bool signal_all = false;
+  SendQueue* send_queue = nullptr;
+  ReceiveQueue* receive_queue = nullptr;  // if null, receives come from `srq`
+  std::uint32_t srq = 0;
+  EventHandler on_event;
+  int owner = 0;  // a process id, for reports only
+};
+
+struct QpReport {
+  std::uint32_t number = 0;
+  ibv_qp_type type = IBV_QPT_RC;
+  int owner = 0;
+  ibv_qp_attr attributes{};
+  std::size_t sends_in_flight = 0;
+};
+
+// A failed completion, an error event or a refused command, in words.
+struct Mishap {
+  Instant when;
+  std::uint32_t qp = 0;  // 0 if it concerns none
+  std::string what;
+};
+
+struct ResourceCounts {
+  std::size_t pds = 0, memory_keys = 0, cqs = 0, srqs = 0, qps = 0, address_handles = 0;
+};
+
+struct Adapter;
+
+// Commands finish at once or throw VerbError. Objects are named by number, and 0 names none.
+class Nic {
+ public:
+  Nic(Scheduler& scheduler, NicConfig config);
+  ~Nic();
+
+  const NicConfig& config() const;
+  NicPort& port();
+  const NicPort& port() const;
+
+  std::uint32_t allocate_pd();
+  void free_pd(std::uint32_t pd);
+
+  // One key serves as both lkey and rkey.
+  std::uint32_t register_region(RegionSpec spec);
+  void deregister_region(std::uint32_t key);
+  std::uint32_t allocate_window(std::uint32_t pd, ibv_mw_type type);
+  void free_window(std::uint32_t key);
+
+  std::uint32_t create_cq(CqSpec spec);
+  void request_notification(std::uint32_t cq, bool solicited_only);
+  void destroy_cq(std::uint32_t cq);
+
+  std::uint32_t create_srq(SrqSpec spec);
+  void set_srq_limit(std::uint32_t srq, std::uint32_t limit);
+  std::uint32_t srq_limit(std::uint32_t srq) const;
+  void destroy_srq(std::uint32_t srq);
+
+  // On Ethernet the front end finds `peer_mac` first: from port().neighbours(), or from a guest's kernel.
+  std::uint32_t create_address_handle(std::uint32_t pd, const ibv_ah_attr& address,
+                                      const MacAddress& peer_mac);
+  void destroy_address_handle(std::uint32_t handle);
+
+  std::uint32_t create_qp(QpSpec spec);
+  void modify_qp(std::uint32_t qp, const ibv_qp_attr& attributes, std::uint32_t mask,
+                 const MacAddress& peer_mac);
+  ibv_qp_attr query_qp(std::uint32_t qp) const;
+  void destroy_qp(std::uint32_t qp);
+  void attach_multicast(std::uint32_t qp, const Gid& group, Lid lid);
+  void detach_multicast(std::uint32_t qp, const Gid& group, Lid lid);
+
+  // There may be new work on the queue pair. An unknown number is ignored.
+  void ring_doorbell(std::uint32_t qp);
+
+  std::vector<QpReport> qps() const;
+  ResourceCounts resource_counts() const;
+  // The most recent ones, oldest first.
+  const std::deque<Mishap>& mishaps() const;
+  void record_mishap(std::uint32_t qp, std::string what);
+
+ private:
+  std::unique_ptr<Adapter> adapter_;
+};
+
+}  // namespace cnuas::rdma
