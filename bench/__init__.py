@@ -1,0 +1,1 @@
+"""Speed targets, each measured beside its peer in the same run."""
