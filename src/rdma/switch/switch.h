@@ -1,0 +1,100 @@
+// CnuasSwitch: one set of ports, with an Ethernet bridge and an InfiniBand relay behind them.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rdma/fabric/port.h"
+#include "rdma/switch/counters.h"
+
+namespace cnuas::rdma {
+
+// What a port carries. An automatic one classifies each frame, and so carries both at once.
+enum class PortMode { kAuto, kEthernet, kInfiniBand };
+
+inline const std::vector<std::string_view> kPortModeNames{"auto", "ethernet", "infiniband"};
+
+// Ports count from 0. InfiniBand keeps 0 for the switch itself, so it calls our port N "N + 1".
+inline constexpr std::size_t kMaxSwitchPorts = 254;
+
+struct SwitchConfig {
+  std::string name;
+  std::uint64_t guid = 0;  // not zero, and unique in the lab, if InfiniBand is to work
+  std::size_t port_count = 10;
+  std::optional<std::size_t> console_port = 9;  // an ordinary port, except while it mirrors others
+  PortMode mode = PortMode::kAuto;              // of every port, to begin with
+  Duration ageing_time = std::chrono::seconds(300);
+  std::size_t max_addresses = 32768;  // past this, new addresses are flooded to and not learnt
+};
+
+class EthernetBridge;
+class InfiniBandRelay;
+
+class Switch {
+ public:
+  // Throws InputError for a port count or console port that is out of range.
+  Switch(Scheduler& scheduler, SwitchConfig config);
+  ~Switch();
+
+  const SwitchConfig& config() const { return config_; }
+  const std::string& name() const { return config_.name; }
+  std::size_t port_count() const { return ports_.size(); }
+
+  // Plug cables in here. set_enabled() takes a link up and down.
+  Port& port(std::size_t index) { return ports_[index].cable; }
+  const Port& port(std::size_t index) const { return ports_[index].cable; }
+
+  // What is at the other end, for reports: "a0 rxe0" or "b port 8".
+  const std::string& label(std::size_t index) const { return ports_[index].label; }
+  void set_label(std::size_t index, std::string label) { ports_[index].label = std::move(label); }
+
+  PortMode mode(std::size_t index) const { return ports_[index].mode; }
+  void set_mode(std::size_t index, PortMode mode);
+  // Told the index of a port whose link or mode has changed.
+  Observers<std::size_t>& port_observers() { return port_observers_; }
+
+  SwitchCounters& counters(std::size_t index) { return ports_[index].counters; }
+  const SwitchCounters& counters(std::size_t index) const { return ports_[index].counters; }
+
+  // Copies what the port receives and sends to the console port, which meanwhile carries nothing else.
+  // Throws InputError if there is no console port, or this is it.
+  void set_mirrored(std::size_t index, bool mirrored);
+  bool mirrored(std::size_t index) const { return ports_[index].mirrored; }
+
+  EthernetBridge& ethernet() { return *ethernet_; }
+  InfiniBandRelay& infiniband() { return *infiniband_; }
+
+ private:
+  friend class EthernetBridge;
+  friend class InfiniBandRelay;
+
+  struct Slot {
+    Slot(Scheduler& scheduler, Port::Receiver receiver) : cable(scheduler, std::move(receiver)) {}
+    Port cable;
+    PortMode mode = PortMode::kAuto;
+    bool mirrored = false;
+    SwitchCounters counters;
+    std::string label;
+    Subscription link_subscription;
+  };
+
+  void receive(std::size_t index, std::vector<Frame>& frames);
+  void transmit(std::size_t index, Frame frame);
+  void mirror(std::size_t index, Bytes frame);
+  bool is_mirror_target(std::size_t index) const {
+    return mirrored_count_ > 0 && index == config_.console_port;
+  }
+
+  SwitchConfig config_;
+  Observers<std::size_t> port_observers_;
+  std::deque<Slot> ports_;
+  std::size_t mirrored_count_ = 0;
+  std::unique_ptr<EthernetBridge> ethernet_;
+  std::unique_ptr<InfiniBandRelay> infiniband_;
+};
+
+}  // namespace cnuas::rdma
