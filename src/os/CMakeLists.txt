@@ -2,5 +2,7 @@ cnuas_library(os
   SOURCES
     event_loop.cc
     fd.cc
+    line_server.cc
     unix_socket.cc
-  USES cnuas_base)
+  USES cnuas_base
+  TESTS line_server_test.cc)
