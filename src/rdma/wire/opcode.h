@@ -46,8 +46,6 @@ struct Opcode {
   constexpr bool operator==(const Opcode&) const = default;
 };
 
-inline constexpr Opcode kCongestionNotification{0x81};
-
 enum class MessageKind : std::uint8_t {
   kUnknown,  // not an opcode that we implement
   kSend,
@@ -60,6 +58,8 @@ enum class MessageKind : std::uint8_t {
   kAtomicAcknowledge,
   kCongestionNotification,
 };
+
+inline constexpr Opcode kCongestionNotification{0x81};
 
 // What an opcode implies: its place in a message, and the headers that follow the BTH, in this order.
 struct OpcodeTraits {

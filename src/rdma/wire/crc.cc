@@ -1,0 +1,162 @@
+#include "rdma/wire/crc.h"
+
+#include <isa-l/crc.h>
+
+#include <array>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace cnuas::rdma {
+namespace {
+
+constexpr std::uint16_t kReflectedPolynomial = 0xD008;
+
+constexpr std::uint16_t times_x(std::uint16_t reflected) {
+  return static_cast<std::uint16_t>(reflected >> 1 ^ ((reflected & 1) != 0 ? kReflectedPolynomial : 0));
+}
+
+// kTables[n][b] is the remainder of byte b followed by n zero bytes.
+constexpr auto kTables = [] {
+  std::array<std::array<std::uint16_t, 256>, 8> tables{};
+  for (std::size_t byte = 0; byte < 256; ++byte) {
+    auto remainder = static_cast<std::uint16_t>(byte);
+    for (auto& table : tables) {
+      for (int bit = 0; bit < 8; ++bit) remainder = times_x(remainder);
+      table[byte] = remainder;
+    }
+  }
+  return tables;
+}();
+
+std::uint16_t advance(std::uint16_t state, const std::uint8_t* next, std::size_t size) {
+  for (; size >= 8; next += 8, size -= 8) {
+    state = kTables[7][next[0] ^ (state & 0xFF)] ^ kTables[6][next[1] ^ state >> 8] ^ kTables[5][next[2]] ^
+            kTables[4][next[3]] ^ kTables[3][next[4]] ^ kTables[2][next[5]] ^ kTables[1][next[6]] ^
+            kTables[0][next[7]];
+  }
+  for (; size > 0; ++next, --size) state = kTables[0][(*next ^ state) & 0xFF] ^ state >> 8;
+  return state;
+}
+
+std::uint16_t crc16_by_table(Bytes bytes) { return advance(0xFFFF, bytes.data(), bytes.size()) ^ 0xFFFF; }
+
+#if defined(__x86_64__)
+
+// Folding: a 16-byte block may be replaced by any that leaves the same remainder. Multiplying its halves by
+// the right powers of x moves it `distance` bytes on, where it is added to the block that is there.
+struct Fold {
+  long long first_half, second_half;
+};
+
+constexpr Fold fold_by(int distance) {
+  const auto power_of_x = [](int exponent) {
+    std::uint16_t reflected = 0x8000;
+    // One short, because the carry-less product of two reflected numbers comes out multiplied by x.
+    for (int i = 1; i < exponent; ++i) reflected = times_x(reflected);
+    return static_cast<long long>(std::uint64_t{reflected} << 48);
+  };
+  return {power_of_x(8 * distance + 64), power_of_x(8 * distance)};
+}
+
+template <int Distance>
+[[gnu::target("pclmul"), gnu::always_inline]] inline __m128i fold(__m128i block, __m128i onto) {
+  constexpr Fold kBy = fold_by(Distance);
+  const __m128i powers = _mm_set_epi64x(kBy.second_half, kBy.first_half);
+  return _mm_clmulepi64_si128(block, powers, 0x00) ^ _mm_clmulepi64_si128(block, powers, 0x11) ^ onto;
+}
+
+inline __m128i block_at(const std::uint8_t* from) {
+  return _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+}
+
+[[gnu::target("pclmul"), gnu::always_inline]] inline std::uint16_t finish(__m128i block,
+                                                                          const std::uint8_t* next,
+                                                                          const std::uint8_t* end) {
+  for (; end - next >= 16; next += 16) block = fold<16>(block, block_at(next));
+  const std::uint16_t state = advance(0, reinterpret_cast<const std::uint8_t*>(&block), sizeof block);
+  return advance(state, next, end - next) ^ 0xFFFF;
+}
+
+[[gnu::target("pclmul")]] std::uint16_t crc16_by_pclmul(Bytes bytes) {
+  if (bytes.size() < 64) return crc16_by_table(bytes);
+  const std::uint8_t* next = bytes.data();
+  const std::uint8_t* const end = next + bytes.size();
+  // Four independent chains hide the multiplier's latency.
+  __m128i a = block_at(next) ^ _mm_cvtsi32_si128(0xFFFF);
+  __m128i b = block_at(next + 16);
+  __m128i c = block_at(next + 32);
+  __m128i d = block_at(next + 48);
+  for (next += 64; end - next >= 64; next += 64) {
+    a = fold<64>(a, block_at(next));
+    b = fold<64>(b, block_at(next + 16));
+    c = fold<64>(c, block_at(next + 32));
+    d = fold<64>(d, block_at(next + 48));
+  }
+  return finish(fold<48>(a, fold<32>(b, fold<16>(c, d))), next, end);
+}
+
+template <int Distance>
+[[gnu::target("avx512f,vpclmulqdq"), gnu::always_inline]] inline __m512i fold_four(__m512i blocks,
+                                                                                   __m512i onto) {
+  constexpr Fold kBy = fold_by(Distance);
+  const __m512i powers = _mm512_set4_epi64(kBy.second_half, kBy.first_half, kBy.second_half, kBy.first_half);
+  return _mm512_clmulepi64_epi128(blocks, powers, 0x00) ^ _mm512_clmulepi64_epi128(blocks, powers, 0x11) ^
+         onto;
+}
+
+[[gnu::target("pclmul,avx512f,vpclmulqdq")]] std::uint16_t crc16_by_avx512(Bytes bytes) {
+  if (bytes.size() < 256) return crc16_by_pclmul(bytes);
+  const std::uint8_t* next = bytes.data();
+  const std::uint8_t* const end = next + bytes.size();
+  __m512i a = _mm512_loadu_si512(next) ^ _mm512_set_epi64(0, 0, 0, 0, 0, 0, 0, 0xFFFF);
+  __m512i b = _mm512_loadu_si512(next + 64);
+  __m512i c = _mm512_loadu_si512(next + 128);
+  __m512i d = _mm512_loadu_si512(next + 192);
+  for (next += 256; end - next >= 256; next += 256) {
+    a = fold_four<256>(a, _mm512_loadu_si512(next));
+    b = fold_four<256>(b, _mm512_loadu_si512(next + 64));
+    c = fold_four<256>(c, _mm512_loadu_si512(next + 128));
+    d = fold_four<256>(d, _mm512_loadu_si512(next + 192));
+  }
+  __m128i last[4];
+  _mm512_storeu_si512(last, fold_four<192>(a, fold_four<128>(b, fold_four<64>(c, d))));
+  return finish(fold<48>(last[0], fold<32>(last[1], fold<16>(last[2], last[3]))), next, end);
+}
+
+#endif
+
+}  // namespace
+
+std::uint32_t crc32(Bytes bytes, std::uint32_t so_far) {
+  return crc32_gzip_refl(so_far, bytes.data(), bytes.size());
+}
+
+std::vector<Crc16Method> crc16_methods() {
+  std::vector<Crc16Method> methods{{"table", crc16_by_table}};
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("pclmul")) {
+    methods.push_back({"pclmul", crc16_by_pclmul});
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("vpclmulqdq")) {
+      methods.push_back({"avx512", crc16_by_avx512});
+    }
+  }
+#endif
+  return methods;
+}
+
+std::uint16_t crc16(Bytes bytes) {
+  static const auto fastest = crc16_methods().back().compute;
+  return fastest(bytes);
+}
+
+std::uint16_t internet_checksum(Bytes bytes, std::uint64_t sum) {
+  std::size_t i = 0;
+  for (; i + 4 <= bytes.size(); i += 4) sum += load_big_endian<std::uint32_t>(&bytes[i]);
+  for (; i < bytes.size(); ++i) sum += i % 2 == 0 ? bytes[i] << 8 : bytes[i];
+  while (sum > 0xFFFF) sum = (sum & 0xFFFF) + (sum >> 16);
+  return static_cast<std::uint16_t>(~sum);
+}
+
+}  // namespace cnuas::rdma

@@ -1,0 +1,29 @@
+// The checksums on the wire. Both CRCs go out low byte first, unlike every other field.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace cnuas::rdma {
+
+// The Ethernet CRC-32, which the ICRC uses. `so_far` continues an earlier result.
+std::uint32_t crc32(Bytes bytes, std::uint32_t so_far = 0);
+
+// InfiniBand's link CRC, the VCRC: polynomial 0x100B, reflected, starting from and inverted by 0xFFFF.
+std::uint16_t crc16(Bytes bytes);
+
+struct Crc16Method {
+  std::string_view name;
+  std::uint16_t (*compute)(Bytes);
+};
+
+// Those that this processor can run, from the portable one to the one that crc16() uses.
+std::vector<Crc16Method> crc16_methods();
+
+// RFC 1071, with `sum` for a pseudo-header. Over bytes that hold a right checksum the result is 0.
+std::uint16_t internet_checksum(Bytes bytes, std::uint64_t sum = 0);
+
+}  // namespace cnuas::rdma
