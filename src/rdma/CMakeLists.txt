@@ -1,2 +1,3 @@
 add_subdirectory(fabric)
 add_subdirectory(wire)
+add_subdirectory(preload)

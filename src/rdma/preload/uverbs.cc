@@ -1,0 +1,144 @@
+#include "rdma/preload/uverbs.h"
+
+#include <fcntl.h>
+#include <rdma/ib_user_verbs.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "rdma/preload/descriptor_table.h"
+#include "rdma/preload/mappings.h"
+
+namespace cnuas::rdma::preload {
+
+constinit thread_local std::optional<AcknowledgedEvents> events_of_queue_being_destroyed;
+
+namespace {
+
+constexpr std::uint32_t kExtendedCreateCq = IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_CREATE_CQ;
+constexpr std::size_t kHeaderSize = sizeof(ib_uverbs_cmd_hdr);
+constexpr std::size_t kExtendedHeaderSize = kHeaderSize + sizeof(ib_uverbs_ex_cmd_hdr);
+
+// Fields are read by offset because several commands end in arrays that C++ lays out differently. A command
+// that is too short reads as zeros here, and the stand-in refuses it.
+template <typename Field>
+Field field_at(std::span<const char> command, std::size_t offset) {
+  Field field{};
+  if (offset + sizeof field <= command.size()) std::memcpy(&field, &command[offset], sizeof field);
+  return field;
+}
+
+std::uint32_t number_of(std::span<const char> command) { return field_at<std::uint32_t>(command, 0); }
+
+int completion_channel_of(std::span<const char> command) {
+  switch (number_of(command)) {
+    case IB_USER_VERBS_CMD_CREATE_CQ:
+      return field_at<int>(command, kHeaderSize + offsetof(ib_uverbs_create_cq, comp_channel));
+    case kExtendedCreateCq:
+      return field_at<int>(command, kExtendedHeaderSize + offsetof(ib_uverbs_ex_create_cq, comp_channel));
+    default: return -1;
+  }
+}
+
+// Under Yama the daemon may reach our memory only if we name it.
+void let_daemon_trace_us(const OpenFile& file) {
+  ucred daemon{};
+  socklen_t size = sizeof daemon;
+  if (getsockopt(file.socket, SOL_SOCKET, SO_PEERCRED, &daemon, &size) == 0) {
+    prctl(PR_SET_PTRACER, static_cast<unsigned long>(daemon.pid), 0UL, 0UL, 0UL);
+  }
+}
+
+ssize_t send_lifeline(OpenFile& file) {
+  std::array<int, 2> pipe_ends{};
+  if (pipe2(pipe_ends.data(), O_CLOEXEC) != 0) return -errno;
+  // Hidden at once, so that a fork in another thread closes it in the child.
+  const bool hidden = descriptor_table::hide(pipe_ends[1], file, file.lifeline);
+  let_daemon_trace_us(file);
+  const std::array<int, 2> sent{pipe_ends[0], CNUAS_NEXT(open)("/proc/self/mem", O_RDWR | O_CLOEXEC)};
+  const std::span<const int> descriptors(sent.data(), sent[1] < 0 ? 1 : 2);
+  const ssize_t result =
+      hidden ? call(file, {.request = {.call = host::Call::kShareMemory}, .descriptors = descriptors})
+             : -EMFILE;
+  for (const int fd : descriptors) CNUAS_NEXT(close)(fd);
+  if (result < 0) descriptor_table::close_hidden(file.lifeline);
+  return result;
+}
+
+ssize_t share_memory_once(OpenFile& file) {
+  pthread_mutex_lock(&file.sharing_memory);
+  const ssize_t result = file.lifeline >= 0 ? 0 : send_lifeline(file);
+  pthread_mutex_unlock(&file.sharing_memory);
+  return result;
+}
+
+ssize_t prepare_to_register(OpenFile& file, std::span<const char> command) {
+  const auto start = field_at<std::uint64_t>(command, kHeaderSize + offsetof(ib_uverbs_reg_mr, start));
+  const auto length = field_at<std::uint64_t>(command, kHeaderSize + offsetof(ib_uverbs_reg_mr, length));
+  const auto access =
+      field_at<std::uint32_t>(command, kHeaderSize + offsetof(ib_uverbs_reg_mr, access_flags));
+  const bool writable = (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0;
+  // An empty or wrapping range, or paging on demand, is for the stand-in to judge.
+  const bool pins = start + length > start && (access & IBV_ACCESS_ON_DEMAND) == 0;
+  if (pins && !is_mapped(start, length, writable)) return -EFAULT;
+  return share_memory_once(file);
+}
+
+// What the lab held has gone with it, so destroying succeeds and the program can clean up.
+bool destroy_without_lab(std::span<const char> command) {
+  const auto& events = events_of_queue_being_destroyed;
+  void* response = field_at<void*>(command, kHeaderSize);
+  switch (number_of(command)) {
+    case IB_USER_VERBS_CMD_DEALLOC_PD:
+    case IB_USER_VERBS_CMD_DEREG_MR:
+    case IB_USER_VERBS_CMD_DEALLOC_MW:
+    case IB_USER_VERBS_CMD_DESTROY_AH:
+    case IB_USER_VERBS_CMD_DETACH_MCAST: return true;
+    case IB_USER_VERBS_CMD_DESTROY_CQ:
+      if (!events) return false;
+      *static_cast<ib_uverbs_destroy_cq_resp*>(response) = {events->completion, events->asynchronous};
+      return true;
+    case IB_USER_VERBS_CMD_DESTROY_QP:
+    case IB_USER_VERBS_CMD_DESTROY_SRQ:
+      if (!events) return false;
+      *static_cast<std::uint32_t*>(response) = events->asynchronous;
+      return true;
+    default: return false;
+  }
+}
+
+}  // namespace
+
+bool is_doorbell(std::span<const char> command) {
+  return number_of(command) == IB_USER_VERBS_CMD_POST_SEND && command.size() > kHeaderSize &&
+         field_at<std::uint32_t>(command, kHeaderSize + offsetof(ib_uverbs_post_send, wr_count)) == 0;
+}
+
+ssize_t ring_doorbell(OpenFile& file, std::span<const char> command) {
+  const auto qp = field_at<std::uint32_t>(command, kHeaderSize + offsetof(ib_uverbs_post_send, qp_handle));
+  if (qp >= host::Doorbells::kMaxHandle) return -EINVAL;
+  if (file.lab_is_gone) return -EIO;
+  if (file.doorbells->ring(qp)) {
+    eventfd_write(file.doorbell, 1);
+    // The daemon may have been woken onto this core, and the program may go on to spin on its memory.
+    sched_yield();
+  }
+  return std::ssize(command);
+}
+
+ssize_t write_verbs_command(OpenFile& file, std::span<const char> command) {
+  if (number_of(command) == IB_USER_VERBS_CMD_REG_MR) {
+    if (const ssize_t error = prepare_to_register(file, command); error < 0) return error;
+  }
+  const int channel = completion_channel_of(command);
+  const ssize_t result = call(file, {.request = {.call = host::Call::kWrite},
+                                     .body = command,
+                                     .descriptors = {&channel, channel < 0 ? 0U : 1U}});
+  return result == -EIO && file.lab_is_gone && destroy_without_lab(command) ? std::ssize(command) : result;
+}
+
+}  // namespace cnuas::rdma::preload

@@ -1,0 +1,103 @@
+// What must be done above libibverbs, because beneath it there is no call to catch.
+#include <infiniband/verbs.h>
+#include <sched.h>
+
+#include "rdma/preload/descriptor_table.h"
+#include "rdma/preload/uverbs.h"
+
+using namespace cnuas::rdma::preload;
+
+namespace {
+
+constexpr unsigned kEmptyPollsBetweenChecks = 64;
+constexpr char kVerbsVersion[] = "IBVERBS_1.1";
+
+// A program that loaded libibverbs with RTLD_LOCAL calls us all the same, but RTLD_NEXT does not reach it.
+// It may also unload the library, so the answer is not kept.
+template <typename Function>
+Function in_libibverbs(const char* name) {
+  const KeepErrno keep;
+  void* found = dlvsym(RTLD_NEXT, name, kVerbsVersion);
+  if (found != nullptr) return reinterpret_cast<Function>(found);
+  if (void* library = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
+    found = dlvsym(library, name, kVerbsVersion);
+    dlclose(library);
+  }
+  return reinterpret_cast<Function>(found);
+}
+
+#define CNUAS_NEXT_VERB(name) (in_libibverbs<decltype(&::name)>(#name))
+
+// The provider polls memory and makes no system call. Once programs outnumber cores, that starves the daemon
+// which would fill the queue, and it would go on for ever if the daemon died. False if it has.
+bool rest_after_empty_poll(OpenFile& file) {
+  sched_yield();
+  if (file.empty_polls.fetch_add(1, std::memory_order_relaxed) % kEmptyPollsBetweenChecks == 0) {
+    file.check_lab_is_gone();
+  }
+  return !file.lab_is_gone;
+}
+
+int poll_cq(ibv_cq* cq, int capacity, ibv_wc* completions) {
+  OpenFile* file = descriptor_table::peek(cq->context->cmd_fd);
+  if (file == nullptr) return -EBADF;
+  const int count = file->poll_cq(cq, capacity, completions);
+  return count != 0 || rest_after_empty_poll(*file) ? count : -EIO;
+}
+
+int start_poll(ibv_cq_ex* cq, ibv_poll_cq_attr* attributes) {
+  OpenFile* file = descriptor_table::peek(cq->context->cmd_fd);
+  if (file == nullptr) return EBADF;
+  const int error = file->start_poll.load(std::memory_order_relaxed)(cq, attributes);
+  return error != ENOENT || rest_after_empty_poll(*file) ? error : EIO;
+}
+
+ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* attributes) {
+  OpenFile* file = descriptor_table::peek(context->cmd_fd);
+  if (file == nullptr) {
+    errno = EBADF;
+    return nullptr;
+  }
+  ibv_cq_ex* cq = file->create_cq_ex(context, attributes);
+  if (cq != nullptr) {
+    file->start_poll = cq->start_poll;
+    cq->start_poll = start_poll;
+  }
+  return cq;
+}
+
+template <typename Queue>
+int destroy_queue(int (*destroy)(Queue*), Queue* queue, AcknowledgedEvents events) {
+  events_of_queue_being_destroyed = events;
+  const int error = destroy(queue);
+  events_of_queue_being_destroyed.reset();
+  return error;
+}
+
+}  // namespace
+
+CNUAS_INTERPOSE ibv_context* ibv_open_device(ibv_device* device) {
+  ibv_context* context = CNUAS_NEXT_VERB(ibv_open_device)(device);
+  OpenFile* file = context != nullptr ? descriptor_table::peek(context->cmd_fd) : nullptr;
+  if (file == nullptr) return context;
+  file->poll_cq = context->ops.poll_cq;
+  context->ops.poll_cq = poll_cq;
+  if (verbs_context* extended = verbs_get_ctx_op(context, create_cq_ex)) {
+    file->create_cq_ex = extended->create_cq_ex;
+    extended->create_cq_ex = create_cq_ex;
+  }
+  return context;
+}
+
+CNUAS_INTERPOSE int ibv_destroy_cq(ibv_cq* cq) {
+  return destroy_queue(CNUAS_NEXT_VERB(ibv_destroy_cq), cq,
+                       {.completion = cq->comp_events_completed, .asynchronous = cq->async_events_completed});
+}
+
+CNUAS_INTERPOSE int ibv_destroy_qp(ibv_qp* qp) {
+  return destroy_queue(CNUAS_NEXT_VERB(ibv_destroy_qp), qp, {.asynchronous = qp->events_completed});
+}
+
+CNUAS_INTERPOSE int ibv_destroy_srq(ibv_srq* srq) {
+  return destroy_queue(CNUAS_NEXT_VERB(ibv_destroy_srq), srq, {.asynchronous = srq->events_completed});
+}
