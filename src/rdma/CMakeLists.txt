@@ -1,3 +1,5 @@
 add_subdirectory(fabric)
 add_subdirectory(wire)
+add_subdirectory(capture)
+add_subdirectory(switch)
 add_subdirectory(preload)

@@ -20,17 +20,28 @@ class Frame {
   explicit Frame(std::size_t size);
   explicit Frame(Bytes bytes);
   Frame(Frame&& other) noexcept
-      : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
+      : data_(std::exchange(other.data_, nullptr)),
+        size_(std::exchange(other.size_, 0)),
+        hops_(other.hops_) {}
   Frame& operator=(Frame other) noexcept {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
+    hops_ = other.hops_;
     return *this;
   }
   ~Frame() {
     if (data_ != nullptr) recycle();
   }
 
-  Frame clone() const { return Frame(bytes()); }
+  Frame clone() const {
+    Frame copy(bytes());
+    copy.hops_ = hops_;
+    return copy;
+  }
+
+  // How many switches have called this. An InfiniBand packet has no hop limit of its own, and one caught
+  // in a routing loop would keep the lab busy for ever.
+  unsigned count_hop() { return ++hops_; }
 
   std::size_t size() const { return size_; }
   // Stay valid when the frame is moved.
@@ -42,6 +53,7 @@ class Frame {
 
   std::uint8_t* data_ = nullptr;
   std::size_t size_ = 0;
+  unsigned hops_ = 0;
 };
 
 }  // namespace cnuas::rdma

@@ -33,6 +33,11 @@ void Port::set_enabled(bool enabled) {
   update_link();
 }
 
+void Port::withhold_credits(bool withheld) {
+  if (std::exchange(withholding_, withheld) && !withheld && peer_ != nullptr)
+    peer_->credit_observers_.notify();
+}
+
 // Both ends change before either is told, so that an observer may send at once.
 void Port::update_link() {
   Port* peer = peer_;

@@ -37,6 +37,13 @@ class Port {
   // Hands the frame to this port's own receiver, whatever the link's state. Taps see it once, as sent.
   void loop_back(Frame frame);
 
+  // InfiniBand's link credits, reduced to one bit. While a port withholds them its peer should hold back all
+  // but subnet management; what it sends anyway still arrives.
+  void withhold_credits(bool withheld);
+  bool has_credits() const { return peer_ == nullptr || !peer_->withholding_; }
+  // Told, at once, when the peer gives credits again. A change of link may do so too, without telling.
+  Observers<>& credit_observers() { return credit_observers_; }
+
   // Told, at once, when link_up() changes.
   Observers<bool>& link_observers() { return link_observers_; }
   // See every frame that crosses this end of the cable.
@@ -51,9 +58,11 @@ class Port {
   Port* peer_ = nullptr;
   bool enabled_ = true;
   bool link_up_ = false;
+  bool withholding_ = false;
   std::vector<Frame> arrived_;
   std::vector<Frame> delivering_;
   Timer delivery_;
+  Observers<> credit_observers_;
   Observers<bool> link_observers_;
   Observers<Direction, Bytes> taps_;
 };

@@ -14,6 +14,7 @@ enum class SwitchCounter : std::uint8_t {
   kFloodedFrames,
   kMirroredFrames,
   kLinkDowned,
+  kCreditWaits,
   // Every counter from here on is a reason for dropping a frame. These count where it arrived:
   kDropMalformed,
   kDropOversized,
@@ -21,11 +22,12 @@ enum class SwitchCounter : std::uint8_t {
   kDropBadSource,
   kDropLinkLocal,
   kDropNotInVlan,
-  kDropLoopBlocked,
+  kDropBlocked,
   kDropSamePort,
   kDropBadVcrc,
   kDropPortNotActive,
   kDropNoRoute,
+  kDropLooping,
   kDropBadPKeyIn,
   kDropBadManagement,
   // and these where it would have left:

@@ -36,4 +36,7 @@ const std::vector<SwitchCommand>& switch_commands();
 // Runs {"command": NAME, PARAMETER: VALUE, ...}. Throws InputError, also for a member that it does not know.
 nlohmann::json run_switch_request(Switch& device, const nlohmann::json& request);
 
+// The same, from text to text: {"ok": true, "result": ...} or {"ok": false, "error": WORDS}.
+std::string answer_switch_line(Switch& device, std::string_view line);
+
 }  // namespace cnuas::rdma

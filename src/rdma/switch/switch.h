@@ -10,6 +10,7 @@
 
 #include "rdma/fabric/port.h"
 #include "rdma/switch/counters.h"
+#include "rdma/wire/address.h"
 
 namespace cnuas::rdma {
 
@@ -54,7 +55,12 @@ class Switch {
 
   PortMode mode(std::size_t index) const { return ports_[index].mode; }
   void set_mode(std::size_t index, PortMode mode);
-  // Told the index of a port whose link or mode has changed.
+  // Whether the link is up, in a mode that allows this link layer, and not taken up by mirroring.
+  bool carries(std::size_t index, LinkLayer link_layer) const {
+    const PortMode other = link_layer == LinkLayer::kEthernet ? PortMode::kInfiniBand : PortMode::kEthernet;
+    return ports_[index].cable.link_up() && ports_[index].mode != other && !is_mirror_target(index);
+  }
+  // Told the index of a port for which carries() may have changed.
   Observers<std::size_t>& port_observers() { return port_observers_; }
 
   SwitchCounters& counters(std::size_t index) { return ports_[index].counters; }
@@ -83,8 +89,9 @@ class Switch {
   };
 
   void receive(std::size_t index, std::vector<Frame>& frames);
+  void follow_link(std::size_t index, bool up);
   void transmit(std::size_t index, Frame frame);
-  void mirror(std::size_t index, Bytes frame);
+  void mirror(std::size_t index, const Frame& frame);
   bool is_mirror_target(std::size_t index) const {
     return mirrored_count_ > 0 && index == config_.console_port;
   }

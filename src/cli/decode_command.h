@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cli/command.h"
+
+namespace cnuas::cli {
+
+Command decode_command();
+
+}  // namespace cnuas::cli

@@ -1,0 +1,83 @@
+// cnuas-vswitchd: one switch, alone, for clients on its sockets.
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "cli/command.h"
+#include "rdma/switch/switch_sockets.h"
+
+namespace cnuas::cli {
+namespace {
+
+rdma::SwitchConfig config_from(const Arguments& arguments) {
+  rdma::SwitchConfig config{.name = arguments.text("--name").value_or("switch")};
+  config.port_count = arguments.integer("--ports", 1, rdma::kMaxSwitchPorts).value_or(config.port_count);
+  config.console_port = config.port_count - 1;
+  if (const auto seconds = arguments.integer("--ageing", 1, 1'000'000)) {
+    config.ageing_time = std::chrono::seconds(*seconds);
+  }
+  const std::string mode = arguments.text("--mode").value_or("auto");
+  const auto found = std::ranges::find(rdma::kPortModeNames, mode);
+  if (found == rdma::kPortModeNames.end()) {
+    throw InputError("--mode cannot be {}; {}", quote_word(mode),
+                     suggest_spelling(mode, rdma::kPortModeNames));
+  }
+  config.mode = static_cast<rdma::PortMode>(found - rdma::kPortModeNames.begin());
+  return config;
+}
+
+// Held while we run, so that a second switch cannot take over the sockets of the first.
+os::Fd claim(const std::filesystem::path& directory) {
+  umask(0077);
+  std::filesystem::create_directories(directory);
+  os::Fd lock(os::checked(open(directory.c_str(), O_RDONLY | O_CLOEXEC), "open " + directory.string()));
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    throw Failure("another switch is running in {}; stop it, or choose another directory",
+                  directory.string());
+  }
+  return lock;
+}
+
+os::Fd catch_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, signal);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return os::Fd(os::checked(signalfd(-1, &signals, SFD_CLOEXEC), "catch signals"));
+}
+
+int serve(const Arguments& arguments) {
+  const std::filesystem::path directory = arguments.list("DIRECTORY").front();
+  os::EventLoop loop;
+  rdma::Switch device(loop.scheduler(), config_from(arguments));
+  const os::Fd lock = claim(directory);
+  const os::Fd signals = catch_stop_signals();
+  const os::Watch stop(loop, signals.get(), EPOLLIN, [&](std::uint32_t) { loop.stop(); });
+  const rdma::SwitchSockets sockets(loop, device, directory);
+  fmt::print("{} is ready, with {} ports in {}\n", device.name(), device.port_count(), directory.string());
+  std::fflush(stdout);
+  loop.run();
+  return 0;
+}
+
+}  // namespace
+}  // namespace cnuas::cli
+
+int main(int argc, char** argv) {
+  const cnuas::cli::Command program{
+      .options =
+          {{.names = "DIRECTORY", .help = "where portN.sock and management.sock go", .required = true},
+           {.names = "--name", .help = "the switch's name in reports", .value_name = "NAME"},
+           {.names = "--ports", .help = "how many (10); the last is the console", .value_name = "N"},
+           {.names = "--mode", .help = "auto (the default), ethernet or infiniband", .value_name = "MODE"},
+           {.names = "--ageing", .help = "how long a MAC address is kept (300)", .value_name = "SECONDS"}},
+      .run = cnuas::cli::serve};
+  return cnuas::cli::run_program("cnuas-vswitchd", "Runs one CnuasSwitch until it is interrupted.", {program},
+                                 argc, argv);
+}

@@ -1,0 +1,6 @@
+pkg_check_modules(PCAP REQUIRED IMPORTED_TARGET GLOBAL libpcap)
+
+cnuas_library(capture
+  SOURCES capture_reader.cc dissect.cc pcap_format.cc
+  USES cnuas_wire PkgConfig::PCAP
+  TESTS capture_test.cc)
