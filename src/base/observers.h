@@ -22,6 +22,8 @@ class Observers {
     return held;
   }
 
+  bool empty() const { return callbacks_.empty(); }
+
   // Callbacks that are added meanwhile wait for the next notification.
   void notify(Args... args) {
     bool any_dropped = false;

@@ -1,5 +1,7 @@
 add_subdirectory(fabric)
 add_subdirectory(wire)
+add_subdirectory(nic)
+add_subdirectory(host)
 add_subdirectory(capture)
 add_subdirectory(switch)
 add_subdirectory(preload)

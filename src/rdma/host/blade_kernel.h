@@ -46,6 +46,8 @@ class BladeKernel {
   std::vector<OpenFile> open_files() const;
 
  private:
+  void accept(os::Fd socket);
+
   os::EventLoop& loop_;
   BladeSpec spec_;
   std::unique_ptr<Sysfs> sysfs_;

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "base/bytes.h"
@@ -28,6 +29,9 @@ class SystemCall {
  protected:
   ~SystemCall() = default;
 };
+
+// Runs `work`, and fails the call with the errno of a VerbError or std::system_error that it throws.
+void finish_on_error(SystemCall& call, const std::function<void()>& work);
 
 // Destroyed when the program closes the file or dies, and then it frees all that the program held.
 class DeviceFile {

@@ -34,6 +34,13 @@ inline constexpr NicLimits kHighestLimits{.max_qp_wr = 65535,
                                           .max_srq_wr = 65535,
                                           .max_rd_atomic = 128};
 
+// The same as current hardware. At the smallest MTU a message this long takes a quarter of all PSNs.
+inline constexpr std::uint32_t kMaxMessageLength = 1 << 30;
+// Adapters have a shortest timeout. Ours, 16.8 ms, outlasts the wait for a turn on a busy host.
+inline constexpr std::uint8_t kShortestAckTimeout = 12;
+inline constexpr std::uint32_t kMaxGroups = 8192;
+inline constexpr std::uint32_t kMaxQpsPerGroup = 256;
+
 struct NicConfig {
   LinkLayer link_layer = LinkLayer::kEthernet;
   MacAddress mac;          // on either link layer, the GUID is its EUI-64

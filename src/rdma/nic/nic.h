@@ -112,7 +112,7 @@ class Nic {
   ibv_qp_attr query_qp(std::uint32_t qp) const;
   void destroy_qp(std::uint32_t qp);
   void attach_multicast(std::uint32_t qp, const Gid& group, Lid lid);
-  void detach_multicast(std::uint32_t qp, const Gid& group, Lid lid);
+  void detach_multicast(std::uint32_t qp, const Gid& group);
 
   // There may be new work on the queue pair. An unknown number is ignored.
   void ring_doorbell(std::uint32_t qp);

@@ -32,6 +32,7 @@ class NicPort {
    public:
     virtual void receive(const Packet& packet, Bytes frame) = 0;
     virtual void end_of_batch() = 0;
+    virtual bool has_joined(const Gid& group) const = 0;
 
    protected:
     ~Demultiplexer() = default;

@@ -1,0 +1,74 @@
+// The commands for protection domains, memory regions and memory windows.
+#include "rdma/host/uverbs_file.h"
+
+namespace cnuas::rdma::host {
+namespace {
+
+// Translation goes page by page on hardware, whose page size is never below this.
+constexpr std::uint64_t kSmallestPage = 4096;
+
+}  // namespace
+
+void UverbsFile::share_memory(SystemCall& call) {
+  std::vector<os::Fd>& descriptors = call.descriptors();
+  if (descriptors.empty()) throw VerbError(EMFILE, "the process's lifeline did not arrive");
+  descriptors.resize(2);
+  std::erase_if(processes_, [](const auto& entry) { return !entry.second->alive(); });
+  processes_[call.caller()] = std::make_shared<ProcessMemory>(loop_, call.caller(), std::move(descriptors[0]),
+                                                              std::move(descriptors[1]));
+  call.finish(0);
+}
+
+void UverbsFile::allocate_pd(Command command) {
+  command.require_room(sizeof(ib_uverbs_alloc_pd_resp));
+  command.respond(bytes_of(ib_uverbs_alloc_pd_resp{.pd_handle = pds_.add({nic_.allocate_pd()})}));
+}
+
+void UverbsFile::free_pd(Command command) {
+  const std::uint32_t handle = command.fields<ib_uverbs_dealloc_pd>().pd_handle;
+  nic_.free_pd(pds_.at(handle).number);
+  pds_.erase(handle);
+}
+
+void UverbsFile::register_region(Command command) {
+  const auto request = command.fields<ib_uverbs_reg_mr>();
+  command.require_room(sizeof(ib_uverbs_reg_mr_resp));
+  const auto process = processes_.find(command.call().caller());
+  if (process == processes_.end()) throw VerbError(EFAULT, "the process has not shared its memory");
+  if (request.start % kSmallestPage != request.hca_va % kSmallestPage) {
+    throw VerbError(EINVAL, "the address {:#x} and the iova {:#x} must be equally far into a page",
+                    request.start, request.hca_va);
+  }
+  const std::uint32_t key = nic_.register_region({.pd = pds_.at(request.pd_handle).number,
+                                                  .access = request.access_flags,
+                                                  .iova = request.hca_va,
+                                                  .space = process->second,
+                                                  .extents = {{request.start, request.length}}});
+  command.respond(
+      bytes_of(ib_uverbs_reg_mr_resp{.mr_handle = regions_.add({key}), .lkey = key, .rkey = key}));
+}
+
+void UverbsFile::deregister_region(Command command) {
+  const std::uint32_t handle = command.fields<ib_uverbs_dereg_mr>().mr_handle;
+  nic_.deregister_region(regions_.at(handle).number);
+  regions_.erase(handle);
+}
+
+void UverbsFile::allocate_window(Command command) {
+  const auto request = command.fields<ib_uverbs_alloc_mw>();
+  command.require_room(sizeof(ib_uverbs_alloc_mw_resp));
+  if (request.mw_type != IBV_MW_TYPE_1 && request.mw_type != IBV_MW_TYPE_2) {
+    throw VerbError(EINVAL, "a window is of type 1 or 2, not {}", request.mw_type);
+  }
+  const std::uint32_t key =
+      nic_.allocate_window(pds_.at(request.pd_handle).number, static_cast<ibv_mw_type>(request.mw_type));
+  command.respond(bytes_of(ib_uverbs_alloc_mw_resp{.mw_handle = windows_.add({key}), .rkey = key}));
+}
+
+void UverbsFile::free_window(Command command) {
+  const std::uint32_t handle = command.fields<ib_uverbs_dealloc_mw>().mw_handle;
+  nic_.free_window(windows_.at(handle).number);
+  windows_.erase(handle);
+}
+
+}  // namespace cnuas::rdma::host

@@ -1,0 +1,20 @@
+cnuas_library(nic
+  SOURCES
+    adapter.cc
+    burst.cc
+    counters.cc
+    dma.cc
+    memory_keys.cc
+    neighbours.cc
+    nic.cc
+    nic_port.cc
+    qp_transitions.cc
+    queue_pair.cc
+    requester_complete.cc
+    requester_send.cc
+    responder_execute.cc
+    responder_reply.cc
+    rxe_rings.cc
+    shared_queues.cc
+    work.cc
+  USES cnuas_wire)

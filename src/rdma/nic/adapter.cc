@@ -1,0 +1,129 @@
+#include "rdma/nic/adapter.h"
+
+#include <algorithm>
+
+namespace cnuas::rdma {
+namespace {
+
+constexpr std::size_t kMishapsKept = 64;
+constexpr Duration kFirstWatchInterval = std::chrono::microseconds(50);
+constexpr Duration kLastWatchInterval = std::chrono::milliseconds(20);
+
+// Adapters number their queue pairs differently, so that a program which mixes up its own number and its
+// peer's fails here as it would on hardware.
+std::uint32_t first_qp_number(const MacAddress& mac) {
+  return 0x100 * (1 + (mac.bytes[4] * 16U + mac.bytes[5]) % 255);
+}
+
+bool is_response(MessageKind kind) {
+  return kind == MessageKind::kAcknowledge || kind == MessageKind::kAtomicAcknowledge ||
+         kind == MessageKind::kReadResponse;
+}
+
+}  // namespace
+
+Adapter::Adapter(Scheduler& clock, NicConfig configuration)
+    : scheduler(clock),
+      config(std::move(configuration)),
+      port(scheduler, config, *this),
+      pds("protection domain", config.limits.max_pd),
+      keys(config.limits.max_mr),
+      cqs("completion queue", config.limits.max_cq),
+      srqs("shared receive queue", config.limits.max_srq),
+      address_handles("address handle", config.limits.max_ah),
+      qps("queue pair", config.limits.max_qp, first_qp_number(config.mac)),
+      transmit_(scheduler, [this] { transmit_slice(); }),
+      watch_(scheduler, [this] { tend_watched(); }),
+      settings_subscription_(port.settings_observers().add([this] { refresh_routes(); })) {}
+
+void Adapter::receive(const Packet& packet, Bytes frame) {
+  const std::optional<Grh>& grh = packet.route.grh;
+  if (!grh || !grh->destination.is_multicast()) {
+    deliver(packet.bth.destination_qp, packet, frame);
+  } else if (packet.bth.destination_qp != kMulticastQp) {
+    count(NicCounter::kDropMalformed);
+  } else if (const auto group = groups.find(grh->destination); group != groups.end()) {
+    for (const std::uint32_t member : group->second) deliver(member, packet, frame);
+  } else {
+    count(NicCounter::kDropNotForUs);
+  }
+}
+
+void Adapter::deliver(std::uint32_t number, const Packet& packet, Bytes frame) {
+  QueuePair* qp = unsettled_ != nullptr && unsettled_->number() == number ? unsettled_ : qps.find(number);
+  if (qp == nullptr) return count(NicCounter::kDropUnknownQp);
+
+  const bool for_requester = is_response(traits_of(packet.bth.opcode).kind);
+  if (qp != unsettled_ || for_requester != unsettled_is_requester_) end_of_batch();
+  if (const std::optional<NicCounter> refusal = qp->admit(packet)) return count(*refusal);
+
+  unsettled_ = qp;
+  unsettled_is_requester_ = for_requester;
+  if (for_requester) {
+    qp->requester().receive(packet);
+  } else {
+    qp->responder().receive(packet, frame);
+  }
+}
+
+void Adapter::end_of_batch() {
+  QueuePair* qp = std::exchange(unsettled_, nullptr);
+  if (qp == nullptr) return;
+  if (unsettled_is_requester_) {
+    qp->requester().settle();
+  } else {
+    qp->responder().settle();
+  }
+}
+
+void Adapter::schedule(QueuePair& qp) {
+  if (!std::exchange(qp.scheduled, true)) ready_.push_back(qp.number());
+  transmit_.arm_at_once();
+}
+
+void Adapter::transmit_slice() {
+  // Turns that send nothing cost time too.
+  constexpr int kMaxTurns = 256;
+  burst.begin_slice();
+  for (int turn = 0; turn < kMaxTurns && !ready_.empty() && !burst.slice_is_full(); ++turn) {
+    QueuePair* qp = qps.find(ready_.front());
+    ready_.pop_front();
+    if (qp == nullptr) continue;
+    qp->scheduled = false;
+    qp->transmit();
+    if (burst.slice_is_full()) schedule(*qp);
+  }
+  if (!ready_.empty()) transmit_.arm_at_once();
+}
+
+void Adapter::watch(const QueuePair& qp) {
+  watched_.insert(qp.number());
+  watch_interval_ = kFirstWatchInterval;
+  watch_.arm_at_once();
+}
+
+void Adapter::tend_watched() {
+  // A copy, because tending one queue pair can overflow a completion queue and so add another.
+  for (const std::uint32_t number : std::vector(watched_.begin(), watched_.end())) {
+    QueuePair* qp = qps.find(number);
+    if (qp == nullptr || !qp->tend()) watched_.erase(number);
+  }
+  if (watched_.empty() || watch_.armed()) return;
+  watch_.arm_after(watch_interval_);
+  watch_interval_ = std::min(watch_interval_ * 2, kLastWatchInterval);
+}
+
+// Routes hold our own LID, GID and virtual lane, which a subnet manager may change at any time.
+void Adapter::refresh_routes() {
+  for (const auto& [number, handle] : address_handles) {
+    handle->route = port.route_to(handle->address, handle->route.roce.destination);
+  }
+  for (const auto& [number, qp] : qps) qp->refresh_route();
+}
+
+void Adapter::record_mishap(std::uint32_t qp, std::string what) {
+  if (mishaps.size() == kMishapsKept) mishaps.pop_front();
+  mishaps.push_back({scheduler.now(), qp, std::move(what)});
+}
+
+}  // namespace cnuas::rdma

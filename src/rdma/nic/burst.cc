@@ -1,0 +1,28 @@
+#include "rdma/nic/burst.h"
+
+namespace cnuas::rdma {
+
+MutableBytes Burst::add(const Packet& packet, const Route& route, std::size_t payload_size) {
+  OpenFrame open = emit_headers(packet, payload_size);
+  pending_.push_back({std::move(open.frame), &route, packet.bth.psn});
+  ++packets_;
+  bytes_ += payload_size;
+  return open.payload;
+}
+
+std::optional<Psn> Burst::send() {
+  std::optional<Psn> faulted;
+  if (const auto tag = dma_.run()) {
+    faulted = pending_[*tag].psn;
+    pending_.resize(*tag);
+  }
+  for (Pending& packet : pending_) {
+    if (packet.discarded) continue;
+    seal(packet.frame.bytes(), port_.link_layer());
+    port_.send(std::move(packet.frame), *packet.route);
+  }
+  pending_.clear();
+  return faulted;
+}
+
+}  // namespace cnuas::rdma

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "rdma/nic/dma.h"
+#include "rdma/nic/nic_port.h"
+
+namespace cnuas::rdma {
+
+// Packets that leave together. Their headers are written first, then one DMA puts every payload straight
+// into its frame, and then they are sealed and sent.
+class Burst {
+ public:
+  explicit Burst(NicPort& port) : port_(port) {}
+
+  // A slice is what the adapter sends before the rest of the lab gets a turn.
+  void begin_slice() { packets_ = bytes_ = 0; }
+  bool slice_is_full() const { return packets_ >= kSlicePackets || bytes_ >= kSliceBytes; }
+
+  // Gives the place for the payload. `route` equals the packet's, and must stay valid until send().
+  MutableBytes add(const Packet& packet, const Route& route, std::size_t payload_size);
+  // Copies for the packet added last take this tag.
+  std::uint64_t last_tag() const { return pending_.size() - 1; }
+  DmaQueue& dma() { return dma_; }
+  void discard_last() { pending_.back().discarded = true; }
+
+  // If a payload faults, only the packets before it are sent, and the result is its PSN.
+  std::optional<Psn> send();
+
+ private:
+  // Small enough that frames are still in the processor's cache when the receiver copies them out.
+  static constexpr std::size_t kSliceBytes = 128 << 10;
+  static constexpr std::size_t kSlicePackets = 128;
+
+  struct Pending {
+    Frame frame;
+    const Route* route = nullptr;
+    Psn psn;
+    bool discarded = false;
+  };
+
+  NicPort& port_;
+  DmaQueue dma_{DmaQueue::Direction::kFromMemory};
+  std::vector<Pending> pending_;
+  std::size_t packets_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace cnuas::rdma

@@ -1,0 +1,45 @@
+// Reaching another process's memory costs a system call, so copies are queued and then made together.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "rdma/nic/memory_keys.h"
+
+namespace cnuas::rdma {
+
+class DmaQueue {
+ public:
+  enum class Direction { kFromMemory, kToMemory };
+
+  explicit DmaQueue(Direction direction) : direction_(direction) {}
+
+  // Queues a copy between the granted place and `local`. Both must stay as they are until run().
+  void add(const Grant& grant, Bytes local, std::uint64_t tag);
+
+  // The same for the part of a work request's buffers that starts `offset` bytes in; they must be long
+  // enough. `owner` gives the protection domain and rights. Gives the reason if a key refuses.
+  std::optional<std::string> add(const MemoryKeys& keys, Access owner, std::span<const ibv_sge> buffers,
+                                 std::uint64_t offset, Bytes local, std::uint64_t tag);
+
+  // Makes the copies, in order. If one faults it gives that one's tag, and none after it was made.
+  std::optional<std::uint64_t> run();
+
+ private:
+  void add_piece(AddressSpace& space, std::uint64_t address, Bytes local, std::uint64_t tag);
+  void copy_pending();
+
+  Direction direction_;
+  AddressSpace* space_ = nullptr;
+  std::vector<Extent> extents_;
+  std::vector<iovec> locals_;
+  std::vector<std::uint64_t> tags_;  // one for each of locals_
+  std::optional<std::uint64_t> fault_;
+};
+
+// Why a copy that the keys allowed can fail.
+inline constexpr char kFaultReason[] = "the registered memory is no longer mapped, or its process has ended";
+
+std::uint64_t total_length(std::span<const ibv_sge> buffers);
+
+}  // namespace cnuas::rdma

@@ -1,0 +1,171 @@
+#include "rdma/nic/nic.h"
+
+#include <algorithm>
+
+#include "rdma/nic/adapter.h"
+
+namespace cnuas::rdma {
+namespace {
+
+void check_unused(std::uint32_t users, std::string_view what) {
+  if (users != 0) throw VerbError(EBUSY, "the {} is still used by {} other objects", what, users);
+}
+
+// Makes something in a protection domain, which counts it only if that succeeds.
+template <typename Make>
+std::uint32_t make_in(ProtectionDomain& pd, Make make) {
+  const std::uint32_t number = make();
+  ++pd.users;
+  return number;
+}
+
+void count_uses(Adapter& adapter, const QpSpec& qp, int change) {
+  adapter.cqs.at(qp.send_cq).users += change;
+  adapter.cqs.at(qp.receive_cq).users += change;
+  if (qp.receive_queue == nullptr) adapter.srqs.at(qp.srq).users += change;
+}
+
+}  // namespace
+
+Nic::Nic(Scheduler& scheduler, NicConfig config)
+    : adapter_(std::make_unique<Adapter>(scheduler, std::move(config))) {}
+
+Nic::~Nic() = default;
+
+const NicConfig& Nic::config() const { return adapter_->config; }
+NicPort& Nic::port() { return adapter_->port; }
+const NicPort& Nic::port() const { return adapter_->port; }
+
+std::uint32_t Nic::allocate_pd() { return adapter_->pds.add({}); }
+
+void Nic::free_pd(std::uint32_t pd) {
+  check_unused(adapter_->pds.at(pd).users, "protection domain");
+  adapter_->pds.erase(pd);
+}
+
+std::uint32_t Nic::register_region(RegionSpec spec) {
+  return make_in(adapter_->pds.at(spec.pd), [&] { return adapter_->keys.add_region(std::move(spec)); });
+}
+
+void Nic::deregister_region(std::uint32_t key) {
+  --adapter_->pds.at(adapter_->keys.remove_region(key)).users;
+}
+
+std::uint32_t Nic::allocate_window(std::uint32_t pd, ibv_mw_type type) {
+  return make_in(adapter_->pds.at(pd), [&] { return adapter_->keys.add_window(pd, type); });
+}
+
+void Nic::free_window(std::uint32_t key) { --adapter_->pds.at(adapter_->keys.remove_window(key)).users; }
+
+std::uint32_t Nic::create_cq(CqSpec spec) { return adapter_->cqs.add(CompletionQueue(std::move(spec))); }
+
+void Nic::request_notification(std::uint32_t cq, bool solicited_only) {
+  adapter_->cqs.at(cq).arm(solicited_only);
+}
+
+void Nic::destroy_cq(std::uint32_t cq) {
+  check_unused(adapter_->cqs.at(cq).users, "completion queue");
+  adapter_->cqs.erase(cq);
+}
+
+std::uint32_t Nic::create_srq(SrqSpec spec) {
+  return make_in(adapter_->pds.at(spec.pd), [&] { return adapter_->srqs.add({.spec = std::move(spec)}); });
+}
+
+void Nic::set_srq_limit(std::uint32_t srq, std::uint32_t limit) { adapter_->srqs.at(srq).limit = limit; }
+
+std::uint32_t Nic::srq_limit(std::uint32_t srq) const { return adapter_->srqs.at(srq).limit; }
+
+void Nic::destroy_srq(std::uint32_t srq) {
+  const SharedReceiveQueue& queue = adapter_->srqs.at(srq);
+  check_unused(queue.users, "shared receive queue");
+  --adapter_->pds.at(queue.spec.pd).users;
+  adapter_->srqs.erase(srq);
+}
+
+std::uint32_t Nic::create_address_handle(std::uint32_t pd, const ibv_ah_attr& address,
+                                         const MacAddress& peer_mac) {
+  return make_in(adapter_->pds.at(pd), [&] {
+    return adapter_->address_handles.add({pd, address, port().route_to(address, peer_mac)});
+  });
+}
+
+void Nic::destroy_address_handle(std::uint32_t handle) {
+  --adapter_->pds.at(adapter_->address_handles.at(handle).pd).users;
+  adapter_->address_handles.erase(handle);
+}
+
+std::uint32_t Nic::create_qp(QpSpec spec) {
+  const std::uint32_t qp = make_in(adapter_->pds.at(spec.pd), [&] {
+    return adapter_->qps.add_made([&](std::uint32_t number) {
+      return std::make_unique<QueuePair>(*adapter_, number, std::move(spec));
+    });
+  });
+  count_uses(*adapter_, adapter_->qps.at(qp).spec(), +1);
+  return qp;
+}
+
+void Nic::modify_qp(std::uint32_t qp, const ibv_qp_attr& attributes, std::uint32_t mask,
+                    const MacAddress& peer_mac) {
+  adapter_->qps.at(qp).modify(attributes, mask, peer_mac);
+}
+
+ibv_qp_attr Nic::query_qp(std::uint32_t qp) const { return adapter_->qps.at(qp).query(); }
+
+void Nic::destroy_qp(std::uint32_t qp) {
+  const QpSpec& spec = adapter_->qps.at(qp).spec();
+  for (const auto& [group, members] : adapter_->groups) {
+    if (members.contains(qp)) throw VerbError(EBUSY, "the queue pair is still attached to {}", group.text());
+  }
+  count_uses(*adapter_, spec, -1);
+  --adapter_->pds.at(spec.pd).users;
+  adapter_->qps.erase(qp);
+}
+
+void Nic::attach_multicast(std::uint32_t qp, const Gid& group, Lid lid) {
+  if (adapter_->qps.at(qp).spec().type != IBV_QPT_UD)
+    throw VerbError(EINVAL, "only a UD queue pair can join a group");
+  if (!group.is_multicast()) throw VerbError(EINVAL, "{} is not a multicast GID", group.text());
+  if (config().link_layer == LinkLayer::kInfiniBand && !is_multicast(lid)) {
+    throw VerbError(EINVAL, "LID {:#x} is not a multicast LID", raw(lid));
+  }
+  const auto found = adapter_->groups.find(group);
+  const bool full = found == adapter_->groups.end()
+                        ? adapter_->groups.size() == kMaxGroups
+                        : found->second.size() == kMaxQpsPerGroup && !found->second.contains(qp);
+  if (full) throw VerbError(ENOMEM, "the limit is {} groups of {} queue pairs", kMaxGroups, kMaxQpsPerGroup);
+  adapter_->groups[group].insert(qp);
+}
+
+void Nic::detach_multicast(std::uint32_t qp, const Gid& group) {
+  const auto found = adapter_->groups.find(group);
+  if (found == adapter_->groups.end() || found->second.erase(qp) == 0) {
+    throw VerbError(EINVAL, "the queue pair is not attached to {}", group.text());
+  }
+  if (found->second.empty()) adapter_->groups.erase(found);
+}
+
+void Nic::ring_doorbell(std::uint32_t qp) {
+  if (QueuePair* found = adapter_->qps.find(qp)) adapter_->schedule(*found);
+}
+
+std::vector<QpReport> Nic::qps() const {
+  std::vector<QpReport> reports;
+  for (const auto& [number, qp] : adapter_->qps) {
+    reports.push_back({number, qp->spec().type, qp->spec().owner, qp->query(), qp->requester().in_flight()});
+  }
+  std::ranges::sort(reports, {}, &QpReport::number);
+  return reports;
+}
+
+ResourceCounts Nic::resource_counts() const {
+  const Adapter& all = *adapter_;
+  return {all.pds.size(),  all.keys.size(), all.cqs.size(),
+          all.srqs.size(), all.qps.size(),  all.address_handles.size()};
+}
+
+const std::deque<Mishap>& Nic::mishaps() const { return adapter_->mishaps; }
+
+void Nic::record_mishap(std::uint32_t qp, std::string what) { adapter_->record_mishap(qp, std::move(what)); }
+
+}  // namespace cnuas::rdma

@@ -1,0 +1,250 @@
+#include "rdma/nic/nic_port.h"
+
+#include <algorithm>
+
+#include "rdma/nic/verb_error.h"
+
+namespace cnuas::rdma {
+namespace {
+
+constexpr std::size_t kInfiniBandPKeys = 32;
+constexpr std::uint8_t kManagementLane = 15;
+constexpr std::uint8_t kDefaultHopLimit = 64;
+constexpr std::uint16_t kFirstDynamicPort = 0xC000;
+constexpr std::uint32_t kMaxFlowLabel = 0xF'FFFF;
+
+PortSettings initial_settings(const NicConfig& config) {
+  PortSettings settings{.active_mtu = config.mtu, .pkeys = {kDefaultPKey}};
+  if (config.link_layer == LinkLayer::kInfiniBand) {
+    settings.pkeys.resize(kInfiniBandPKeys);
+  } else {
+    settings.capability_mask = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
+  }
+  return settings;
+}
+
+NicCounter counter_for(ParseResult fault) {
+  if (fault == ParseResult::kBadIcrc) return NicCounter::kDropBadIcrc;
+  return fault == ParseResult::kBadVcrc ? NicCounter::kDropBadVcrc : NicCounter::kDropMalformed;
+}
+
+}  // namespace
+
+NicPort::NicPort(Scheduler& scheduler, const NicConfig& config, Demultiplexer& transport)
+    : config_(config),
+      transport_(transport),
+      settings_(initial_settings(config)),
+      cable_(scheduler, [this](std::vector<Frame>& frames) { receive(frames); }),
+      neighbours_(scheduler, config.mac, gids_, [this](Frame frame) { put_on_cable(std::move(frame)); }),
+      link_subscription_(cable_.link_observers().add([this](bool up) { follow_link(up); })) {
+  derive_gids();
+}
+
+void NicPort::derive_gids() {
+  gids_ = {Gid::from_parts(settings_.gid_prefix, guid())};
+  if (link_layer() == LinkLayer::kEthernet) gids_.push_back(Gid::from_ipv4(config_.ipv4));
+}
+
+void NicPort::follow_link(bool up) {
+  PortSettings settings = settings_;
+  const ibv_port_state trained = link_layer() == LinkLayer::kEthernet ? IBV_PORT_ACTIVE : IBV_PORT_INIT;
+  settings.state = up ? trained : IBV_PORT_DOWN;
+  configure(std::move(settings));
+}
+
+void NicPort::configure(PortSettings settings) {
+  const PortSettings old = std::exchange(settings_, std::move(settings));
+  derive_gids();
+  // First, so that a program which answers an event by looking at the port sees the new values.
+  settings_observers_.notify();
+  if (old.lid != settings_.lid || old.lmc != settings_.lmc) raise(IBV_EVENT_LID_CHANGE);
+  if (old.gid_prefix != settings_.gid_prefix) raise(IBV_EVENT_GID_CHANGE);
+  if (old.pkeys != settings_.pkeys) raise(IBV_EVENT_PKEY_CHANGE);
+  if (old.sm_lid != settings_.sm_lid || old.sm_sl != settings_.sm_sl) raise(IBV_EVENT_SM_CHANGE);
+  const bool active = settings_.state == IBV_PORT_ACTIVE;
+  if (active != (old.state == IBV_PORT_ACTIVE)) raise(active ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+}
+
+Route NicPort::route_to(const ibv_ah_attr& address, const MacAddress& peer_mac) const {
+  if (address.port_num != 1)
+    throw VerbError(EINVAL, "port_num is {}, but the only port is 1", address.port_num);
+  Route route{.link_layer = link_layer()};
+  if (address.is_global != 0) {
+    if (address.grh.sgid_index >= gids_.size()) {
+      throw VerbError(EINVAL, "sgid_index is {}, but the last GID is {}", address.grh.sgid_index,
+                      gids_.size() - 1);
+    }
+    route.grh = Grh{.source = gids_[address.grh.sgid_index],
+                    .destination = Gid::from_bytes(address.grh.dgid.raw),
+                    .flow_label = address.grh.flow_label & kMaxFlowLabel,
+                    .traffic_class = address.grh.traffic_class,
+                    .hop_limit = address.grh.hop_limit};
+  }
+
+  if (link_layer() == LinkLayer::kInfiniBand) {
+    const auto level = static_cast<std::uint8_t>(address.sl & 0xF);
+    const int path_bits = address.src_path_bits & ((1 << settings_.lmc) - 1);
+    route.lrh = {.virtual_lane = settings_.sl_to_vl[level],
+                 .service_level = level,
+                 .destination = Lid{address.dlid},
+                 .source = static_cast<Lid>(raw(settings_.lid) | path_bits)};
+    return route;
+  }
+
+  if (!route.grh) throw VerbError(EINVAL, "RoCE needs is_global and a destination GID; try GID index 1");
+  Grh& ip = *route.grh;
+  if (ip.destination == Gid{}) throw VerbError(EINVAL, "the destination GID is all zeros");
+  // A group's name picks its family; rdma_cm joins IPv4 groups whichever GID the sender is bound to.
+  if (ip.destination.is_multicast()) ip.source = gids_[ip.destination.is_ipv4() ? 1 : 0];
+  if (ip.source.is_ipv4() != ip.destination.is_ipv4()) {
+    throw VerbError(EINVAL,
+                    "source GID {} and destination GID {} are of different IP versions; use the same "
+                    "GID index at both ends",
+                    ip.source.text(), ip.destination.text());
+  }
+  if (ip.hop_limit == 0) ip.hop_limit = kDefaultHopLimit;
+  route.roce = {.destination = peer_mac,
+                .source = config_.mac,
+                .udp_source_port = ibv_flow_label_to_udp_sport(ip.flow_label)};
+  return route;
+}
+
+Route NicPort::route_back(const Route& arrival) const {
+  Route route = arrival;
+  if (route.grh) {
+    std::swap(route.grh->source, route.grh->destination);
+    route.grh->hop_limit = kDefaultHopLimit;
+  }
+  route.roce = {.destination = arrival.roce.source,
+                .source = config_.mac,
+                .vlan_tag = arrival.roce.vlan_tag,
+                .udp_source_port = std::max(arrival.roce.udp_source_port, kFirstDynamicPort)};
+  std::swap(route.lrh.source, route.lrh.destination);
+  route.lrh.virtual_lane = settings_.sl_to_vl[route.lrh.service_level];
+  return route;
+}
+
+void NicPort::send_management(const ManagementPacket& management) {
+  Packet packet{.route = management.route,
+                .bth = {.opcode = Opcode::of(Transport::kUd, Operation::kSendOnly),
+                        .destination_qp = management.remote_qp,
+                        .psn = management_psn_},
+                .deth = {.qkey = management.qkey, .source_qp = management.local_qp},
+                .payload = management.mad};
+  management_psn_ = management_psn_ + 1;
+  if (management.local_qp == 0) {
+    packet.route.lrh.virtual_lane = kManagementLane;
+    packet.deth.qkey = 0;
+  } else if (management.pkey_index < settings_.pkeys.size()) {
+    packet.bth.pkey = settings_.pkeys[management.pkey_index];
+  }
+  send(emit(packet), packet.route);
+}
+
+void NicPort::send_ethernet(Frame frame) { put_on_cable(std::move(frame)); }
+
+void NicPort::send(Frame frame, const Route& route) {
+  const bool ethernet = link_layer() == LinkLayer::kEthernet;
+  if (!ethernet && route.lrh.virtual_lane != kManagementLane && settings_.state != IBV_PORT_ACTIVE) {
+    counters_.add(cable_.link_up() ? NicCounter::kDropPortNotActive : NicCounter::kDropLinkDown);
+  } else if (ethernet ? route.roce.destination == config_.mac : owns(route.lrh.destination)) {
+    counters_.add(NicCounter::kLoopbackFrames);
+    cable_.loop_back(std::move(frame));
+  } else {
+    // A switch never returns a frame to its sender, so members of the group here get a copy of their own.
+    if (route.grh && transport_.has_joined(route.grh->destination)) {
+      counters_.add(NicCounter::kLoopbackFrames);
+      cable_.loop_back(frame.clone());
+    }
+    put_on_cable(std::move(frame));
+  }
+}
+
+void NicPort::put_on_cable(Frame frame) {
+  const std::size_t size = frame.size();
+  if (cable_.send(std::move(frame))) {
+    counters_.add(NicCounter::kTxFrames);
+    counters_.add(NicCounter::kTxBytes, size);
+  } else {
+    counters_.add(NicCounter::kDropLinkDown);
+  }
+}
+
+void NicPort::receive(std::vector<Frame>& frames) {
+  for (const Frame& frame : frames) {
+    counters_.add(NicCounter::kRxFrames);
+    counters_.add(NicCounter::kRxBytes, frame.size());
+    receive_one(frame.bytes());
+  }
+  transport_.end_of_batch();
+}
+
+void NicPort::receive_one(Bytes frame) {
+  const ParseResult result = parse(frame, link_layer(), arrived_);
+  const bool for_qp0 = link_layer() == LinkLayer::kInfiniBand && arrived_.bth.destination_qp == 0;
+  const bool on_management_lane =
+      link_layer() == LinkLayer::kInfiniBand && arrived_.route.lrh.virtual_lane == kManagementLane;
+  if (result == ParseResult::kNotRdma) {
+    receive_ethernet(frame);
+  } else if (result != ParseResult::kOk) {
+    counters_.add(counter_for(result));
+  } else if (for_qp0 != on_management_lane) {
+    counters_.add(NicCounter::kDropMalformed);
+  } else if (!is_for_us(arrived_.route) && !(for_qp0 && arrived_.route.lrh.destination == Lid::kPermissive)) {
+    counters_.add(NicCounter::kDropNotForUs);
+  } else if (link_layer() == LinkLayer::kInfiniBand && !for_qp0 && settings_.state < IBV_PORT_ARMED) {
+    counters_.add(NicCounter::kDropPortNotActive);
+  } else if (for_qp0 || arrived_.bth.destination_qp == 1) {
+    receive_management(arrived_);
+  } else {
+    transport_.receive(arrived_, frame);
+  }
+}
+
+bool NicPort::owns(Lid lid) const {
+  return lid != Lid::kNone && raw(lid) >> settings_.lmc == raw(settings_.lid) >> settings_.lmc;
+}
+
+bool NicPort::is_for_us(const Route& route) const {
+  const bool group = route.grh && route.grh->destination.is_multicast();
+  if (route.grh && !group && std::ranges::count(gids_, route.grh->destination) == 0) return false;
+  if (link_layer() == LinkLayer::kEthernet) {
+    return route.roce.destination == (group ? multicast_mac_of(route.grh->destination) : config_.mac);
+  }
+  return group ? is_multicast(route.lrh.destination) : owns(route.lrh.destination);
+}
+
+void NicPort::receive_ethernet(Bytes frame) {
+  if (const auto message = parse_neighbour_message(frame)) {
+    neighbours_.receive(*message);
+  } else if (ethernet_observers_.empty()) {
+    counters_.add(NicCounter::kDropNotRdma);
+  }
+  ethernet_observers_.notify(frame);
+}
+
+void NicPort::receive_management(const Packet& packet) {
+  ManagementPacket management{.route = packet.route,
+                              .local_qp = packet.bth.destination_qp,
+                              .remote_qp = packet.deth.source_qp,
+                              .qkey = packet.deth.qkey};
+  const auto pkey = std::ranges::find_if(
+      settings_.pkeys, [&](std::uint16_t own) { return pkeys_match(own, packet.bth.pkey); });
+  if (packet.bth.opcode != Opcode::of(Transport::kUd, Operation::kSendOnly) ||
+      packet.payload.size() != management.mad.size()) {
+    counters_.add(NicCounter::kDropMalformed);
+  } else if (management.local_qp == 1 && pkey == settings_.pkeys.end()) {
+    counters_.add(NicCounter::kDropBadPKey);
+  } else if (management.local_qp == 1 && management.qkey != kGeneralServicesQKey) {
+    counters_.add(NicCounter::kDropBadQKey);
+  } else {
+    if (management.local_qp == 1)
+      management.pkey_index = static_cast<std::uint16_t>(pkey - settings_.pkeys.begin());
+    std::ranges::copy(packet.payload, management.mad.begin());
+    // Data that came before a disconnect request must be in memory before the program hears of it.
+    transport_.end_of_batch();
+    management_observers_.notify(management);
+  }
+}
+
+}  // namespace cnuas::rdma

@@ -1,0 +1,84 @@
+// A queue pair's state and attributes. Its two halves, the requester and the responder, do the transport.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "rdma/nic/requester.h"
+#include "rdma/nic/responder.h"
+#include "rdma/nic/shared_queues.h"
+
+namespace cnuas::rdma {
+
+class QueuePair {
+ public:
+  QueuePair(Adapter& adapter, std::uint32_t number, QpSpec spec);
+
+  void modify(const ibv_qp_attr& changes, std::uint32_t mask, const MacAddress& peer_mac);
+  ibv_qp_attr query() const;
+  void refresh_route();
+
+  // Nothing if the packet may come in, else why not.
+  std::optional<NicCounter> admit(const Packet& packet);
+  // Takes a turn at the adapter's burst.
+  void transmit();
+  // Does what an error has left to do. True if it needs calling again.
+  bool tend();
+
+  std::uint32_t number() const { return number_; }
+  const QpSpec& spec() const { return spec_; }
+  const ibv_qp_attr& attributes() const { return attributes_; }
+  ibv_qp_state state() const { return attributes_.qp_state; }
+  Transport transport() const { return transport_; }
+  bool reliable() const { return transport_ == Transport::kRc; }
+  Requester& requester() { return requester_; }
+  Responder& responder() { return responder_; }
+  const Requester& requester() const { return requester_; }
+
+  // What follows is for the two halves.
+
+  std::uint32_t mtu() const;
+  std::uint32_t packets_for(std::uint32_t length) const { return length == 0 ? 1 : (length - 1) / mtu() + 1; }
+  // The way to the connected peer.
+  const Route& route() const { return route_; }
+  // A packet for the peer with its route and BTH filled in. It is the same object each time.
+  Packet& packet_for_peer(Operation operation, Psn psn);
+
+  bool fetch_receive(ReceiveRequest& request);
+  Access receive_access() const;
+
+  void complete_send(ibv_wc completion) { complete(send_cq_, completion, false); }
+  void complete_receive(ibv_wc completion, bool solicited) { complete(receive_cq_, completion, solicited); }
+  void raise(ibv_event_type event) const { spec_.on_event(event); }
+
+  // Flushes both queues. Whoever calls it has completed the request that failed.
+  void enter_error();
+  // After a failed send, an unreliable queue pair goes on receiving.
+  void stop_sending();
+
+  bool scheduled = false;  // in the adapter's line for a turn
+
+ private:
+  void complete(CompletionQueue& cq, ibv_wc& completion, bool solicited);
+  void check_values(const ibv_qp_attr& changes, std::uint32_t mask) const;
+  void move_to(ibv_qp_state next, bool announce_drain);
+  bool is_from_peer(const Route& arrival) const;
+  std::uint16_t pkey() const;
+
+  Adapter& adapter_;
+  const std::uint32_t number_;
+  const QpSpec spec_;
+  const Transport transport_;
+  CompletionQueue& send_cq_;
+  CompletionQueue& receive_cq_;
+  SharedReceiveQueue* const srq_;
+  ibv_qp_attr attributes_{};
+  Route route_;
+  Packet outgoing_;
+  bool heard_from_peer_ = false;
+  bool lost_a_completion_ = false;
+  Requester requester_;
+  Responder responder_;
+};
+
+}  // namespace cnuas::rdma

@@ -1,0 +1,250 @@
+#include <algorithm>
+
+#include "rdma/nic/adapter.h"
+
+namespace cnuas::rdma {
+namespace {
+
+constexpr std::uint8_t kUnlimitedRnrRetries = 7;
+// So that a program which keeps posting to a queue pair in error cannot keep the adapter to itself.
+constexpr int kMaxFlushedPerTurn = 4096;
+
+// 10 us at code 1, then by steps of about the square root of two up to 491.52 ms; code 0 comes after 31.
+Duration rnr_delay(std::uint8_t code) {
+  const int step = code == 0 ? 32 : code;
+  const int tens = step == 1 ? 1 : (2 + step % 2) << (step / 2 - 1);
+  return std::chrono::microseconds(10 * tens);
+}
+
+}  // namespace
+
+void Requester::receive(const Packet& packet) {
+  const Psn psn = packet.bth.psn;
+  const Psn oldest = progress_.unacknowledged_psn;
+  if (psn.packets_since(oldest) >= progress_.fresh_psn.packets_since(oldest)) {
+    return adapter_.count(NicCounter::kDropStaleResponse);
+  }
+  const bool has_data = traits_of(packet.bth.opcode).kind != MessageKind::kAcknowledge;
+  // Every response acknowledges what came before it, and an ACK its own PSN as well.
+  if (!acknowledge_before(!has_data && packet.aeth.is_ack() ? psn + 1 : psn)) {
+    retry_once(NicCounter::kImpliedNaks);
+  } else if (has_data) {
+    receive_data(packet);
+  } else if (!packet.aeth.is_ack()) {
+    receive_nak(packet);
+  }
+}
+
+// False if it had to stop short: at a READ or atomic whose response has not come, or at a failure.
+bool Requester::acknowledge_before(Psn psn) {
+  Psn reached = progress_.unacknowledged_psn;
+  for (; progress_.finished < works_.size(); ++progress_.finished) {
+    const Work& work = works_[progress_.finished];
+    if (work.failed() || work.awaits_response() || (work.kind == Work::Kind::kLocal && !work.carried_out))
+      break;
+    if (work.covers(psn)) {
+      reached = psn;
+      break;
+    }
+    reached = work.end_psn();
+  }
+  note_progress(reached);
+  return reached == psn;
+}
+
+void Requester::note_progress(Psn unacknowledged) {
+  const bool moved = std::exchange(progress_.unacknowledged_psn, unacknowledged) != unacknowledged;
+  // After going back, a late response can overtake what we were about to send again.
+  if (progress_.send_psn.is_before(unacknowledged) || progress_.cursor < progress_.finished) go_back();
+  if (!moved) return;
+  progress_.retries = progress_.rnr_retries = 0;
+  progress_.recovering = false;
+  restart_ack_timer();
+}
+
+void Requester::receive_data(const Packet& packet) {
+  Work& work = works_[progress_.finished];
+  if (work.failed()) return;
+  const Psn psn = packet.bth.psn;
+  const OpcodeTraits& traits = traits_of(packet.bth.opcode);
+  const bool last = psn + 1 == work.end_psn();
+  const std::uint32_t offset = psn.packets_since(work.first_psn) * qp_.mtu();
+  const std::uint32_t size = work.kind == Work::Kind::kRead ? std::min(qp_.mtu(), work.length - offset) : 0;
+  const bool is_atomic = traits.kind == MessageKind::kAtomicAcknowledge;
+  if (!work.awaits_response() || is_atomic != (work.kind == Work::Kind::kAtomic) || traits.last != last ||
+      packet.payload.size() != size) {
+    return fail(work, IBV_WC_BAD_RESP_ERR,
+                fmt::format("the peer answered with {} of {} bytes; do both ends have the same path MTU?",
+                            name_of(packet.bth.opcode), packet.payload.size()));
+  }
+
+  // The packet is gone by the time that the DMA runs, so the value waits in the request.
+  if (is_atomic) work.request.swap = packet.atomic_original;
+  const Access owner{.pd = qp_.spec().pd, .rights = IBV_ACCESS_LOCAL_WRITE};
+  if (auto refusal =
+          adapter_.incoming.add(adapter_.keys, owner, work.request.buffers, offset,
+                                is_atomic ? bytes_of(work.request.swap) : packet.payload, psn.raw())) {
+    return fail(work, IBV_WC_LOC_PROT_ERR, std::move(*refusal));
+  }
+  if (last) {
+    ++progress_.finished;
+    ++progress_.fetches_finished;
+  }
+  note_progress(psn + 1);
+  acknowledge_before(psn + 1);
+}
+
+void Requester::receive_nak(const Packet& packet) {
+  const std::uint8_t syndrome = packet.aeth.syndrome;
+  if (packet.aeth.is_rnr_nak()) return back_off(syndrome & 0x1F);
+  Work& work = works_[progress_.finished];
+  switch (syndrome) {
+    case Aeth::kNakSequence: return retry_once(NicCounter::kSequenceNaksReceived);
+    case Aeth::kNakInvalidRequest: return fail(work, IBV_WC_REM_INV_REQ_ERR, "the peer found it invalid");
+    case Aeth::kNakRemoteAccess:
+      return fail(work, IBV_WC_REM_ACCESS_ERR, "the peer refused its rkey or range");
+    case Aeth::kNakRemoteOperational: return fail(work, IBV_WC_REM_OP_ERR, "the peer could not carry it out");
+    default: return adapter_.count(NicCounter::kDropMalformed);
+  }
+}
+
+void Requester::back_off(std::uint8_t timer_code) {
+  adapter_.count(NicCounter::kRnrNaksReceived);
+  if (progress_.waiting_after_rnr) return;
+  const std::uint8_t allowed = qp_.attributes().rnr_retry;
+  if (allowed != kUnlimitedRnrRetries && progress_.rnr_retries++ >= allowed) {
+    return fail(works_[progress_.finished], IBV_WC_RNR_RETRY_EXC_ERR,
+                fmt::format("the peer had no receive posted, after {} retries", allowed));
+  }
+  progress_.retries = 0;  // the peer is alive
+  progress_.waiting_after_rnr = true;
+  go_back();
+  timer_.arm_after(rnr_delay(timer_code));
+}
+
+// One loss shows in every later response, but must cost only one retry.
+void Requester::retry_once(NicCounter cause) {
+  if (progress_.recovering || progress_.waiting_after_rnr) return;
+  adapter_.count(cause);
+  retry();
+}
+
+void Requester::retry() {
+  const ibv_qp_attr& attributes = qp_.attributes();
+  if (progress_.retries++ >= attributes.retry_cnt) {
+    const Route& route = qp_.route();
+    const std::string peer = route.link_layer == LinkLayer::kEthernet
+                                 ? route.grh->destination.text()
+                                 : fmt::format("LID {}", raw(route.lrh.destination));
+    return fail(
+        works_[progress_.finished], IBV_WC_RETRY_EXC_ERR,
+        fmt::format("queue pair {:#x} at {} did not acknowledge PSN {:#x}, after {} retries",
+                    attributes.dest_qp_num, peer, progress_.unacknowledged_psn.raw(), attributes.retry_cnt));
+  }
+  progress_.recovering = true;
+  go_back();
+  adapter_.schedule(qp_);
+}
+
+void Requester::go_back() {
+  progress_.send_psn = progress_.unacknowledged_psn;
+  progress_.cursor = progress_.finished;
+  progress_.ack_deadline = kNever;
+}
+
+// The deadline moves at every acknowledgement, so the timer is left where it is and catches up when it fires.
+void Requester::restart_ack_timer() {
+  const std::uint8_t code = qp_.attributes().timeout;
+  if (code == 0 || progress_.send_psn == progress_.unacknowledged_psn) {
+    progress_.ack_deadline = kNever;
+    return;
+  }
+  progress_.ack_deadline =
+      adapter_.scheduler.now() + Duration(std::int64_t{4096} << std::max(code, kShortestAckTimeout));
+  if (!timer_.armed()) timer_.arm_at(progress_.ack_deadline);
+}
+
+void Requester::on_timer() {
+  if (std::exchange(progress_.waiting_after_rnr, false)) return adapter_.schedule(qp_);
+  if (progress_.ack_deadline > adapter_.scheduler.now()) return timer_.arm_at(progress_.ack_deadline);
+  adapter_.count(NicCounter::kAckTimeouts);
+  retry();
+  retire();
+}
+
+void Requester::settle() {
+  if (const auto tag = adapter_.incoming.run()) {
+    fail_at(Psn(static_cast<std::uint32_t>(*tag)), IBV_WC_LOC_PROT_ERR, kFaultReason);
+  }
+  retire();
+  if (progress_.cursor < works_.size()) adapter_.schedule(qp_);
+}
+
+// The first failure stands.
+void Requester::fail(Work& work, ibv_wc_status status, std::string reason) {
+  if (work.failed()) return;
+  work.status = status;
+  work.failure = std::move(reason);
+}
+
+void Requester::fail_at(Psn psn, ibv_wc_status status, std::string reason) {
+  std::size_t index = 0;
+  while (!works_[index].covers(psn)) ++index;
+  fail(works_[index], status, std::move(reason));
+  // Nothing behind a failure may leave, or the peer would see a gap that we can never fill.
+  if (index < progress_.cursor && index >= progress_.finished) {
+    progress_.cursor = index;
+    progress_.send_psn = psn;
+  }
+}
+
+// Completes in order. A failure waits for all before it, and then takes the queue down.
+void Requester::retire() {
+  for (; works_.size() != 0; works_.pop_front(), --progress_.finished, --progress_.cursor) {
+    const Work& work = works_[0];
+    if (work.failed()) {
+      adapter_.record_mishap(qp_.number(),
+                             fmt::format("send {:#x} failed: {}", work.request.id, work.failure));
+      complete(work.request, work.status, 0);
+      works_.pop_front();
+      return qp_.reliable() ? qp_.enter_error() : qp_.stop_sending();
+    }
+    if (progress_.finished == 0) return;
+    complete(work.request, IBV_WC_SUCCESS, work.length);
+  }
+  if (std::exchange(progress_.announce_drain, false)) qp_.raise(IBV_EVENT_SQ_DRAINED);
+}
+
+void Requester::announce_drain() {
+  progress_.announce_drain = true;
+  retire();
+}
+
+// As on hardware, only a CQE frees places in the send queue, so a program that never signals fills it.
+void Requester::complete(const SendRequest& request, ibv_wc_status status, std::uint32_t length) {
+  ++progress_.unreleased;
+  if (status == IBV_WC_SUCCESS && !qp_.spec().signal_all && (request.flags & IBV_SEND_SIGNALED) == 0) return;
+  // Before the CQE, because the program may post again the moment that it sees it.
+  qp_.spec().send_queue->release(std::exchange(progress_.unreleased, 0));
+  qp_.complete_send({.wr_id = request.id,
+                     .status = status,
+                     .opcode = completion_opcode_of(request.opcode),
+                     .byte_len = length});
+}
+
+void Requester::flush() {
+  timer_.cancel();
+  for (; works_.size() != 0; works_.pop_front()) complete(works_[0].request, IBV_WC_WR_FLUSH_ERR, 0);
+  const std::uint32_t unreleased = progress_.unreleased;
+  start_at(progress_.fresh_psn);
+  progress_.unreleased = unreleased;
+
+  SendRequest& request = works_.spare().request;
+  for (int flushed = 0; flushed < kMaxFlushedPerTurn; ++flushed) {
+    if (!qp_.spec().send_queue->fetch(request)) return;
+    complete(request, IBV_WC_WR_FLUSH_ERR, 0);
+  }
+  adapter_.schedule(qp_);
+}
+
+}  // namespace cnuas::rdma

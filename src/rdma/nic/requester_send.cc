@@ -1,0 +1,200 @@
+#include <algorithm>
+
+#include "rdma/nic/adapter.h"
+
+namespace cnuas::rdma {
+namespace {
+
+// Packets that may be unacknowledged. It bounds what one loss makes us send again.
+constexpr std::uint32_t kWindow = 256;
+// Within a long message, so that the window opens before it is used up.
+constexpr std::uint32_t kAckEvery = kWindow / 4;
+// Requests that send nothing do not fill the slice, so they need a bound of their own.
+constexpr int kMaxStepsPerTurn = 1024;
+
+constexpr std::uint32_t kUseOwnQKey = 1U << 31;
+
+}  // namespace
+
+Requester::Requester(Adapter& adapter, QueuePair& qp)
+    : adapter_(adapter), qp_(qp), timer_(adapter.scheduler, [this] { on_timer(); }) {}
+
+void Requester::start_at(Psn psn) {
+  progress_ = {.unacknowledged_psn = psn, .send_psn = psn, .fresh_psn = psn, .unassigned_psn = psn};
+}
+
+void Requester::reset() {
+  timer_.cancel();
+  works_.clear();
+  progress_ = {};
+  qp_.spec().send_queue->clear();
+}
+
+void Requester::transmit() {
+  if (qp_.state() == IBV_QPS_ERR || qp_.state() == IBV_QPS_SQE) return flush();
+  if (qp_.state() < IBV_QPS_RTS || progress_.waiting_after_rnr) return;
+
+  Burst& burst = adapter_.burst;
+  for (int step = 0; !burst.slice_is_full() && (progress_.cursor < works_.size() || fetch()); ++step) {
+    Work& work = works_[progress_.cursor];
+    if (work.failed() || !may_start(work)) break;
+    if (step == kMaxStepsPerTurn) {
+      adapter_.schedule(qp_);
+      break;
+    }
+    if (work.kind == Work::Kind::kLocal) {
+      carry_out_locally(work);
+    } else {
+      emit_next_packet(work);
+    }
+  }
+  if (const std::optional<Psn> faulted = burst.send()) fail_at(*faulted, IBV_WC_LOC_PROT_ERR, kFaultReason);
+
+  // Unreliable requests are done once sent. Either way this passes over those that were carried out locally.
+  acknowledge_before(qp_.reliable() ? progress_.unacknowledged_psn : progress_.send_psn);
+  if (progress_.ack_deadline == kNever) restart_ack_timer();
+  retire();
+}
+
+bool Requester::fetch() {
+  if (qp_.state() != IBV_QPS_RTS) return false;
+  Work& work = works_.spare();
+  if (!qp_.spec().send_queue->fetch(work.request)) return false;
+  works_.commit();
+  prepare(work);
+  return true;
+}
+
+void Requester::prepare(Work& work) {
+  const SendRequest& request = work.request;
+  const std::uint64_t length = request.inline_data.size() + total_length(request.buffers);
+  work.kind = kind_of(request.opcode, qp_.transport());
+  work.length = static_cast<std::uint32_t>(length);
+  work.first_psn = progress_.unassigned_psn;
+  work.packets = 0;
+  work.fetches_before = progress_.fetches_started;
+  work.carried_out = false;
+  work.status = IBV_WC_SUCCESS;
+
+  const bool brings_data_back = work.kind == Work::Kind::kRead || work.kind == Work::Kind::kAtomic;
+  const bool is_atomic = work.kind == Work::Kind::kAtomic || work.kind == Work::Kind::kAtomicWrite;
+  const std::uint32_t limit = qp_.transport() == Transport::kUd ? qp_.mtu() : kMaxMessageLength;
+  if (request.malformed) {
+    fail(work, IBV_WC_LOC_QP_OP_ERR, "its entry in the send queue makes no sense");
+  } else if (work.kind == Work::Kind::kUnknown) {
+    fail(work, IBV_WC_LOC_QP_OP_ERR, fmt::format("this type of queue pair has no opcode {}", request.opcode));
+  } else if (brings_data_back && !request.inline_data.empty()) {
+    fail(work, IBV_WC_LOC_QP_OP_ERR, "a READ or atomic cannot be inline");
+  } else if (is_atomic && length != sizeof(std::uint64_t)) {
+    fail(work, IBV_WC_LOC_LEN_ERR, fmt::format("an atomic takes 8 bytes, not {}", length));
+  } else if (length > limit) {
+    fail(work, IBV_WC_LOC_LEN_ERR,
+         fmt::format("it has {} bytes, but a message holds at most {}", length, limit));
+  } else {
+    check_buffers(work);
+  }
+  if (work.failed() || work.kind == Work::Kind::kLocal) return;
+
+  work.packets = qp_.packets_for(work.length);
+  progress_.unassigned_psn = work.end_psn();
+  if (work.awaits_response()) ++progress_.fetches_started;
+}
+
+// Before the first packet goes, so that a request with a bad buffer leaves the peer untouched.
+void Requester::check_buffers(Work& work) {
+  Access access{.pd = qp_.spec().pd,
+                .rights = work.awaits_response() ? std::uint32_t{IBV_ACCESS_LOCAL_WRITE} : 0};
+  for (const ibv_sge& buffer : work.request.buffers) {
+    if (buffer.length == 0) continue;
+    access.key = buffer.lkey;
+    access.address = buffer.addr;
+    access.length = buffer.length;
+    const Grant grant = adapter_.keys.check(access);
+    if (!grant) return fail(work, IBV_WC_LOC_PROT_ERR, explain_refusal(access, grant));
+  }
+}
+
+bool Requester::may_start(const Work& work) const {
+  const std::uint64_t fetching = work.fetches_before - progress_.fetches_finished;
+  if ((work.request.flags & IBV_SEND_FENCE) != 0 && fetching != 0) return false;
+  // Adapters store this limit as a logarithm, so to them 0 means 1.
+  if (work.awaits_response() && fetching != 0 && fetching >= qp_.attributes().max_rd_atomic) return false;
+  return progress_.send_psn.packets_since(progress_.unacknowledged_psn) < kWindow;
+}
+
+void Requester::carry_out_locally(Work& work) {
+  if (!std::exchange(work.carried_out, true)) {
+    const SendRequest& request = work.request;
+    const char* refusal = request.opcode == IBV_WR_BIND_MW
+                              ? adapter_.keys.bind(request.binding, qp_.spec().pd, qp_.number())
+                              : adapter_.keys.invalidate(request.invalidate_rkey, qp_.spec().pd);
+    if (refusal != nullptr) return fail(work, IBV_WC_MW_BIND_ERR, refusal);
+  }
+  ++progress_.cursor;
+}
+
+void Requester::emit_next_packet(Work& work) {
+  const SendRequest& request = work.request;
+  const Psn psn = progress_.send_psn;
+  const std::uint32_t index = psn.packets_since(work.first_psn);
+  const std::uint32_t offset = index * qp_.mtu();
+  // One READ request asks for all that is left, and takes the PSNs of all its responses.
+  const bool last = work.kind == Work::Kind::kRead || index + 1 == work.packets;
+
+  Packet& packet = qp_.packet_for_peer(operation_of(work, index == 0, last), psn);
+  const OpcodeTraits& traits = traits_of(packet.bth.opcode);
+  packet.bth.ack_request = qp_.reliable() && (last || psn.raw() % kAckEvery == 0);
+  packet.bth.solicited = last && (request.flags & IBV_SEND_SOLICITED) != 0 &&
+                         (work.kind == Work::Kind::kSend || traits.immediate);
+  packet.reth = {request.remote_address + offset, request.rkey, work.length - offset};
+  packet.immediate = request.immediate;
+  packet.invalidate_rkey = request.invalidate_rkey;
+  if (work.kind == Work::Kind::kAtomic) {
+    const bool swaps = request.opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+    packet.atomic_eth = {.address = request.remote_address,
+                         .rkey = request.rkey,
+                         .swap_or_add = swaps ? request.swap : request.compare_or_add,
+                         .compare = swaps ? request.compare_or_add : 0};
+  }
+  const Route* route = traits.deth ? address_datagram(work, packet) : &qp_.route();
+  if (route == nullptr) return;
+
+  const std::uint32_t size = traits.payload ? std::min(qp_.mtu(), work.length - offset) : 0;
+  fill_payload(work, offset, adapter_.burst.add(packet, *route, size));
+  if (work.failed()) return adapter_.burst.discard_last();
+
+  progress_.send_psn = last ? work.end_psn() : psn + 1;
+  if (last) ++progress_.cursor;
+  if (psn.is_before(progress_.fresh_psn)) {
+    adapter_.count(NicCounter::kRetransmittedPackets);
+  } else {
+    progress_.fresh_psn = progress_.send_psn;
+  }
+}
+
+const Route* Requester::address_datagram(Work& work, Packet& packet) {
+  const SendRequest::Datagram& datagram = work.request.datagram;
+  const AddressHandle* handle = adapter_.address_handles.find(datagram.address_handle);
+  if (handle == nullptr || handle->pd != qp_.spec().pd) {
+    fail(work, IBV_WC_LOC_QP_OP_ERR,
+         "its address handle is destroyed, or belongs to another protection domain");
+    return nullptr;
+  }
+  packet.route = handle->route;
+  packet.bth.destination_qp = datagram.remote_qp & 0xFF'FFFF;
+  packet.deth = {.qkey = (datagram.qkey & kUseOwnQKey) != 0 ? qp_.attributes().qkey : datagram.qkey,
+                 .source_qp = qp_.number()};
+  return &handle->route;
+}
+
+void Requester::fill_payload(Work& work, std::uint32_t offset, MutableBytes payload) {
+  const SendRequest& request = work.request;
+  if (!request.inline_data.empty()) {
+    std::copy_n(request.inline_data.begin() + offset, payload.size(), payload.begin());
+  } else if (auto refusal = adapter_.burst.dma().add(adapter_.keys, {.pd = qp_.spec().pd}, request.buffers,
+                                                     offset, payload, adapter_.burst.last_tag())) {
+    fail(work, IBV_WC_LOC_PROT_ERR, std::move(*refusal));
+  }
+}
+
+}  // namespace cnuas::rdma
