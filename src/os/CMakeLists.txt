@@ -3,6 +3,8 @@ cnuas_library(os
     event_loop.cc
     fd.cc
     line_server.cc
+    private_network.cc
+    process.cc
     unix_socket.cc
   USES cnuas_base
   TESTS line_server_test.cc)

@@ -1,0 +1,101 @@
+#include "os/process.h"
+
+#include <fmt/core.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+
+namespace cnuas::os {
+
+pid_t fork_child(const std::function<void()>& body) {
+  std::fflush(nullptr);
+  const pid_t child = checked(fork(), "start a process");
+  if (child != 0) return child;
+  try {
+    body();
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "{}: {}\n", program_invocation_short_name, error.what());
+    _exit(1);
+  }
+  _exit(0);
+}
+
+void exec_command(const std::vector<std::string>& command) {
+  std::vector<char*> words;
+  words.reserve(command.size() + 1);
+  for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  execvp(words.front(), words.data());
+  const int error = errno;
+  fmt::print(stderr, "{}: cannot run {}: {}\n", program_invocation_short_name, command.front(),
+             std::strerror(error));
+  _exit(error == ENOENT ? 127 : 126);
+}
+
+int shell_status(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+int wait_for_exit(pid_t child) {
+  int status = 0;
+  checked(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)), "wait for a process");
+  return shell_status(status);
+}
+
+CommandResult run_command(const std::vector<std::string>& command) {
+  std::pair<Fd, Fd> ends = make_socket_pair(SOCK_STREAM);
+  const pid_t child = fork_child([&] {
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(ends.second.get(), stream);
+    exec_command(command);
+  });
+  ends.second = Fd();
+  std::string output;
+  std::array<char, 4096> piece{};
+  for (ssize_t size = 0; (size = read(ends.first.get(), piece.data(), piece.size())) > 0;) {
+    output.append(piece.data(), static_cast<std::size_t>(size));
+  }
+  return {wait_for_exit(child), output};
+}
+
+std::pair<Fd, Fd> make_socket_pair(int type) {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+Fd catch_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, signal);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return Fd(checked(signalfd(-1, &signals, SFD_CLOEXEC), "catch signals"));
+}
+
+std::filesystem::path own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+std::vector<pid_t> processes_with_environment(const std::string& prefix) {
+  std::vector<pid_t> found;
+  for (const std::filesystem::path& process : std::filesystem::directory_iterator("/proc")) {
+    const auto pid = static_cast<pid_t>(std::strtol(process.filename().c_str(), nullptr, 10));
+    struct stat status {};
+    if (pid <= 0 || stat(process.c_str(), &status) != 0 || status.st_uid != geteuid()) continue;
+    std::ifstream environment(process / "environ");
+    for (std::string entry; std::getline(environment, entry, '\0');) {
+      if (!entry.starts_with(prefix)) continue;
+      found.push_back(pid);
+      break;
+    }
+  }
+  return found;
+}
+
+}  // namespace cnuas::os
