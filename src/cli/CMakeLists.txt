@@ -9,5 +9,18 @@ target_compile_options(cnuas_cli PRIVATE -O0)
 add_executable(cnuas-vswitchd vswitchd_main.cc)
 target_link_libraries(cnuas-vswitchd PRIVATE cnuas_cli cnuas_switch)
 
-add_executable(cnuas main.cc decode_command.cc)
-target_link_libraries(cnuas PRIVATE cnuas_cli cnuas_capture)
+cnuas_library(lab_options SOURCES lab_options.cc USES cnuas_cli cnuas_lab)
+
+add_executable(cnuasd cnuasd_main.cc)
+target_link_libraries(cnuasd PRIVATE cnuas_lab_options)
+
+add_executable(cnuas
+  capture_command.cc
+  decode_command.cc
+  doctor_command.cc
+  lab_commands.cc
+  main.cc
+  program_commands.cc)
+target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_capture)
+set_source_files_properties(doctor_command.cc lab_commands.cc PROPERTIES COMPILE_OPTIONS -Og)
+add_dependencies(cnuas cnuasd cnuas_preload)

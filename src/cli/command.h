@@ -15,6 +15,8 @@ struct Option {
     kFlag,
     kValue,
     kList,  // repeatable; as a positional, it takes all the remaining words
+    // The last positional, for another program's command line: all that follows "--", which must be there.
+    kCommand,
   };
 
   // "--out", "-o,--out", or a word in capitals ("FILE") for a positional.

@@ -1,8 +1,13 @@
 #include "cli/command.h"
 #include "cli/decode_command.h"
+#include "cli/lab_commands.h"
 
 int main(int argc, char** argv) {
   std::vector<cnuas::cli::Command> commands;
+  cnuas::cli::add_lab_commands(commands);
+  cnuas::cli::add_program_commands(commands);
+  cnuas::cli::add_capture_command(commands);
   commands.push_back(cnuas::cli::decode_command());
+  cnuas::cli::add_doctor_command(commands);
   return cnuas::cli::run_program("cnuas", "An AI/HPC rack in software.", commands, argc, argv);
 }

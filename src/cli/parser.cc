@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <span>
 
 #include "base/error.h"
 #include "cli/command.h"
@@ -18,12 +19,34 @@ void declare(CLI::App& app, const Option& option) {
   }
   CLI::Option* added = app.add_option(option.names)->description(option.help)->required(option.required);
   added->type_name(option.value_name);
-  if (option.kind == Option::Kind::kList) added->expected(1, -1)->take_all();
+  if (option.kind != Option::Kind::kValue) added->expected(1, -1)->take_all();
+  if (option.kind != Option::Kind::kValue && added->get_positional()) added->allow_extra_args();
 }
 
-Arguments collect(const CLI::App& app, const Command& command) {
+bool takes_command(const Command& command) {
+  return !command.options.empty() && command.options.back().kind == Option::Kind::kCommand;
+}
+
+// How many of the words are ours to parse: all, or those before the "--" that starts another program's.
+int count_own_words(const std::vector<Command>& commands, int argc, char** argv) {
+  for (const Command& command : commands) {
+    if (argc > 1 && command.path == argv[1] && takes_command(command)) {
+      return static_cast<int>(std::find(argv, argv + argc, std::string_view("--")) - argv);
+    }
+  }
+  return argc;
+}
+
+Arguments collect(const CLI::App& app, const Command& command, std::span<char*> foreign_words) {
   Arguments::Values values;
   for (const Option& option : command.options) values[key_of(option)] = app[key_of(option)]->results();
+  if (takes_command(command)) {
+    std::vector<std::string>& words = values[key_of(command.options.back())];
+    if (!words.empty() || foreign_words.size() < 2) {
+      throw InputError("give the command after '--', as in: cnuas {} ... -- ls -l", command.path);
+    }
+    words.assign(foreign_words.begin() + 1, foreign_words.end());
+  }
   return Arguments(std::move(values));
 }
 
@@ -41,8 +64,9 @@ int parse_and_run(CLI::App& program, const std::vector<Command>& commands, int a
     for (const Option& option : command.options) declare(*app, option);
   }
 
+  const int own_words = count_own_words(commands, argc, argv);
   try {
-    program.parse(argc, argv);
+    program.parse(own_words, argv);
   } catch (const CLI::ParseError& error) {
     return program.exit(error) == 0 ? 0 : kBadInput;
   }
@@ -54,7 +78,7 @@ int parse_and_run(CLI::App& program, const std::vector<Command>& commands, int a
     fmt::print(stderr, "{}", program.help());
     return kBadInput;
   }
-  return command->run(collect(*chosen, *command));
+  return command->run(collect(*chosen, *command, {argv + own_words, argv + argc}));
 }
 
 }  // namespace

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Runs Debian's own RDMA programs between two racks. Start it as: cnuas run -- examples/demo.sh
+set -euo pipefail
+
+results=$(mktemp -d)
+trap 'rm -rf "$results"' EXIT
+
+# /proc/net/tcp and tcp6 write a0's address backwards, in hexadecimal. 0A is the state LISTEN.
+a0_listens() {
+  local one two three four
+  IFS=. read -r one two three four < <(cnuas addr a0)
+  grep -qsE "$(printf %02X "$four" "$three" "$two" "$one"):[0-9A-F]{4} 0+:0000 0A" /proc/net/tcp /proc/net/tcp6
+}
+
+# pair PROGRAM ARG...: runs the server on a0 and then the client on b0.
+pair() {
+  printf '\n  a0$ %s\n  b0$ %s a0\n' "$*" "$*"
+  cnuas exec a0 -- timeout 60 "$@" >"$results/server" 2>&1 &
+  local server=$!
+  while ! a0_listens && kill -0 "$server" 2>/dev/null; do sleep 0.02; done
+  # A pingpong that finds wrong bytes says so, but still exits with 0.
+  if ! cnuas exec b0 -- timeout 60 "$@" a0 >"$results/client" 2>&1 || ! wait "$server" ||
+    grep -q 'invalid data' "$results/server"; then
+    cat "$results/server" "$results/client" >&2
+    echo "demo: $1 failed; 'cnuas doctor' may say why" >&2
+    exit 1
+  fi
+}
+
+echo "Blade a0 ($(cnuas addr a0)) is in one rack and b0 ($(cnuas addr b0)) in another, two switches apart."
+
+pair ibv_rc_pingpong -g 1 -c -s 4096 -n 1000
+awk '/iters in/ { printf "      %d round trips of 4 KiB, %.0f us each; the data check passed\n", $1, $7 }' "$results/client"
+
+pair ib_write_bw -x 1 -s 65536 -n 10000 -F --report_gbits
+awk '$1 == 65536 { printf "      %d RDMA writes of 64 KiB at %.1f Gb/s (%.2f GB/s)\n", $2, $4, $4 / 8 }' "$results/client"
+
+printf '\nAll of it crossed the switches as RoCEv2 packets:\n\n'
+cnuas switch | sed 's/^/  /'
+printf '\nNext: build/bin/cnuas up, then build/bin/cnuas exec a0 -- YOUR_PROGRAM\n'

@@ -1,0 +1,25 @@
+# Lab files and plans. Nothing here runs a device.
+cnuas_library(plan
+  SOURCES fat_tree.cc ibnetdiscover.cc lab_file.cc plan.cc plan_builder.cc
+  USES cnuas_base cnuas_wire
+  TESTS ibnetdiscover_test.cc lab_file_test.cc)
+
+cnuas_library(lab
+  SOURCES
+    blade_environment.cc
+    blade_network.cc
+    capture.cc
+    client.cc
+    daemon.cc
+    descriptions.cc
+    lab.cc
+    lab_directory.cc
+    log.cc
+    nic_operations.cc
+    operations.cc
+    service.cc
+    subnet_claim.cc
+  USES cnuas_plan cnuas_os cnuas_capture cnuas_host cnuas_switch nlohmann_json::nlohmann_json)
+# These only build reports, where optimising nlohmann-json costs much compile time and gains little.
+set_source_files_properties(client.cc descriptions.cc nic_operations.cc operations.cc service.cc
+  PROPERTIES COMPILE_OPTIONS -Og)

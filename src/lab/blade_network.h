@@ -1,0 +1,53 @@
+// A blade's own IP stack, whose Ethernet devices are its emulated adapters.
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "os/private_network.h"
+#include "os/unix_socket.h"
+#include "rdma/nic/nic.h"
+
+namespace cnuas::lab {
+
+// The device that stands for a blade's adapter number `index`.
+os::TapSpec tap_for(const rdma::NicConfig& adapter, std::size_t index);
+
+class BladeNetwork {
+ public:
+  // `network` has a TAP for each of `adapters`. They and `user_namespace` must outlive this.
+  BladeNetwork(os::EventLoop& loop, int user_namespace, os::PrivateNetwork network,
+               const std::vector<rdma::Nic*>& adapters);
+
+  // Lets programs in, through files in the blade's directory.
+  void open_door(const std::filesystem::path& blade_root, const std::filesystem::path& hosts_file);
+
+ private:
+  class Bridge {
+   public:
+    Bridge(os::EventLoop& loop, int tap, rdma::NicPort& port);
+
+   private:
+    void forward_from_tap();
+    void set_carrier(bool up) const;
+
+    int tap_;
+    rdma::NicPort& port_;
+    os::Watch watch_;
+    Subscription arrivals_;
+    Subscription link_changes_;
+  };
+
+  os::EventLoop& loop_;
+  int user_namespace_;
+  os::PrivateNetwork network_;
+  std::deque<Bridge> bridges_;
+  std::optional<os::UnixListener> door_;
+};
+
+// Moves this process into the network of the blade whose directory that is, if the blade has one.
+void join_blade_network(const std::filesystem::path& blade_root);
+
+}  // namespace cnuas::lab

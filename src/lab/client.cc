@@ -1,0 +1,128 @@
+#include "lab/client.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "base/error.h"
+#include "lab/blade_environment.h"
+#include "lab/service.h"
+#include "os/line_server.h"
+#include "os/process.h"
+
+namespace cnuas::lab {
+namespace {
+
+using nlohmann::json;
+using namespace std::chrono_literals;
+
+constexpr auto kPatience = 30s;
+constexpr auto kPatienceToStop = 5s;
+
+[[noreturn]] void explain_silence(const LabDirectory& directory, int error) {
+  const std::string& where = directory.path().native();
+  if (error == ETIMEDOUT) throw Failure("the lab in {} does not answer; `cnuas down` will end it", where);
+  if (error == ENOENT) throw Failure("no lab is up in {}; start one with `cnuas up`", where);
+  if (error == ECONNREFUSED || error == ECONNRESET) {
+    throw Failure("the daemon of the lab in {} has died; read {}, and start again with `cnuas up`", where,
+                  directory.log_file().native());
+  }
+  throw Failure("cannot reach the lab in {}: {}", where, std::strerror(error));
+}
+
+// From the socket, not from a file: a recorded id might by now be some other process's.
+std::optional<pid_t> daemon_process(const LabDirectory& directory) {
+  try {
+    const os::Fd socket = os::connect_unix(directory.control_socket(), SOCK_STREAM);
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return peer.pid;  // 0 if it is outside our PID namespace
+  } catch (const std::system_error&) {
+    return std::nullopt;
+  }
+}
+
+bool asked_to_stop(const LabDirectory& directory) {
+  try {
+    os::LineClient(directory.control_socket()).ask(R"({"operation": "down"})", kPatienceToStop);
+    return true;
+  } catch (const std::system_error& error) {
+    return error.code().value() != ETIMEDOUT;
+  }
+}
+
+bool wait_until_gone(const LabDirectory& directory, bool temporary) {
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  while (!clear_if_abandoned(directory, temporary)) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(2ms);
+  }
+  return true;
+}
+
+}  // namespace
+
+json call(const LabDirectory& directory, const std::string& operation, const json& arguments) {
+  const std::string request = json_text({{"operation", operation}, {"arguments", arguments}});
+  json reply;
+  try {
+    reply = json::parse(os::LineClient(directory.control_socket()).ask(request, kPatience));
+  } catch (const std::system_error& error) {
+    explain_silence(directory, error.code().value());
+  }
+  if (reply.contains("result")) return std::move(reply["result"]);
+  if (reply["kind"] == "input") throw InputError("{}", cell_text(reply["error"]));
+  throw Failure("{}", cell_text(reply["error"]));
+}
+
+void enter_blade(const LabDirectory& directory, const std::string& blade) {
+  call(directory, "enter", {{"blade", blade}});
+}
+
+std::uint64_t adapter_to_capture(const LabDirectory& directory, const std::string& blade,
+                                 const std::optional<std::string>& device) {
+  json arguments{{"blade", blade}};
+  if (device) arguments["device"] = *device;
+  return call(directory, "capture", arguments)["adapter"];
+}
+
+StartedDaemon start_daemon(const LabDirectory& directory, const std::vector<std::string>& arguments) {
+  std::vector<std::string> command{find_daemon()};
+  // If a standard stream is closed, the socket must not take its number.
+  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+  std::pair<os::Fd, os::Fd> ends = os::make_socket_pair(SOCK_STREAM);
+  const pid_t pid = os::fork_child([&] {
+    setsid();
+    leave_blade();
+    setenv(kDirectoryVariable, directory.path().c_str(), 1);
+    command.push_back(fmt::format("--parent={}", dup(ends.second.get())));
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    os::exec_command(command);
+  });
+  ends.second = os::Fd();
+
+  char ready = 0;
+  if (read(ends.first.get(), &ready, 1) == 1) return {0, pid, std::move(ends.first)};
+  const int status = os::wait_for_exit(pid);
+  if (status == 1 || status == 2) return {status};
+  fmt::print(stderr, "cnuas: the daemon ended with status {} before the lab was ready\n", status);
+  return {1};
+}
+
+bool stop_daemon(const LabDirectory& directory, bool temporary) {
+  const std::optional<pid_t> daemon = daemon_process(directory);
+  if (daemon && !asked_to_stop(directory) && *daemon > 0) kill(*daemon, SIGKILL);
+  if (!wait_until_gone(directory, temporary)) {
+    throw Failure("the daemon in {} has not ended; look for cnuasd with ps", directory.path().native());
+  }
+  return daemon.has_value();
+}
+
+}  // namespace cnuas::lab

@@ -1,0 +1,35 @@
+// A lab's daemon as seen from another process.
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lab/lab_directory.h"
+
+namespace cnuas::lab {
+
+// Runs one of service.h's operations. Throws what it threw, or a Failure that says why there is no lab.
+nlohmann::json call(const LabDirectory& directory, const std::string& operation,
+                    const nlohmann::json& arguments);
+
+// The operations that are steps of `exec` and `capture`.
+void enter_blade(const LabDirectory& directory, const std::string& blade);
+std::uint64_t adapter_to_capture(const LabDirectory& directory, const std::string& blade,
+                                 const std::optional<std::string>& device);
+
+struct StartedDaemon {
+  int exit_status = 0;  // if it is not 0, the daemon has said why and has gone
+  pid_t pid = 0;
+  os::Fd lifeline;  // see DaemonOptions::parent
+};
+
+// Returns when the lab is ready or has failed. `arguments` are for cnuasd.
+StartedDaemon start_daemon(const LabDirectory& directory, const std::vector<std::string>& arguments);
+
+// Returns when the daemon has gone and its state with it, killing one that does not obey. False if none ran.
+bool stop_daemon(const LabDirectory& directory, bool temporary);
+
+}  // namespace cnuas::lab

@@ -1,0 +1,97 @@
+#include "lab/daemon.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/error.h"
+#include "lab/blade_environment.h"
+#include "lab/capture.h"
+#include "lab/log.h"
+#include "lab/service.h"
+#include "os/line_server.h"
+#include "os/process.h"
+
+namespace cnuas::lab {
+namespace {
+
+// A pipe that the daemon held by accident would keep a shell or a CI step waiting for as long as the lab is
+// up.
+void close_inherited_descriptors(int kept) {
+  std::vector<int> open;
+  for (const std::filesystem::path& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    open.push_back(std::stoi(entry.filename()));
+  }
+  for (const int fd : open) {
+    if (fd > STDERR_FILENO && fd != kept) close(fd);
+  }
+}
+
+// Every open device, completion channel and switch port costs the daemon descriptors.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void detach(const LabDirectory& directory) {
+  const os::Fd nothing(os::checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"));
+  const os::Fd log(os::checked(open(directory.log_file().c_str(),
+                                    O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR),
+                               "write " + directory.log_file().native()));
+  os::checked(chdir("/"), "leave the working directory");
+  dup2(nothing.get(), STDIN_FILENO);
+  dup2(log.get(), STDOUT_FILENO);
+  dup2(log.get(), STDERR_FILENO);
+}
+
+}  // namespace
+
+void run_daemon(DaemonOptions options) {
+  LabPlan plan = load_plan(options.lab);
+  for (const std::string& warning : warnings_about(plan)) fmt::print(stderr, "cnuas: warning: {}\n", warning);
+  if (options.parent) close_inherited_descriptors(options.parent.get());
+  raise_descriptor_limit();
+  std::signal(SIGPIPE, SIG_IGN);
+  const os::Fd stop_signals = os::catch_stop_signals();
+
+  const LabDirectory directory = LabDirectory::from_environment();
+  const DirectoryClaim claim(directory, options.temporary);
+  os::EventLoop loop;
+  Lab lab(loop, std::move(plan), directory);
+  const CaptureServer captures(lab);
+  const os::LineServer control(
+      loop, directory.control_socket(),
+      [&](std::string_view request, const os::LineServer::Reply& reply) {
+        reply(serve_request(lab, request));
+      },
+      error_reply(fmt::format("the request is longer than the limit of {} bytes", os::kMaxRequestLineBytes),
+                  true));
+
+  const os::Watch signals(loop, stop_signals.get(), EPOLLIN, [&](std::uint32_t) {
+    log_line("stopping for a signal");
+    loop.stop();
+  });
+  std::optional<os::Watch> lifeline;
+  if (options.temporary) {
+    lifeline.emplace(loop, options.parent.get(), EPOLLIN, [&](std::uint32_t) {
+      end_programs_on_blades(directory);
+      loop.stop();
+    });
+  }
+
+  Timer announce(loop.scheduler(), [&] {
+    if (options.parent) {
+      detach(directory);
+      send(options.parent.get(), "+", 1, 0);
+    }
+    log_line(fmt::format("the lab in {} is up", directory.path().native()));
+  });
+  announce.arm_at_once();
+  loop.run();
+}
+
+}  // namespace cnuas::lab

@@ -1,0 +1,113 @@
+#include "lab/ibnetdiscover.h"
+
+#include <gmock/gmock.h>
+
+#include "base/error.h"
+
+namespace cnuas::lab {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// An invented fabric: two switches, a host on both, two unnamed adapters, and a router.
+const std::string kFabric = R"x([admin@login ~]$ ibnetdiscover -g
+# Topology file: generated on Fri Jan  2 03:04:05 2026
+Chassis 1 (guid 0x1)
+switchguid=0x1(1)
+Switch	8 "S-01"		# "MF0;East:XY100/L02/U1" enhanced port 0 lid 1 lmc 0
+[1][ext 6]	"H-10"[1](11) 		# "gpu1.example.org mlx5_10" lid 5 4xEDR
+[2]	"H-30"[1](31) 		# "Acme Dual Port Adapter" lid 7 4xEDR
+[8]	"S-02"[3][ext 2]		# "Acme #2" lid 2 4xEDR
+
+Switch	4 "S-02"		# "Acme #2" base port 0 lid 2 lmc 0
+[1]	"H-20"[2](22) 		# "gpu1.example.org mlx5_2" lid 6 4xEDR
+[3][ext 2]	"S-01"[8]		# "MF0;East:XY100/L02/U1" lid 1 4xEDR
+[4]	"R-50"[1](51)		# "gateway" lid 9 4xEDR
+
+caguid=0x10
+Ca	1 "H-10"		# "gpu1.example.org mlx5_10"
+[1](11) 	"S-01"[1][ext 6]		# lid 5 lmc 0 "MF0;East:XY100/L02/U1" lid 1 4xEDR
+Ca	2 "H-20"		# "gpu1.example.org mlx5_2"
+[2](22) 	"S-02"[1]		# lid 6 lmc 0 "Acme #2" lid 2 4xEDR
+Ca	2 "H-30"		# "Acme Dual Port Adapter"
+Ca	2 "H-40"		# "Acme Dual Port Adapter"
+[1](41) 	"S-02"[2]		# lid 8 lmc 0 "Acme #2" lid 2 4xEDR
+Rt	1 "R-50"		# "gateway"
+)x";
+
+std::string refusal_of(const std::string& from, const std::string& to) {
+  std::string text = kFabric;
+  try {
+    import_ibnetdiscover(text.replace(text.find(from), from.size(), to), "fabric.txt");
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+TEST(Ibnetdiscover, KeepsEveryCableOnItsPortsAndGroupsAdaptersByHost) {
+  const ImportedLab imported = import_ibnetdiscover(kFabric, "fabric.txt");
+  EXPECT_EQ(imported.lab_file.substr(imported.lab_file.find("version")), R"(version = 1
+link_layer = "ib"
+
+[[switch]]
+name = "acme-2"
+ports = 4
+
+[[switch]]
+name = "east-l02"
+ports = 8
+
+[[blade]]
+name = "gpu1"
+adapters = ["acme-2:0", "east-l02:0"]
+
+[[blade]]
+name = "host_h-30"
+adapters = ["east-l02:1"]
+
+[[blade]]
+name = "host_h-40"
+adapters = ["acme-2:1"]
+
+[[link]]
+from = "east-l02:7"
+to = "acme-2:2"
+)");
+  EXPECT_THAT(imported.left_out, ElementsAre("routers (1)"));
+}
+
+TEST(Ibnetdiscover, ReadsWindowsLineEndingsAndIndentation) {
+  std::string pasted;
+  for (const char letter : kFabric) pasted += letter == '\n' ? std::string("\r\n  ") : std::string(1, letter);
+  EXPECT_EQ(import_ibnetdiscover(pasted, "").lab_file, import_ibnetdiscover(kFabric, "").lab_file);
+}
+
+TEST(Ibnetdiscover, RefusesAFabricThatDoesNotAddUp) {
+  EXPECT_THAT(refusal_of("Rt", "#"), HasSubstr("fabric.txt:13: node 'R-50' has no record of its own"));
+  EXPECT_THAT(refusal_of("\"S-02\"[2]", "\"S-02\"[1]"),
+              HasSubstr("fabric.txt:22: line 11 has another cable on port 1"));
+  EXPECT_THAT(refusal_of("\"S-02\"[2]", "\"S-02\"[5]"),
+              HasSubstr("fabric.txt:22: the cable joins ports 1 and 5"));
+  EXPECT_THAT(refusal_of("\"H-30\"[1]", "H-30"), HasSubstr("fabric.txt:7: expected a node's id"));
+  EXPECT_THAT(refusal_of("2 \"H-40\"", "2 \"H-30\""),
+              HasSubstr("fabric.txt:21: node 'H-30' is also on line 20"));
+  EXPECT_THAT(refusal_of("Switch\t8", "Switch\t800"), HasSubstr("fabric.txt:5: expected a port number"));
+  EXPECT_THAT(refusal_of(kFabric, "SW 1 1 0x1 4x EDR - CA 5 1 0x11"), HasSubstr("has no Switch record"));
+}
+
+TEST(Ibnetdiscover, AFileCutAnywhereIsImportedOrRefused) {
+  std::size_t refused = 0;
+  for (std::size_t size = 0; size < kFabric.size(); ++size) {
+    try {
+      import_ibnetdiscover(kFabric.substr(0, size), "");
+    } catch (const InputError&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, kFabric.find("Rt\t"));
+}
+
+}  // namespace
+}  // namespace cnuas::lab

@@ -1,0 +1,121 @@
+#include "lab/lab.h"
+
+#include <fstream>
+
+#include "base/error.h"
+#include "lab/log.h"
+
+namespace cnuas::lab {
+namespace {
+
+// Each port's socket costs a descriptor and a file, so larger labs open only those that are asked for.
+constexpr std::size_t kMostPortsOpenedAtStart = 256;
+
+}  // namespace
+
+Lab::Lab(os::EventLoop& loop, LabPlan plan, LabDirectory directory)
+    : loop_(loop),
+      plan_(std::move(plan)),
+      directory_(std::move(directory)),
+      subnet_(plan_.network == Network::kLoopback ? claim_loopback_subnet() : SubnetClaim{kWireSubnet}),
+      spanning_tree_(loop.scheduler()),
+      switch_sockets_(plan_.switches.size()) {
+  build_switches();
+  build_blades();
+  if (plan_.network == Network::kNamespace) build_networks();
+  write_hosts_file();
+
+  std::size_t ports = 0;
+  for (const rdma::Switch& device : switches_) ports += device.port_count();
+  if (ports <= kMostPortsOpenedAtStart) {
+    for (const rdma::Switch& device : switches_) open_switch_sockets(device.name());
+  }
+}
+
+Lab::~Lab() = default;
+
+void Lab::build_switches() {
+  for (const rdma::SwitchConfig& config : plan_.switches) switches_.emplace_back(loop_.scheduler(), config);
+  for (const LinkPlan& link : plan_.links) {
+    rdma::Switch& from = switches_[link.from.device];
+    rdma::Switch& to = switches_[link.to.device];
+    from.set_label(link.from.port, fmt::format("{} port {}", to.name(), link.to.port));
+    to.set_label(link.to.port, fmt::format("{} port {}", from.name(), link.from.port));
+    from.port(link.from.port).plug_into(to.port(link.to.port));
+    spanning_tree_.add_link(from, link.from.port, to, link.to.port);
+  }
+}
+
+void Lab::build_blades() {
+  for (const BladePlan& planned : plan_.blades) {
+    Blade& blade = blades_.emplace_back(Blade{.plan = &planned});
+    for (const AdapterPlan& adapter : planned.adapters) {
+      const std::string label = fmt::format("{} {}", planned.name, name_of_adapter(blade.adapters.size()));
+      rdma::Nic& nic =
+          adapters_.emplace_back(loop_.scheduler(), rdma::NicConfig{.link_layer = planned.settings.link_layer,
+                                                                    .mac = mac_of_adapter(adapter.position),
+                                                                    .ipv4 = subnet_.base | adapter.position,
+                                                                    .mtu = planned.settings.mtu,
+                                                                    .limits = planned.settings.limits,
+                                                                    .description = label});
+      blade.adapters.push_back(&nic);
+      rdma::Switch& top = switches_[adapter.cabled_to.device];
+      top.set_label(adapter.cabled_to.port, label);
+      nic.port().cable().plug_into(top.port(adapter.cabled_to.port));
+    }
+  }
+}
+
+// All are made at the start, because a blade answers a ping whether or not anybody has entered it.
+void Lab::build_networks() {
+  std::vector<std::vector<os::TapSpec>> devices;
+  for (const Blade& blade : blades_) {
+    std::vector<os::TapSpec>& taps = devices.emplace_back();
+    for (const rdma::Nic* adapter : blade.adapters) taps.push_back(tap_for(adapter->config(), taps.size()));
+  }
+  os::PrivateNetworks made;
+  try {
+    made = os::make_private_networks(devices);
+  } catch (const Failure& cause) {
+    throw Failure("blades cannot have their own networks: {}. `--network loopback` works everywhere",
+                  cause.what());
+  }
+  user_namespace_ = std::move(made.user_namespace);
+  for (std::size_t index = 0; index < blades_.size(); ++index) {
+    blades_[index].network = std::make_unique<BladeNetwork>(
+        loop_, user_namespace_.get(), std::move(made.networks[index]), blades_[index].adapters);
+  }
+}
+
+void Lab::write_hosts_file() {
+  std::ofstream file(directory_.hosts_file());
+  for (const Blade& blade : blades_) {
+    file << rdma::Gid::from_ipv4(blade.adapters.front()->config().ipv4).text() << ' ' << blade.plan->name
+         << '\n';
+  }
+  if (!file.flush()) os::throw_errno("write " + directory_.hosts_file().native());
+}
+
+void Lab::enter(Blade& blade) {
+  if (blade.kernel) return;
+  const std::string& name = blade.plan->name;
+  auto kernel = std::make_unique<rdma::host::BladeKernel>(
+      loop_, rdma::host::BladeSpec{.name = name,
+                                   .root = directory_.blade(name),
+                                   .hosts_file = directory_.hosts_file(),
+                                   .adapters = blade.adapters});
+  if (blade.network) blade.network->open_door(directory_.blade(name), directory_.hosts_file());
+  blade.kernel = std::move(kernel);
+  log_line(fmt::format("blade {} is in use", name));
+}
+
+std::filesystem::path Lab::open_switch_sockets(std::string_view name) {
+  const std::size_t index = index_of_switch(plan_, name);
+  std::filesystem::path directory = directory_.switch_sockets(switches_[index].name());
+  if (!switch_sockets_[index]) {
+    switch_sockets_[index] = std::make_unique<rdma::SwitchSockets>(loop_, switches_[index], directory);
+  }
+  return directory;
+}
+
+}  // namespace cnuas::lab

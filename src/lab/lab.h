@@ -1,0 +1,69 @@
+// A running lab: the devices of a plan, cabled together on one event loop.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "lab/blade_network.h"
+#include "lab/lab_directory.h"
+#include "lab/plan.h"
+#include "lab/subnet_claim.h"
+#include "rdma/host/blade_kernel.h"
+#include "rdma/switch/spanning_tree.h"
+#include "rdma/switch/switch_sockets.h"
+
+namespace cnuas::lab {
+
+struct Blade {
+  const BladePlan* plan = nullptr;
+  std::vector<rdma::Nic*> adapters;
+  std::unique_ptr<rdma::host::BladeKernel> kernel;  // null until the blade is first entered
+  std::unique_ptr<BladeNetwork> network;            // null in a loopback lab
+};
+
+class Lab {
+ public:
+  // The directory must have been claimed, and stay so.
+  Lab(os::EventLoop& loop, LabPlan plan, LabDirectory directory);
+  ~Lab();
+
+  os::EventLoop& loop() { return loop_; }
+  const LabPlan& plan() const { return plan_; }
+  const LabDirectory& directory() const { return directory_; }
+  std::uint32_t subnet() const { return subnet_.base; }
+
+  // In the plan's order. Adapters go blade by blade.
+  std::deque<rdma::Switch>& switches() { return switches_; }
+  std::deque<rdma::Nic>& adapters() { return adapters_; }
+  std::vector<Blade>& blades() { return blades_; }
+  // These throw InputError for an unknown name.
+  rdma::Switch& switch_named(std::string_view name) { return switches_[index_of_switch(plan_, name)]; }
+  Blade& blade_named(std::string_view name) { return blades_[index_of_blade(plan_, name)]; }
+
+  // Makes the blade ready for programs, unless it is already.
+  void enter(Blade& blade);
+  // Opens a switch's sockets for outside clients, unless they are already, and gives their directory.
+  std::filesystem::path open_switch_sockets(std::string_view name);
+
+ private:
+  void build_switches();
+  void build_blades();
+  void build_networks();
+  void write_hosts_file();
+
+  // Each member may refer to those above it.
+  os::EventLoop& loop_;
+  LabPlan plan_;
+  LabDirectory directory_;
+  SubnetClaim subnet_;
+  os::Fd user_namespace_;
+  std::deque<rdma::Switch> switches_;
+  std::deque<rdma::Nic> adapters_;
+  rdma::SpanningTree spanning_tree_;
+  std::vector<Blade> blades_;
+  std::vector<std::unique_ptr<rdma::SwitchSockets>> switch_sockets_;
+};
+
+}  // namespace cnuas::lab

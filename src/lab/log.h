@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string_view>
+
+namespace cnuas::lab {
+
+// Writes a line, with the time, to the daemon's standard error, which is the lab's log.
+void log_line(std::string_view text);
+
+}  // namespace cnuas::lab

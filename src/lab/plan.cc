@@ -1,0 +1,89 @@
+#include "lab/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/error.h"
+#include "base/spelling.h"
+
+namespace cnuas::lab {
+namespace {
+
+// Locally administered, so that it can be no real adapter's.
+rdma::MacAddress make_mac(std::uint8_t kind, std::size_t number) {
+  return {
+      {0x02, 0x00, 0x2A, kind, static_cast<std::uint8_t>(number >> 8), static_cast<std::uint8_t>(number)}};
+}
+
+template <typename Named>
+std::vector<std::string_view> names_of(const std::vector<Named>& things) {
+  std::vector<std::string_view> names;
+  names.reserve(things.size());
+  for (const Named& thing : things) names.emplace_back(thing.name);
+  return names;
+}
+
+}  // namespace
+
+rdma::MacAddress mac_of_adapter(std::uint16_t position) { return make_mac(0, position); }
+std::uint64_t guid_of_switch(std::size_t index) { return rdma::eui64_of(make_mac(1, index)); }
+std::string name_of_adapter(std::size_t index) { return fmt::format("rxe{}", index); }
+
+std::size_t index_of_name(std::string_view kind, std::string_view name,
+                          const std::vector<std::string_view>& names) {
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found != names.end()) return static_cast<std::size_t>(found - names.begin());
+  // Such names differ by a digit, so the nearest in spelling would be a poor guess.
+  constexpr std::size_t kMostListed = 16;
+  const std::string known = names.size() <= kMostListed ? fmt::format("{}", fmt::join(names, ", "))
+                                                        : fmt::format("{}, {} ... {} ({} in all)", names[0],
+                                                                      names[1], names.back(), names.size());
+  throw InputError("there is no {} {}; the choices are: {}", kind, quote_word(name),
+                   names.empty() ? "none" : known);
+}
+
+std::size_t index_of_blade(const LabPlan& plan, std::string_view name) {
+  return index_of_name("blade", name, names_of(plan.blades));
+}
+
+std::size_t index_of_switch(const LabPlan& plan, std::string_view name) {
+  return index_of_name("switch", name, names_of(plan.switches));
+}
+
+void keep_only_blades(LabPlan& plan, const std::vector<std::string>& names) {
+  const std::vector<std::string_view> known = names_of(plan.blades);
+  for (const std::string& name : names) index_of_name("blade", name, known);
+  const std::set<std::string> kept(names.begin(), names.end());
+  std::erase_if(plan.blades, [&](const BladePlan& blade) { return !kept.contains(blade.name); });
+}
+
+std::vector<std::string> warnings_about(const LabPlan& plan) {
+  std::vector<std::size_t> leader(plan.switches.size());
+  std::iota(leader.begin(), leader.end(), 0);
+  const auto island_of = [&](std::size_t device) {
+    while (leader[device] != device) device = leader[device] = leader[leader[device]];
+    return device;
+  };
+  for (const LinkPlan& link : plan.links) leader[island_of(link.from.device)] = island_of(link.to.device);
+  // Separate rails are no mistake, so long as blades sit on several.
+  for (const BladePlan& blade : plan.blades) {
+    for (const AdapterPlan& adapter : blade.adapters) {
+      leader[island_of(adapter.cabled_to.device)] = island_of(blade.adapters.front().cabled_to.device);
+    }
+  }
+
+  for (const BladePlan& blade : plan.blades) {
+    const BladePlan& first = plan.blades.front();
+    if (island_of(blade.adapters.front().cabled_to.device) !=
+        island_of(first.adapters.front().cabled_to.device)) {
+      return {fmt::format("no cables lead from {} to {}; a [[link]] between their switches would join them",
+                          first.name, blade.name)};
+    }
+  }
+  return {};
+}
+
+}  // namespace cnuas::lab
