@@ -1,0 +1,261 @@
+"""Drives the built product as its users do: through the command line, and without root.
+
+When pytest runs as root, every process runs as `nobody`, from a copy of the build that anybody can read.
+conftest.py turns these classes into fixtures.
+"""
+
+import json
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+IS_ROOT = os.geteuid() == 0
+TIMEOUT = 60
+
+
+def wait_until(condition, what, timeout=TIMEOUT):
+    """Polls `condition` and gives its first true value. `what` completes "timed out waiting for ..."."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def is_running(pid):
+    """False for a zombie too, since a container may have nothing that reaps orphans."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] not in "ZX"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+class Process:
+    """A command in a process group of its own. Its output goes to files, so it never blocks on a pipe."""
+
+    def __init__(self, command, **options):
+        self.command = [str(word) for word in command]
+        self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()
+        options = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err, **options}
+        self.popen = subprocess.Popen(self.command, start_new_session=True, **options)
+        self.pid = self.popen.pid
+
+    @staticmethod
+    def _text(file):
+        return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0).decode(errors="replace")
+
+    @property
+    def stdout(self):
+        return self._text(self._out)
+
+    @property
+    def stderr(self):
+        return self._text(self._err)
+
+    @property
+    def output(self):
+        return self.stdout + self.stderr
+
+    @property
+    def returncode(self):
+        """None while it runs; minus the signal's number if one ended it."""
+        return self.popen.poll()
+
+    def __repr__(self):
+        return f"`{' '.join(self.command)}` (status {self.returncode})\n{self.output[-4000:]}"
+
+    def wait(self, check=True, timeout=TIMEOUT):
+        """Fails the test on a timeout and, with `check`, on any exit status but 0."""
+        try:
+            self.popen.wait(timeout)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            raise AssertionError(f"not finished after {timeout} s: {self!r}") from None
+        assert not check or self.returncode == 0, repr(self)
+        return self
+
+    def wait_until(self, condition, what, timeout=TIMEOUT):
+        """Like wait_until(), but fails at once if the process ends first."""
+        def holds():
+            ended = self.returncode is not None
+            value = condition()
+            assert value or not ended, f"ended before {what}: {self!r}"
+            return value
+        return wait_until(holds, f"{what} from `{' '.join(self.command)}`", timeout)
+
+    def wait_for_output(self, text, timeout=TIMEOUT):
+        """C programs hold back what they print to a file; start them under `stdbuf -oL`."""
+        self.wait_until(lambda: text in self.output, repr(text), timeout)
+        return self
+
+    def send_signal(self, number):
+        self.popen.send_signal(number)
+
+    def kill(self):
+        """Ends the whole group."""
+        if self.returncode is None:
+            os.killpg(self.pid, signal.SIGKILL)
+            self.popen.wait()
+
+
+class Product:
+    """The built programs, where the unprivileged user can run them."""
+
+    def __init__(self):
+        self._area = tempfile.TemporaryDirectory(prefix="cnuas-tests-")
+        self.area = Path(self._area.name)
+        self.area.chmod(0o755)
+        self.account = pwd.getpwnam("nobody") if IS_ROOT else None
+        self.prefix = self.area if IS_ROOT else BUILD
+        if IS_ROOT:
+            for part in ("bin", "lib"):
+                self.share(BUILD / part)
+        self.cnuas = self.prefix / "bin" / "cnuas"
+
+    def share(self, path):
+        """Gives a path at which that user can read (and run) a file or folder of the checkout."""
+        path = ROOT / path
+        if not IS_ROOT:
+            return path
+        copy = self.area / path.relative_to(BUILD if path.is_relative_to(BUILD) else ROOT)
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
+            subprocess.run(["chmod", "-R", "a+rX", self.area / copy.relative_to(self.area).parts[0]], check=True)
+        return copy
+
+    def make_directory(self):
+        """A new, empty one that belongs to that user."""
+        path = Path(tempfile.mkdtemp(prefix="work-", dir=self.area))
+        if self.account:
+            os.chown(path, self.account.pw_uid, self.account.pw_gid)
+        return path
+
+    def close(self):
+        self._area.cleanup()
+
+
+class Lab:
+    """A private lab, down to begin with, and a working directory (`work`) for the programs around it.
+
+    `**options` are `check` and `timeout` (see Process.wait), `env` (additions; None removes a variable),
+    and whatever subprocess.Popen takes.
+    """
+
+    def __init__(self, product):
+        self.product = product
+        self.work = product.make_directory()
+        self.directory = self.work / "lab"
+        self._processes = []
+
+    def write(self, name, text):
+        """Makes a file in the working directory, which is where commands start."""
+        path = self.work / name
+        path.write_text(text)
+        path.chmod(0o755)
+        return path
+
+    def spawn(self, *command, env=None, **options):
+        """Starts a command on no blade, with `cnuas` on its PATH. It is killed, at the latest, by close()."""
+        variables = {"PATH": f"{self.product.cnuas.parent}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+                     "HOME": self.work, "XDG_RUNTIME_DIR": self.work, "LANG": "C.UTF-8",
+                     "CNUAS_DIR": self.directory, **(env or {})}
+        if account := self.product.account:
+            options = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": [], **options}
+        process = Process(command, env={name: str(value) for name, value in variables.items() if value is not None},
+                          **{"cwd": self.work, **options})
+        self._processes = [old for old in self._processes if old.returncode is None] + [process]
+        return process
+
+    def shell(self, *command, check=True, timeout=TIMEOUT, **options):
+        """Runs a command on no blade, and gives the finished Process."""
+        return self.spawn(*command, **options).wait(check, timeout)
+
+    def cnuas(self, *arguments, **options):
+        return self.shell(self.product.cnuas, *arguments, **options)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.cnuas(*arguments, "--json", **options).stdout)
+
+    def up(self, *arguments, file=None):
+        """`arguments` are `cnuas up`'s, and `file` is the text of a lab file."""
+        self.cnuas("up", *([self.write("lab.toml", file)] if file is not None else []), *arguments)
+        return self
+
+    def address(self, blade):
+        return self.cnuas("addr", blade).stdout.strip()
+
+    def adapter(self, blade, index=0):
+        """The adapter's part of `cnuas nic --json`: counters, resources, qps, neighbours, mishaps."""
+        return self.json("nic", blade)["adapters"][index]
+
+    def daemon_pid(self):
+        return self.json("status")["pid"]
+
+    def start(self, blade, *command, **options):
+        """Starts a command on a blade."""
+        return self.spawn(self.product.cnuas, "exec", blade, "--", *command, **options)
+
+    def run(self, blade, *command, **options):
+        """Runs a command on a blade, and gives the finished Process."""
+        return self.cnuas("exec", blade, "--", *command, **options)
+
+    def serve(self, blade, *command, ready=None, timeout=TIMEOUT, **options):
+        """Starts a server and returns when it is ready. `ready` is the TCP port that it will listen on
+        (by default, any), or text that it will print, or a function of the Process."""
+        address = self.address(blade)
+        server = self.start(blade, *command, **options)
+        if isinstance(ready, str):
+            return server.wait_for_output(ready, timeout)
+        condition = ready if callable(ready) else lambda _: _listens(server.pid, address, ready)
+        server.wait_until(lambda: condition(server), "being ready for a client", timeout)
+        return server
+
+    def pair(self, server_blade, client_blade, *command, client=None, ready=None, check=True, timeout=TIMEOUT,
+             **options):
+        """Runs a server and then its client, and gives both, finished. Unless `client` is a command of its
+        own, it is the server's with the server's blade added, as the pingpongs and perftest expect."""
+        server = self.serve(server_blade, *command, ready=ready, timeout=timeout, **options)
+        caller = self.start(client_blade, *(client or [*command, server_blade]), **options)
+        try:
+            caller.wait(check, timeout)
+            return server.wait(check, timeout), caller
+        except AssertionError as failure:
+            raise AssertionError(f"{failure}\nserver: {server!r}") from None
+        finally:
+            server.kill()
+
+    def close(self):
+        for process in self._processes:
+            process.kill()
+        self.cnuas("down")
+        log = self.directory / "cnuasd.log"
+        if log.exists():
+            print(log.read_text(errors="replace"), end="", file=sys.stderr)  # shown if the test has failed
+
+
+def _listens(pid, address, port):
+    """Whether a TCP socket listens on the address, in the network that the process sees."""
+    host = f"{int.from_bytes(socket.inet_aton(address), sys.byteorder):08X}"
+    try:
+        # In a blade's own network every wildcard is the blade's, once `cnuas exec` has moved there.
+        wildcard_counts = not address.startswith("127.") and "cnuas0" in Path(f"/proc/{pid}/net/dev").read_text()
+        tables = [path.read_text() for path in Path(f"/proc/{pid}/net").glob("tcp*")]
+    except OSError:
+        return False
+    for line in "".join(tables).splitlines():
+        _, local, _, state = line.split()[:4]
+        bound, _, bound_port = local.partition(":")
+        if state == "0A" and port in (None, int(bound_port, 16)):
+            if bound.endswith(host) or (wildcard_counts and int(bound, 16) == 0):
+                return True
+    return False
