@@ -17,4 +17,5 @@ cnuas_library(nic
     rxe_rings.cc
     shared_queues.cc
     work.cc
-  USES cnuas_wire)
+  USES cnuas_wire
+  TESTS property_test.cc reliable_test.cc resources_test.cc test_bench.cc)
