@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "lab/log.h"
+#include "rdma/host/rdma_cm_device.h"
 
 namespace cnuas::lab {
 namespace {
@@ -22,6 +23,7 @@ Lab::Lab(os::EventLoop& loop, LabPlan plan, LabDirectory directory)
       switch_sockets_(plan_.switches.size()) {
   build_switches();
   build_blades();
+  build_connection_managers();
   if (plan_.network == Network::kNamespace) build_networks();
   write_hosts_file();
 
@@ -66,6 +68,14 @@ void Lab::build_blades() {
   }
 }
 
+// A blade that nobody has entered has one too, to reject whoever calls it.
+void Lab::build_connection_managers() {
+  const rdma::cm::AddressBook book = rdma::cm::address_book_of(adapters_);
+  for (Blade& blade : blades_) {
+    blade.connection_manager = std::make_unique<rdma::cm::Manager>(loop_.scheduler(), blade.adapters, book);
+  }
+}
+
 // All are made at the start, because a blade answers a ping whether or not anybody has entered it.
 void Lab::build_networks() {
   std::vector<std::vector<os::TapSpec>> devices;
@@ -104,6 +114,7 @@ void Lab::enter(Blade& blade) {
                                    .root = directory_.blade(name),
                                    .hosts_file = directory_.hosts_file(),
                                    .adapters = blade.adapters});
+  rdma::host::add_rdma_cm_device(*kernel, *blade.connection_manager);
   if (blade.network) blade.network->open_door(directory_.blade(name), directory_.hosts_file());
   blade.kernel = std::move(kernel);
   log_line(fmt::format("blade {} is in use", name));

@@ -10,6 +10,7 @@
 #include "lab/lab_directory.h"
 #include "lab/plan.h"
 #include "lab/subnet_claim.h"
+#include "rdma/cm/manager.h"
 #include "rdma/host/blade_kernel.h"
 #include "rdma/switch/spanning_tree.h"
 #include "rdma/switch/switch_sockets.h"
@@ -19,6 +20,7 @@ namespace cnuas::lab {
 struct Blade {
   const BladePlan* plan = nullptr;
   std::vector<rdma::Nic*> adapters;
+  std::unique_ptr<rdma::cm::Manager> connection_manager;
   std::unique_ptr<rdma::host::BladeKernel> kernel;  // null until the blade is first entered
   std::unique_ptr<BladeNetwork> network;            // null in a loopback lab
 };
@@ -50,6 +52,7 @@ class Lab {
  private:
   void build_switches();
   void build_blades();
+  void build_connection_managers();
   void build_networks();
   void write_hosts_file();
 

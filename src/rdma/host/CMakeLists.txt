@@ -6,6 +6,10 @@ cnuas_library(host
     process_memory.cc
     qp_attributes.cc
     queue_memory.cc
+    rdma_cm_abi.cc
+    rdma_cm_channel.cc
+    rdma_cm_device.cc
+    ready_signal.cc
     sysfs.cc
     uverbs_command.cc
     uverbs_device.cc
@@ -13,4 +17,4 @@ cnuas_library(host
     uverbs_memory.cc
     uverbs_qp.cc
     uverbs_queues.cc
-  USES cnuas_nic cnuas_os)
+  USES cnuas_cm cnuas_nic cnuas_os)

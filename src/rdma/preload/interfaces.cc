@@ -17,8 +17,6 @@ namespace {
 constexpr unsigned kLoopbackIndex = 1;
 // Far above the numbers that Linux gives the host's interfaces.
 constexpr unsigned kFirstAdapterIndex = 30000;
-// Room for a RoCE payload of 4,096 bytes and its headers.
-constexpr int kMtu = 4200;
 
 sockaddr_in socket_address(in_addr_t address) { return {.sin_family = AF_INET, .sin_addr = {address}}; }
 
@@ -72,11 +70,16 @@ std::optional<Interface> adapter_numbered(unsigned index) {
   return adapter_interface(index - kFirstAdapterIndex);
 }
 
-sockaddr hardware_address_of(const Interface& adapter) {
+std::array<char, 32> attribute_of(const Interface& adapter, const char* name) {
   Path path;
-  std::snprintf(path.data(), path.size(), "sys/class/net/%s/address", adapter.name.data());
+  std::snprintf(path.data(), path.size(), "sys/class/net/%s/%s", adapter.name.data(), name);
   std::array<char, 32> text{};
   read_blade_file(path.data(), text);
+  return text;
+}
+
+sockaddr hardware_address_of(const Interface& adapter) {
+  const auto text = attribute_of(adapter, "address");
   sockaddr address{.sa_family = ARPHRD_ETHER};
   for (std::size_t i = 0; i < IFHWADDRLEN; ++i) {
     address.sa_data[i] = static_cast<char>(std::strtoul(&text[3 * i], nullptr, 16));
@@ -109,7 +112,7 @@ int describe(const Interface& adapter, unsigned long request, ifreq& answer) {
     case SIOCGIFNETMASK: copy_address(answer.ifr_netmask, adapter.netmask); break;
     case SIOCGIFBRDADDR: copy_address(answer.ifr_broadaddr, adapter.broadcast); break;
     case SIOCGIFHWADDR: answer.ifr_hwaddr = hardware_address_of(adapter); break;
-    case SIOCGIFMTU: answer.ifr_mtu = kMtu; break;
+    case SIOCGIFMTU: answer.ifr_mtu = std::atoi(attribute_of(adapter, "mtu").data()); break;
     case SIOCGIFMETRIC: answer.ifr_metric = 0; break;
     default: return -EOPNOTSUPP;
   }
