@@ -78,9 +78,16 @@ struct Doorbells {
     return signalled.exchange(1) == 0;
   }
 
+  // Until a queue pair is in RTS, its doorbell goes as an ordinary call, so that the post can be refused.
+  bool is_open(std::uint32_t qp_handle) const { return (open[qp_handle / 64] >> qp_handle % 64 & 1) != 0; }
+  void set_open(std::uint32_t qp_handle, bool is) {
+    if (is != is_open(qp_handle)) open[qp_handle / 64] ^= std::uint64_t{1} << qp_handle % 64;
+  }
+
   std::atomic<std::uint64_t> signalled;
   std::array<std::atomic<std::uint64_t>, kMaxHandle / 64 / 64> words_rung;
   std::array<std::atomic<std::uint64_t>, kMaxHandle / 64> rung;
+  std::array<std::atomic<std::uint64_t>, kMaxHandle / 64> open;
 };
 static_assert(sizeof(Doorbells) <= Doorbells::kMappedSize);
 

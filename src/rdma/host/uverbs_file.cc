@@ -23,6 +23,7 @@ UverbsFile::UverbsFile(os::EventLoop& loop, Nic& nic)
       nic_(nic),
       limits_(nic.config().limits),
       doorbell_block_(memory_.allocate(Doorbells::kMappedSize)),
+      doorbells_(*reinterpret_cast<Doorbells*>(doorbell_block_->bytes.data())),
       doorbell_(os::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create a doorbell")),
       // Edge-triggered, so that it never needs reading.
       doorbell_watch_(loop, doorbell_.get(), EPOLLIN | EPOLLET,
@@ -50,12 +51,11 @@ UverbsFile::~UverbsFile() {
 }
 
 void UverbsFile::answer_doorbells() {
-  auto& doorbells = *reinterpret_cast<Doorbells*>(doorbell_block_->bytes.data());
   // First, so that a doorbell rung from now on wakes us again.
-  doorbells.signalled = 0;
-  for (std::size_t group = 0; group < doorbells.words_rung.size(); ++group) {
-    take_bits(doorbells.words_rung[group], group, [&](std::size_t word) {
-      take_bits(doorbells.rung[word], word, [&](std::size_t handle) {
+  doorbells_.signalled = 0;
+  for (std::size_t group = 0; group < doorbells_.words_rung.size(); ++group) {
+    take_bits(doorbells_.words_rung[group], group, [&](std::size_t word) {
+      take_bits(doorbells_.rung[word], word, [&](std::size_t handle) {
         if (const Qp* qp = qps_.find(static_cast<std::uint32_t>(handle))) nic_.ring_doorbell(qp->number);
       });
     });
@@ -115,6 +115,7 @@ void UverbsFile::dispatch(Command command) {
     case IB_USER_VERBS_CMD_CREATE_QP:
     case IB_USER_VERBS_EX_CMD_CREATE_QP | kExtended: return create_qp(command);
     case IB_USER_VERBS_CMD_MODIFY_QP: return modify_qp(command);
+    case IB_USER_VERBS_CMD_POST_SEND: return post_send(command);
     case IB_USER_VERBS_CMD_QUERY_QP: return query_qp(command);
     case IB_USER_VERBS_CMD_DESTROY_QP: return destroy_qp(command);
     case IB_USER_VERBS_CMD_ATTACH_MCAST: return attach_multicast(command);

@@ -102,6 +102,7 @@ class UverbsFile final : public DeviceFile {
   void destroy_address_handle(Command command);
   void create_qp(Command command);
   void modify_qp(Command command);
+  void post_send(Command command);
   void query_qp(Command command);
   void destroy_qp(Command command);
   void attach_multicast(Command command);
@@ -112,6 +113,7 @@ class UverbsFile final : public DeviceFile {
   const NicLimits& limits_;
   QueueMemory memory_;
   QueueMemory::Block doorbell_block_;
+  Doorbells& doorbells_;
   os::Fd doorbell_;
   os::Watch doorbell_watch_;
   std::optional<EventPipe> async_events_;  // from GET_CONTEXT on

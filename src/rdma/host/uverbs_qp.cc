@@ -2,6 +2,7 @@
 #include "rdma/host/qp_attributes.h"
 #include "rdma/host/queue_sizes.h"
 #include "rdma/host/uverbs_file.h"
+#include "rdma/nic/qp_transitions.h"
 
 namespace cnuas::rdma::host {
 namespace {
@@ -103,6 +104,19 @@ void UverbsFile::modify_qp(Command command) {
   const bool has_address = (request.attr_mask & IBV_QP_AV) != 0;
   nic_.modify_qp(number, attributes, request.attr_mask,
                  has_address ? peer_mac_for(attributes.ah_attr) : MacAddress{});
+  doorbells_.set_open(request.qp_handle, nic_.query_qp(number).qp_state >= IBV_QPS_RTS);
+}
+
+void UverbsFile::post_send(Command command) {
+  const auto request = command.fields<ib_uverbs_post_send>();
+  if (request.wr_count != 0) throw VerbError(EOPNOTSUPP, "requests go in the send queue, not in the command");
+  Qp& qp = qps_.at(request.qp_handle);
+  if (const ibv_qp_state state = nic_.query_qp(qp.number).qp_state; state < IBV_QPS_RTS) {
+    qp.sends.ring.clear();
+    throw VerbError(EINVAL, "queue pair {:#x} is in {}; move it to RTS before posting a send", qp.number,
+                    name_of(state));
+  }
+  nic_.ring_doorbell(qp.number);
 }
 
 void UverbsFile::query_qp(Command command) {
@@ -117,6 +131,7 @@ void UverbsFile::destroy_qp(Command command) {
   nic_.destroy_qp(qp.number);
   command.respond(bytes_of(ib_uverbs_destroy_qp_resp{async_events_->withdraw(qp.cookie)}));
   qps_.erase(handle);
+  doorbells_.set_open(handle, false);
 }
 
 void UverbsFile::attach_multicast(Command command) {

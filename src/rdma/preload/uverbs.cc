@@ -122,6 +122,7 @@ ssize_t ring_doorbell(OpenFile& file, std::span<const char> command) {
   const auto qp = field_at<std::uint32_t>(command, kHeaderSize + offsetof(ib_uverbs_post_send, qp_handle));
   if (qp >= host::Doorbells::kMaxHandle) return -EINVAL;
   if (file.lab_is_gone) return -EIO;
+  if (!file.doorbells->is_open(qp)) return write_verbs_command(file, command);
   if (file.doorbells->ring(qp)) {
     eventfd_write(file.doorbell, 1);
     // The daemon may have been woken onto this core, and the program may go on to spin on its memory.

@@ -1,0 +1,49 @@
+"""rdma-core's own test suite, as Debian ships it with python3-pyverbs."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+SUITE = Path("/usr/share/doc/rdma-core/tests")
+
+# The suite's own runner, but reporting each test's outcome.
+RUNNER = """
+import json, sys, unittest
+sys.path.insert(0, "tests")
+from args_parser import parser
+import tests
+parser.parse_args()
+leave_out = json.load(open("leave_out.json"))
+
+def flatten(suite):
+    for item in suite:
+        yield from flatten(item) if isinstance(item, unittest.TestSuite) else [item]
+
+chosen = [test for test in flatten(unittest.defaultTestLoader.loadTestsFromModule(tests))
+          if not any(word in test.id() for word in leave_out)]
+result = unittest.TextTestRunner().run(unittest.TestSuite(chosen))
+failed = [test.id() for test, _ in result.failures + result.errors]
+json.dump({"failed": failed, "passed": result.testsRun - len(failed) - len(result.skipped)}, open("result.json", "w"))
+"""
+
+
+def run_suite(lab, *arguments, leave_out=()):
+    if not (SUITE / "run_tests.py").exists():
+        pytest.skip(f"{SUITE} is missing: install python3-pyverbs, with dpkg not excluding /usr/share/doc")
+    (lab.work / "tests").mkdir(exist_ok=True)
+    for source in SUITE.glob("*.py*"):
+        content = gzip.decompress(source.read_bytes()) if source.suffix == ".gz" else source.read_bytes()
+        (lab.work / "tests" / source.name.removesuffix(".gz")).write_bytes(content)
+    lab.write("leave_out.json", json.dumps(leave_out))
+    run = lab.run("a0", "/usr/bin/python3", lab.write("runner.py", RUNNER), "--dev", "rxe0", *arguments, timeout=300)
+    result = json.loads((lab.work / "result.json").read_text())
+    assert result["failed"] == [], run.output
+    return result["passed"]
+
+
+@pytest.mark.parametrize("gid", [0, 1], ids=["ipv6", "ipv4"])
+def test_the_verbs_tests_pass_on_roce(lab, gid):
+    assert run_suite(lab, "--gid", gid, leave_out=["test_rdmacm"]) >= 87
+    assert set(lab.adapter("a0")["resources"].values()) == {0}
