@@ -13,6 +13,7 @@ namespace cnuas::rdma::host {
 
 // `cnuas exec` sets this to the blade's directory, which holds:
 //   sys/, dev/   what the program sees in place of the RDMA parts of /sys and /dev
+//   proc/        the same for the boot id
 //   hostname     the blade's name, and a newline
 //   addresses    its adapters' IPv4 addresses, one a line; the first is the blade's own
 //   hosts        every blade of the lab: "ADDRESS NAME" lines

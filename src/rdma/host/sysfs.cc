@@ -44,6 +44,9 @@ Sysfs::Sysfs(const BladeSpec& blade) : root_(blade.root) {
   fs::create_directories(root_ / "dev/infiniband");
   fs::create_symlink(blade.hosts_file, root_ / "hosts");
   write("hostname", blade.name);
+  // UCX and NCCL take processes with the same boot id to share memory, and would not use the adapters.
+  write("proc/sys/kernel/random/boot_id",
+        fmt::format("00000000-0000-4000-8000-{:012x}", blade.adapters.front()->config().ipv4));
   write("sys/class/infiniband_verbs/abi_version", std::to_string(IB_USER_VERBS_ABI_VERSION));
 
   std::string addresses;

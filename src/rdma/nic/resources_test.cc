@@ -46,6 +46,7 @@ TEST(Ud, OverIpv4TheBufferOpensWithTwentyZerosAndTheIpHeader) {
   EXPECT_EQ(completion.byte_len, 140);
   EXPECT_EQ(completion.src_qp, pair.a.qp);
   EXPECT_EQ(completion.wc_flags, IBV_WC_GRH);
+  EXPECT_EQ(completion.sl, 2);
   EXPECT_THAT(pair.b.memory->at(0, 20), testing::Each(0));
   EXPECT_THAT(pair.b.memory->at(32, 8), ElementsAre(127, 42, 0, 1, 127, 42, 0, 2));
   EXPECT_EQ(pair.b.memory->at(40, 100), pair.a.memory->at(0, 100));

@@ -327,6 +327,9 @@ ibv_wc& Responder::finish_receive(const Packet& packet, ibv_wc_opcode opcode) {
     entry.sl = lrh.service_level;
     entry.dlid_path_bits =
         static_cast<std::uint8_t>(raw(lrh.destination) % (1 << adapter_.port.settings().lmc));
+  } else if (traits.deth) {
+    // On RoCE adapters put the kind of IP header here, and UCX drops a datagram that it then misreads.
+    entry.sl = packet.route.grh->source.is_ipv4() ? 2 : 1;
   }
   state_.holds_receive = false;
   return state_.completions.emplace_back(Completion{entry, packet.bth.solicited}).entry;

@@ -34,14 +34,16 @@ bool is_within(const char* path, std::string_view directory) {
   return rest != nullptr && (*rest == '\0' || *rest == '/');
 }
 
+bool belongs_to_a_blade(const char* path) {
+  if (const char* name = after(path, "/sys/class/")) {
+    return after(name, "infiniband") != nullptr || after(name, "net/cnuas") != nullptr ||
+           is_within(name, "misc/rdma_cm");
+  }
+  return is_within(path, "/dev/infiniband") || is_within(path, "/proc/sys/kernel/random/boot_id");
+}
+
 bool is_emulated(const char* path) {
-  if (path == nullptr) return false;
-  const char* in_class = after(path, "/sys/class/");
-  const bool matches = in_class == nullptr ? is_within(path, "/dev/infiniband")
-                                           : after(in_class, "infiniband") != nullptr ||
-                                                 after(in_class, "net/cnuas") != nullptr ||
-                                                 is_within(in_class, "misc/rdma_cm");
-  return matches && blade_root() != nullptr;
+  return path != nullptr && belongs_to_a_blade(path) && blade_root() != nullptr;
 }
 
 // The path to give the kernel. It lasts to the end of the expression that makes it.
