@@ -58,7 +58,9 @@ Endpoint::Endpoint(int device, const Options& chosen) : options(chosen), context
   pd = require(ibv_alloc_pd(context), "ibv_alloc_pd");
   region = require(ibv_reg_mr(pd, pages, memory.size(), kAllRights), "ibv_reg_mr");
   channel = require(ibv_create_comp_channel(context), "ibv_create_comp_channel");
-  cq = require(ibv_create_cq(context, options.cq_depth, nullptr, channel, 0), "ibv_create_cq");
+  ibv_cq_init_attr_ex completions{.cqe = options.cq_depth, .channel = channel};
+  extended_cq = require(ibv_create_cq_ex(context, &completions), "ibv_create_cq_ex");
+  cq = ibv_cq_ex_to_cq(extended_cq);
   if (options.shared_receives) {
     ibv_srq_init_attr shared{.attr = {.max_wr = options.depth, .max_sge = 1}};
     srq = require(ibv_create_srq(pd, &shared), "ibv_create_srq");

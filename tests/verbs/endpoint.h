@@ -21,7 +21,7 @@ Object* require(Object* made, const char* call) {
 struct Options {
   ibv_qp_type type = IBV_QPT_RC;
   std::uint32_t depth = 16;
-  int cq_depth = 256;
+  std::uint32_t cq_depth = 256;
   bool shared_receives = false;
   std::size_t memory_size = 1 << 20;
 };
@@ -67,7 +67,8 @@ struct Endpoint {
   ibv_pd* pd = nullptr;
   ibv_mr* region = nullptr;
   ibv_comp_channel* channel = nullptr;
-  ibv_cq* cq = nullptr;
+  ibv_cq_ex* extended_cq = nullptr;
+  ibv_cq* cq = nullptr;  // the same queue
   ibv_srq* srq = nullptr;
   ibv_qp* qp = nullptr;
   Address peer;

@@ -79,6 +79,9 @@ TEST(Bytes, ArriveThroughTheExtendedInterface) {
   ibv_wr_set_sge_list(qp, 2, pieces);
   ibv_wr_rdma_write(qp, a.peer.rkey, a.peer.memory + 4000);
   ibv_wr_set_inline_data(qp, &a.memory[99], 50);
+  const ibv_data_buf inline_pieces[] = {{&a.memory[300], 20}, {&a.memory[700], 30}};
+  ibv_wr_rdma_write(qp, a.peer.rkey, a.peer.memory + 6000);
+  ibv_wr_set_inline_data_list(qp, 2, inline_pieces);
   qp->wr_flags = IBV_SEND_SIGNALED;
   ibv_wr_atomic_write(qp, a.peer.rkey, a.peer.memory + 8000, &word);
   ASSERT_EQ(ibv_wr_complete(qp), 0);
@@ -86,6 +89,8 @@ TEST(Bytes, ArriveThroughTheExtendedInterface) {
   EXPECT_EQ(b.at(0, 10), a.at(0, 10));
   EXPECT_EQ(b.at(10, 3000), a.at(5000, 3000));
   EXPECT_EQ(b.at(4000, 50), a.at(99, 50));
+  EXPECT_EQ(b.at(6000, 20), a.at(300, 20));
+  EXPECT_EQ(b.at(6020, 30), a.at(700, 30));
   EXPECT_EQ(std::memcmp(&b.memory[8000], &word, 8), 0);
 }
 
@@ -125,6 +130,26 @@ TEST(Queues, HoldNoMoreThanOnHardwareAndNeedASignalToEmpty) {
   for (int i = 0; i < 16; ++i) ASSERT_EQ(a.post(IBV_WR_SEND, 8, 0, 0, IBV_SEND_SIGNALED), 0);
   for (int i = 0; i < 16; ++i) expect_success(b);
   EXPECT_EQ(a.post(IBV_WR_SEND, 8), ENOMEM);
+}
+
+TEST(Queues, GiveEachCompletionOnceToABatchPoll) {
+  auto [a, b] = Pair();
+  std::vector<std::uint64_t> polled;
+  ibv_poll_cq_attr none{};
+  for (const int batch : {3, 1, 2}) {
+    for (int i = 0; i < batch; ++i) {
+      ASSERT_EQ(b.post_receive(8), 0);
+      ASSERT_EQ(a.post(IBV_WR_SEND, 8), 0);
+      expect_success(a);
+    }
+    ASSERT_EQ(ibv_start_poll(b.extended_cq, &none), 0);
+    do {
+      polled.push_back(b.extended_cq->wr_id);
+    } while (ibv_next_poll(b.extended_cq) == 0);
+    ibv_end_poll(b.extended_cq);
+    ASSERT_EQ(ibv_start_poll(b.extended_cq, &none), ENOENT);
+  }
+  EXPECT_EQ(polled, (std::vector<std::uint64_t>{0, 1, 2, 3, 4, 5}));
 }
 
 TEST(Queues, ASendBeforeRtsIsRefusedAndNeverRuns) {

@@ -50,6 +50,7 @@ struct OpenFile {
   // The provider's own functions, where we have put ours in their place.
   decltype(ibv_context_ops::poll_cq) poll_cq = nullptr;
   decltype(verbs_context::create_cq_ex) create_cq_ex = nullptr;
+  decltype(verbs_context::create_qp_ex) create_qp_ex = nullptr;
   std::atomic<decltype(ibv_cq_ex::start_poll)> start_poll = nullptr;
   std::atomic<unsigned> empty_polls = 0;
 };

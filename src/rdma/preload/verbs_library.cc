@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "rdma/preload/descriptor_table.h"
+#include "rdma/preload/provider_repairs.h"
 #include "rdma/preload/uverbs.h"
 
 using namespace cnuas::rdma::preload;
@@ -60,10 +61,25 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* attributes) {
   }
   ibv_cq_ex* cq = file->create_cq_ex(context, attributes);
   if (cq != nullptr) {
+    repair_polling(*cq);
     file->start_poll = cq->start_poll;
     cq->start_poll = start_poll;
   }
   return cq;
+}
+
+ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
+  OpenFile* file = descriptor_table::peek(context->cmd_fd);
+  if (file == nullptr) {
+    errno = EBADF;
+    return nullptr;
+  }
+  ibv_qp* qp = file->create_qp_ex(context, attributes);
+  // The queue pair is the first member of its extended form.
+  if (qp != nullptr && (attributes->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
+    repair_inline_lists(*reinterpret_cast<ibv_qp_ex*>(qp));
+  }
+  return qp;
 }
 
 template <typename Queue>
@@ -85,6 +101,10 @@ CNUAS_INTERPOSE ibv_context* ibv_open_device(ibv_device* device) {
   if (verbs_context* extended = verbs_get_ctx_op(context, create_cq_ex)) {
     file->create_cq_ex = extended->create_cq_ex;
     extended->create_cq_ex = create_cq_ex;
+  }
+  if (verbs_context* extended = verbs_get_ctx_op(context, create_qp_ex)) {
+    file->create_qp_ex = extended->create_qp_ex;
+    extended->create_qp_ex = create_qp_ex;
   }
   return context;
 }
