@@ -5,6 +5,10 @@
 //
 //   Ca      1 "H-0002c90300000010"       # "node1 mlx5_0"
 //   [1](2c90300000011)  "S-0002c90200000001"[1]      # lid 5 lmc 0 "leaf one" lid 1 4xEDR
+//
+// With -p it has only a line for each port: kind, LID, port, GUID, width and speed, then the far end's.
+//
+//   SW  1  1 0x0002c90200000001 4x EDR - CA  5  1 0x0002c90300000011 ( 'leaf one' - 'node1 mlx5_0' )
 #include "lab/ibnetdiscover.h"
 
 #include <fmt/format.h>
@@ -64,6 +68,7 @@ class LineReader {
   }
 
   std::size_t take_port_number() {
+    skip_blanks();
     std::size_t value = 0;
     const auto parsed = std::from_chars(rest_.begin(), rest_.end(), value);
     if (parsed.ec != std::errc{} || value < 1 || value > rdma::kMaxSwitchPorts)
@@ -88,6 +93,22 @@ class LineReader {
                                           : std::string(rest_.substr(open + 1, rest_.rfind('"') - open - 1));
   }
 
+  std::string take_word() {
+    skip_blanks();
+    std::string word(rest_.substr(0, rest_.find_first_of(" \t")));
+    rest_.remove_prefix(word.size());
+    return word;
+  }
+
+  // Gives what comes before `mark`, and moves past both. If it is not there, nothing is taken.
+  std::optional<std::string> take_through(std::string_view mark) {
+    const std::size_t at = rest_.find(mark);
+    if (at == std::string_view::npos) return std::nullopt;
+    std::string before(rest_.substr(0, at));
+    rest_.remove_prefix(at + mark.size());
+    return before;
+  }
+
   [[noreturn]] void refuse(std::string_view wanted) const {
     throw InputError("{}:{}: expected {} at {}; save ibnetdiscover's output again, unchanged", file_, number_,
                      wanted, quote_word(rest_));
@@ -108,6 +129,35 @@ std::optional<NodeKind> take_heading(LineReader& line) {
   return std::nullopt;
 }
 
+// One end of a line of -p's. That names each port of an adapter by a GUID of its own, so each is a node.
+std::optional<Peer> take_listed_port(LineReader& line, Fabric& fabric) {
+  static const std::map<std::string, NodeKind> kKinds{
+      {"SW", NodeKind::kSwitch}, {"CA", NodeKind::kAdapter}, {"RT", NodeKind::kRouter}};
+  const auto kind = kKinds.find(line.take_word());
+  if (kind == kKinds.end() || !line.at_digit()) return std::nullopt;
+  line.take_word();  // the LID
+  const std::size_t port = line.take_port_number();
+  if (!line.take("0x")) line.refuse("a GUID");
+  const std::string id = line.take_word();
+  Node& node = fabric.try_emplace(id, Node{.kind = kind->second, .id = id}).first->second;
+  node.port_count = std::max(node.port_count, port);
+  return Peer{id, port, line.number()};
+}
+
+void read_listed_cable(LineReader& line, Fabric& fabric, const Peer& near) {
+  line.take_word();  // the width
+  line.take_word();  // the speed
+  if (!line.take("-")) return;
+  const std::optional<Peer> far = take_listed_port(line, fabric);
+  if (!far || !line.take("( '")) line.refuse("the far end of the cable");
+  const std::optional<std::string> near_description = line.take_through("' - '");
+  const std::optional<std::string> far_description = line.take_through("' )");
+  if (!near_description || !far_description) line.refuse("two descriptions in single quotes");
+  fabric[near.id].description = *near_description;
+  fabric[far->id].description = *far_description;
+  if (!fabric[near.id].peers.emplace(near.port, *far).second) line.refuse("each of a node's ports once only");
+}
+
 // Other lines are passed over: GUIDs, chassis headings, and the warnings and prompts that get saved too.
 Fabric read_records(std::string_view text, const std::string& file) {
   Fabric fabric;
@@ -117,10 +167,14 @@ Fabric read_records(std::string_view text, const std::string& file) {
     LineReader line(text.substr(start, end - start), file, number);
     if (text.substr(end).starts_with("\r\n")) ++end;
 
-    if (const std::optional<NodeKind> kind = take_heading(line); kind && line.at_digit()) {
+    LineReader listing = line;
+    if (const std::optional<Peer> listed = take_listed_port(listing, fabric)) {
+      read_listed_cable(listing, fabric, *listed);
+    } else if (const std::optional<NodeKind> kind = take_heading(line); kind && line.at_digit()) {
       Node found{.kind = *kind, .port_count = line.take_port_number(), .line = number};
       found.id = line.take_id();
       found.description = line.quoted_in_comment();
+      if (found.description.empty()) found.description = found.id;  // as in ibsim's files
       const auto [place, added] = fabric.emplace(found.id, found);
       if (!added) {
         throw InputError("{}:{}: node {} is also on line {}; give the output of one run only", file, number,
@@ -200,8 +254,8 @@ std::string switch_in(std::string description) {
 void name_nodes(Fabric& fabric) {
   std::map<std::string, std::size_t> uses;
   const auto identity = [](const Node& node) {
-    return node.kind == NodeKind::kSwitch ? "switch " + switch_in(node.description)
-                                          : "host " + node.description;
+    if (node.kind == NodeKind::kSwitch) return "switch " + switch_in(node.description);
+    return fmt::format("port {} of {}", node.peers.empty() ? 0 : node.peers.begin()->first, node.description);
   };
   for (const auto& [id, node] : fabric) ++uses[identity(node)];
   for (auto& [id, node] : fabric) {
@@ -303,8 +357,8 @@ ImportedLab import_ibnetdiscover(std::string_view text, const std::string& file)
   if (std::none_of(fabric.begin(), fabric.end(),
                    [](const auto& entry) { return entry.second.kind == NodeKind::kSwitch; })) {
     throw InputError(
-        "{}: has no Switch record; give the output of plain `ibnetdiscover`, without -p or -l, "
-        "for a fabric with a switch",
+        "{}: names no switch; give the output of `ibnetdiscover` or `ibnetdiscover -p` for a fabric that has "
+        "one",
         file);
   }
   match_cable_ends(fabric, file);

@@ -78,6 +78,21 @@ to = "acme-2:2"
   EXPECT_THAT(imported.left_out, ElementsAre("routers (1)"));
 }
 
+TEST(Ibnetdiscover, ReadsTheListOfPorts) {
+  const std::string ports = R"(CA  5  1 0x11 4x EDR - SW  1  3 0x01 ( 'n1 HCA-1' - 'Top' )
+CA  6  2 0x12 4x EDR - SW  1  1 0x01 ( 'n1 HCA-1' - 'Top' )
+SW  1  6 0x01 4x ???                  'Top'
+SW  1  3 0x01 4x EDR - CA  5  1 0x11 ( 'Top' - 'n1 HCA-1' )
+)";
+  EXPECT_THAT(import_ibnetdiscover(ports, "").lab_file, testing::EndsWith(R"(name = "top"
+ports = 6
+
+[[blade]]
+name = "n1"
+adapters = ["top:2", "top:0"]
+)"));
+}
+
 TEST(Ibnetdiscover, ReadsWindowsLineEndingsAndIndentation) {
   std::string pasted;
   for (const char letter : kFabric) pasted += letter == '\n' ? std::string("\r\n  ") : std::string(1, letter);
@@ -94,7 +109,7 @@ TEST(Ibnetdiscover, RefusesAFabricThatDoesNotAddUp) {
   EXPECT_THAT(refusal_of("2 \"H-40\"", "2 \"H-30\""),
               HasSubstr("fabric.txt:21: node 'H-30' is also on line 20"));
   EXPECT_THAT(refusal_of("Switch\t8", "Switch\t800"), HasSubstr("fabric.txt:5: expected a port number"));
-  EXPECT_THAT(refusal_of(kFabric, "SW 1 1 0x1 4x EDR - CA 5 1 0x11"), HasSubstr("has no Switch record"));
+  EXPECT_THAT(refusal_of(kFabric, "Ca 1 \"H-10\""), HasSubstr("names no switch"));
 }
 
 TEST(Ibnetdiscover, AFileCutAnywhereIsImportedOrRefused) {
