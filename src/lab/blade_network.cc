@@ -19,6 +19,9 @@ namespace {
 // Whoever connects is sent the user namespace and the network namespace.
 constexpr char kDoorSocket[] = "network.sock";
 constexpr char kSystemHostsFile[] = "etc-hosts";
+// Linux sends four multicast listener reports here as a device comes up. No router or snooping switch wants
+// them, and flooding each to every blade would keep a lab of 500 busy for seconds.
+constexpr std::array<std::uint8_t, ETH_ALEN> kMldRouters{0x33, 0x33, 0, 0, 0, 0x16};
 constexpr int kJumboMtu = 9000;
 constexpr int kFramesPerTurn = 64;
 constexpr int kDoorPatienceMs = 30'000;
@@ -50,6 +53,7 @@ void BladeNetwork::Bridge::forward_from_tap() {
     // A device that a program has deleted reports an error for ever, unless the watch is edge-triggered.
     if (size < 0 && errno != EAGAIN) watch_.set_events(EPOLLET);
     if (size <= 0) return;
+    if (std::equal(kMldRouters.begin(), kMldRouters.end(), buffer.begin())) continue;
     port_.send_ethernet(
         rdma::Frame(Bytes(buffer.data(), std::clamp<std::size_t>(size, ETH_ZLEN, buffer.size()))));
   }

@@ -58,6 +58,8 @@ class Interface {
                    "open /dev/net/tun (a container needs --device /dev/net/tun)"));
     request_.ifr_flags = IFF_TAP | IFF_NO_PI;
     checked(ioctl(tap.get(), TUNSETIFF, &request_), "make a TAP device");
+    // Closing it would otherwise wait some 30 ms for its removal. This way it goes later, with its namespace.
+    checked(ioctl(tap.get(), TUNSETPERSIST, 1), "make a TAP device");
     return tap;
   }
 
