@@ -42,11 +42,37 @@ def test_the_example_file_gives_the_lab_that_its_comments_describe(make_lab, pro
     assert lab.adapter("storage")["counters"]["rx_frames"] < 10
 
 
+def test_data_crosses_a_three_level_fat_tree_of_2048_adapters(make_lab):
+    lab = make_lab(file="version = 1\nfat_tree = {blades = 2048, radix = 32}")
+    server, _ = lab.pair("a0", "dx15", *PINGPONG)
+    assert "invalid data" not in server.output
+    busy = [device["switch"] for device in lab.json("switch")["switches"] if device["rx_frames"] >= 400]
+    assert [name.rstrip("0123456789") for name in busy] == ["a", "dx", "spine", "spine", "core"]
+    assert not (lab.directory / "switches/core0").exists()
+    assert (Path(lab.cnuas("switch", "sockets", "core0").stdout.strip()) / "port31.sock").is_socket()
+
+
+def test_an_imported_fabric_comes_up_as_it_was_cabled(make_lab):
+    lab = make_lab(up=False)
+    lab.write("fabric.txt", """
+        Switch 36 "S-1" # "leaf"
+        [7]  "H-1"[1]
+        [36] "H-2"[1]
+        Ca 1 "H-1" # "node1 mlx5_0"
+        Ca 1 "H-2" # "node2 mlx5_0"
+    """)
+    lab.up(file=lab.shell("sh", "-c", "cnuas lab import - <fabric.txt").stdout)
+    ports = lab.json("switch", "ports", "leaf")["ports"]
+    cabled = [(port["port"], port["label"]) for port in ports if port["link"] == "up"]
+    assert cabled == [(6, "node1 rxe0"), (35, "node2 rxe0")]
+    assert "link_layer: InfiniBand" in " ".join(lab.run("node2", "ibv_devinfo").stdout.split())
+
+
 def test_a_bad_lab_file_is_refused_before_anything_starts(make_lab):
     lab = make_lab(up=False)
     lab.write("bad.toml", 'version = 1\n[[rack]]\nname = "a"\nblade = 4\n')
-    for command in (["up", "bad.toml"], ["lab", "check", "bad.toml"], ["run", "bad.toml", "--", "touch", "ran"]):
-        refused = lab.cnuas(*command, check=False)
+    for command in ("up bad.toml", "lab check bad.toml", "run bad.toml -- touch ran"):
+        refused = lab.cnuas(*command.split(), check=False)
         assert refused.returncode == 2
         assert "bad.toml:4: rack[0].blade: unknown key; did you mean 'blades'?" in refused.stderr
     assert os.listdir(lab.work) == ["bad.toml"]
@@ -66,8 +92,8 @@ def test_bad_options_are_refused(make_lab, arguments, message):
 def test_a_lab_file_may_be_a_pipe_and_the_daemon_keeps_none_of_the_callers_descriptors(make_lab):
     lab = make_lab(up=False)
     # `cat` ends only when nothing holds its pipe.
-    started = lab.shell("bash", "-c", "cnuas up <(printf 'version = 1\\nmtu = 512') 2>&1 7>&1 | cat", timeout=20)
-    assert "16 blades" in started.stdout
+    script = "cnuas up <(printf 'version = 1\\nmtu = 512') 2>&1 7>&1 | cat"
+    assert "16 blades" in lab.shell("bash", "-c", script, timeout=20).stdout
     assert lab.adapter("b0")["mtu"] == 512
 
 
@@ -108,6 +134,17 @@ def test_down_ends_a_daemon_that_does_not_answer(lab):
     os.kill(daemon, signal.SIGSTOP)
     lab.cnuas("down")
     wait_until(lambda: not is_running(daemon), "the daemon to end")
+
+
+def test_deleting_the_directory_ends_the_daemon_and_spares_the_next_lab(lab):
+    daemon = lab.daemon_pid()
+    os.kill(daemon, signal.SIGSTOP)
+    shutil.rmtree(lab.directory)
+    lab.up()
+    os.kill(daemon, signal.SIGCONT)
+    wait_until(lambda: not is_running(daemon), "the daemon to end")
+    assert "PORT_ACTIVE" in lab.run("a0", "ibv_devinfo").stdout
+    lab.cnuas("run", "--", "sh", "-c", 'rm -r "$CNUAS_DIR"', timeout=20)
 
 
 def test_sigterm_ends_the_daemon_in_good_order(lab):
@@ -156,7 +193,10 @@ def test_another_user_is_kept_out(lab):
     assert lab.json("status")["blades"]
 
 
-@pytest.mark.parametrize("mode, name, message", [(0o700, "hosts", "is in the way"), (0o755, "notes", "is open to")])
+@pytest.mark.parametrize("mode, name, message", [
+    (0o700, "hosts", "is in the way"),
+    (0o755, "notes", "is open to other users"),
+])
 def test_a_directory_that_is_in_other_use_is_refused_and_unharmed(make_lab, mode, name, message):
     lab = make_lab(up=False)
     lab.shell("sh", "-c", f"mkdir -m {mode:o} lab && echo mine >lab/{name}")
@@ -180,7 +220,7 @@ def test_paths_may_be_long_relative_or_have_spaces(make_lab, product):
         shutil.copytree(product.prefix / part, installed / part)
     relative = {"CNUAS_DIR": lab.directory.relative_to(lab.work)}
     lab.shell(installed / "bin/cnuas", "up", env=relative)
-    seen = lab.shell(installed / "bin/cnuas", "exec", "a0", "--", "sh", "-c", "cd / && ibv_devinfo", env=relative)
+    seen = lab.shell(installed / "bin/cnuas", *"exec a0 -- env -C / ibv_devinfo".split(), env=relative)
     assert "PORT_ACTIVE" in seen.stdout
 
 
@@ -215,12 +255,12 @@ def test_nic_and_status_show_a_running_transfer_and_why_it_fails(lab):
     assert (near["type"], near["state"], near["process"]) == ("RC", "RTS", server.pid)
     assert (near["peer"], near["peer_qp"]) == (lab.address("b0"), far["qp"])
     assert lab.adapter("a0")["resources"]["qps"] == 1
-    assert {blade["name"]: blade["processes"] for blade in lab.json("status")["blades"] if blade["processes"]} == {
-        "a0": [server.pid], "b0": [client.pid]}
+    processes = {blade["name"]: blade["processes"] for blade in lab.json("status")["blades"]}
+    assert (processes["a0"], processes["a1"], processes["b0"]) == ([server.pid], [], [client.pid])
 
     lab.cnuas("switch", "link", "a", "8", "down")
     assert lab.json("switch", "ports", "b", "--port", "8")["ports"][0]["link"] == "down"
-    blade = wait_until(lambda: next((name for name in ("a0", "b0") if lab.adapter(name)["mishaps"]), None), "a mishap")
+    blade, *_ = wait_until(lambda: [name for name in ("a0", "b0") if lab.adapter(name)["mishaps"]], "mishaps")
     report = lab.cnuas("nic", blade).stdout
     assert lab.adapter(blade)["mishaps"][0]["mishap"] in report
     assert lab.json("nic", blade)["meanings"]["ack_timeouts"] in report
@@ -229,8 +269,8 @@ def test_nic_and_status_show_a_running_transfer_and_why_it_fails(lab):
 def test_an_outside_client_on_a_switch_port_reaches_the_blades(lab):
     sockets = Path(lab.cnuas("switch", "sockets", "b").stdout.strip())
     own = bytes.fromhex("020000000099")
-    question = (b"\xff" * 6 + own + bytes.fromhex("0806 0001 0800 0604 0001") + own + socket.inet_aton("127.0.0.9")
-                + bytes(6) + socket.inet_aton(lab.address("a2")))
+    question = (b"\xff" * 6 + own + bytes.fromhex("0806 0001 0800 0604 0001") + own
+                + socket.inet_aton("127.0.0.9") + bytes(6) + socket.inet_aton(lab.address("a2")))
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
         client.settimeout(20)
         client.connect(str(sockets / "port9.sock"))

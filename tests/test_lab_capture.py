@@ -10,8 +10,8 @@ PINGPONG = ["ibv_rc_pingpong", "-g", "1", "-c", "-s", "256", "-n", "50"]
 RC_SEND_ONLY = "4"
 
 
-def start_capture(lab, *arguments):
-    return lab.spawn("cnuas", "capture", "a0", "-o", "a0.pcap", "--json", *arguments).wait_for_output("Capturing")
+def start_capture(lab):
+    return lab.spawn("cnuas", "capture", "a0", "-o", "a0.pcap", "--json").wait_for_output("Capturing")
 
 
 def dissect(lab, *fields):
@@ -32,7 +32,8 @@ def test_ctrl_c_leaves_every_frame_in_a_file_that_tshark_reads(lab):
     capture.send_signal(signal.SIGINT)
     assert json.loads(capture.wait().stdout) == {"frames": frames_on_cable(lab), "dropped": 0}
 
-    frames = dissect(lab, "ip.src", "infiniband.bth.opcode", "infiniband.bth.psn", "arp.opcode", "_ws.malformed")
+    frames = dissect(lab, "ip.src", "infiniband.bth.opcode", "infiniband.bth.psn", "arp.opcode",
+                     "_ws.malformed")
     assert len(frames) == frames_on_cable(lab)
     senders = Counter(source for source, opcode, *_ in set(frames) if opcode == RC_SEND_ONLY)
     assert senders == {lab.address("a0"): 50, lab.address("b0"): 50}

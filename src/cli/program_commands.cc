@@ -82,7 +82,7 @@ int run_in_private_lab(const Arguments& arguments) {
   daemon_arguments.insert(daemon_arguments.begin(), "--temporary");
 
   const LabDirectory directory = LabDirectory::make_temporary();
-  const lab::StartedDaemon daemon = lab::start_daemon(directory, daemon_arguments);
+  lab::StartedDaemon daemon = lab::start_daemon(directory, daemon_arguments);
   int status = daemon.exit_status;
   if (status == 0) {
     lab::leave_blade();
@@ -93,6 +93,7 @@ int run_in_private_lab(const Arguments& arguments) {
     lab::end_programs_on_blades(directory);
   }
   lab::stop_daemon(directory, true);
+  daemon.lifeline = os::Fd();
   // Reaped here, because a container's first process often reaps nothing.
   if (daemon.pid != 0) waitpid(daemon.pid, nullptr, 0);
   return status;

@@ -56,15 +56,6 @@ bool asked_to_stop(const LabDirectory& directory) {
   }
 }
 
-bool wait_until_gone(const LabDirectory& directory, bool temporary) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  while (!clear_if_abandoned(directory, temporary)) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(2ms);
-  }
-  return true;
-}
-
 }  // namespace
 
 json call(const LabDirectory& directory, const std::string& operation, const json& arguments) {
@@ -116,11 +107,19 @@ StartedDaemon start_daemon(const LabDirectory& directory, const std::vector<std:
   return {1};
 }
 
+// A daemon that is still starting holds the directory but has no socket yet, so the socket is tried again.
 bool stop_daemon(const LabDirectory& directory, bool temporary) {
-  const std::optional<pid_t> daemon = daemon_process(directory);
-  if (daemon && !asked_to_stop(directory) && *daemon > 0) kill(*daemon, SIGKILL);
-  if (!wait_until_gone(directory, temporary)) {
-    throw Failure("the daemon in {} has not ended; look for cnuasd with ps", directory.path().native());
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  std::optional<pid_t> daemon;
+  while (!clear_if_abandoned(directory, temporary)) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw Failure("the daemon in {} has not ended; look for cnuasd with ps", directory.path().native());
+    }
+    if (!daemon) {
+      daemon = daemon_process(directory);
+      if (daemon && !asked_to_stop(directory) && *daemon > 0) kill(*daemon, SIGKILL);
+    }
+    std::this_thread::sleep_for(1ms);
   }
   return daemon.has_value();
 }

@@ -1,9 +1,11 @@
 #include "lab/daemon.h"
 
 #include <fcntl.h>
+#include <sys/inotify.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 
 #include "base/error.h"
@@ -48,6 +50,37 @@ void detach(const LabDirectory& directory) {
   dup2(log.get(), STDERR_FILENO);
 }
 
+// A lab whose socket has been deleted, as by `rm -r` or at logout, could never be ended. Its daemon exits
+// without clearing up, because a new lab may be in that place already.
+class OrphanGuard {
+ public:
+  OrphanGuard(os::EventLoop& loop, const LabDirectory& directory) {
+    // A user has only so many inotify instances, and a lab works without one.
+    if (inotify_add_watch(deletions_.get(), directory.path().c_str(), IN_DELETE) < 0) return;
+    watch_.emplace(loop, deletions_.get(), EPOLLIN,
+                   [this, socket = directory.control_socket()](std::uint32_t) {
+                     if (!reports_deletion_of(socket.filename())) return;
+                     log_line("stopping, because the control socket has been deleted");
+                     _exit(0);
+                   });
+  }
+
+ private:
+  bool reports_deletion_of(const std::string& name) const {
+    alignas(inotify_event) std::array<char, 4096> events{};
+    const ssize_t size = read(deletions_.get(), events.data(), events.size());
+    for (ssize_t at = 0; at < size;) {
+      const auto* event = reinterpret_cast<const inotify_event*>(&events[at]);
+      if (event->len > 0 && event->name == name) return true;
+      at += static_cast<ssize_t>(sizeof *event + event->len);
+    }
+    return false;
+  }
+
+  os::Fd deletions_{inotify_init1(IN_CLOEXEC)};
+  std::optional<os::Watch> watch_;
+};
+
 }  // namespace
 
 void run_daemon(DaemonOptions options) {
@@ -71,6 +104,7 @@ void run_daemon(DaemonOptions options) {
       error_reply(fmt::format("the request is longer than the limit of {} bytes", os::kMaxRequestLineBytes),
                   true));
 
+  const OrphanGuard orphan_guard(loop, directory);
   const os::Watch signals(loop, stop_signals.get(), EPOLLIN, [&](std::uint32_t) {
     log_line("stopping for a signal");
     loop.stop();
