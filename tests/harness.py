@@ -20,6 +20,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 IS_ROOT = os.geteuid() == 0
 TIMEOUT = 60
+# The prefix of an rdma-core whose programs and libraries are to be used in place of the system's.
+OTHER_RDMA_CORE = os.environ.get("CNUAS_TEST_RDMA_CORE")
 
 
 def wait_until(condition, what, timeout=TIMEOUT):
@@ -120,6 +122,11 @@ class Product:
             for part in ("bin", "lib"):
                 self.share(BUILD / part)
         self.cnuas = self.prefix / "bin" / "cnuas"
+        self.environment = {"PATH": f"{self.cnuas.parent}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+                            "LANG": "C.UTF-8"}
+        if core := OTHER_RDMA_CORE:
+            self.environment["PATH"] = f"{core}/bin:{core}/sbin:{self.environment['PATH']}"
+            self.environment["LD_LIBRARY_PATH"] = f"{core}/lib"
 
     def share(self, path):
         """Gives a path at which that user can read (and run) a file or folder of the checkout."""
@@ -130,7 +137,8 @@ class Product:
         if not copy.exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
             (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
-            subprocess.run(["chmod", "-R", "a+rX", self.area / copy.relative_to(self.area).parts[0]], check=True)
+            top = self.area / copy.relative_to(self.area).parts[0]
+            subprocess.run(["chmod", "-R", "a+rX", top], check=True)
         return copy
 
     def make_directory(self):
@@ -166,13 +174,12 @@ class Lab:
 
     def spawn(self, *command, env=None, **options):
         """Starts a command on no blade, with `cnuas` on its PATH. It is killed, at the latest, by close()."""
-        variables = {"PATH": f"{self.product.cnuas.parent}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
-                     "HOME": self.work, "XDG_RUNTIME_DIR": self.work, "LANG": "C.UTF-8",
+        variables = {**self.product.environment, "HOME": self.work, "XDG_RUNTIME_DIR": self.work,
                      "CNUAS_DIR": self.directory, **(env or {})}
         if account := self.product.account:
             options = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": [], **options}
-        process = Process(command, env={name: str(value) for name, value in variables.items() if value is not None},
-                          **{"cwd": self.work, **options})
+        variables = {name: str(value) for name, value in variables.items() if value is not None}
+        process = Process(command, env=variables, **{"cwd": self.work, **options})
         self._processes = [old for old in self._processes if old.returncode is None] + [process]
         return process
 
@@ -246,10 +253,11 @@ class Lab:
 def _listens(pid, address, port):
     """Whether a TCP socket listens on the address, in the network that the process sees."""
     host = f"{int.from_bytes(socket.inet_aton(address), sys.byteorder):08X}"
+    network = Path(f"/proc/{pid}/net")
     try:
         # In a blade's own network every wildcard is the blade's, once `cnuas exec` has moved there.
-        wildcard_counts = not address.startswith("127.") and "cnuas0" in Path(f"/proc/{pid}/net/dev").read_text()
-        tables = [path.read_text() for path in Path(f"/proc/{pid}/net").glob("tcp*")]
+        wildcard_counts = "cnuas0" in (network / "dev").read_text()
+        tables = [path.read_text() for path in network.glob("tcp*")]
     except OSError:
         return False
     for line in "".join(tables).splitlines():

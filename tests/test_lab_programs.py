@@ -1,11 +1,12 @@
 """`cnuas exec` and `cnuas run`: what a program is given, and what is left when it has gone."""
 
 import os
+import re
 import signal
 import subprocess
 
 import pytest
-from harness import is_running, wait_until
+from harness import OTHER_RDMA_CORE, is_running, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -44,8 +45,16 @@ def test_a_nested_exec_changes_blade_and_keeps_the_users_settings(lab, product):
                                      "verify_asan_link_order=0:detect_leaks=0"]
 
 
+def test_programs_load_the_rdma_core_that_is_under_test(lab):
+    for program in ("ibv_devinfo", "ib_write_bw --version"):
+        trace = lab.run("a0", "env", "LD_DEBUG=libs", *program.split(), check=False).stderr
+        loaded = re.findall(r"calling init: (.*lib(?:ibverbs\.so|rxe-rdmav).*)", trace)
+        assert loaded and all(path.startswith(OTHER_RDMA_CORE or ("/lib", "/usr/lib")) for path in loaded)
+
+
 def test_exec_warns_of_a_static_program_only(lab):
-    subprocess.run(["g++", "-static", "-xc", "-", "-o", lab.work / "static"], input=b"int main(void){}", check=True)
+    source = lab.write("static.c", "int main(void) { return 0; }")
+    subprocess.run(["gcc", "-static", source, "-o", lab.work / "static"], check=True, timeout=60)
     assert "is statically linked" in lab.run("a0", "./static").stderr
     assert "is statically linked" in lab.run("a0", "static", env={"PATH": f"/bin:{lab.work}"}).stderr
     assert lab.run("a0", "true").stderr == ""
@@ -64,23 +73,27 @@ def test_run_has_a_lab_of_its_own_and_is_on_no_blade(lab):
 
 
 @pytest.mark.parametrize("ending, status", [
-    (signal.SIGTERM, 128 + signal.SIGTERM), (signal.SIGINT, 128 + signal.SIGINT), (signal.SIGKILL, -signal.SIGKILL)])
+    (signal.SIGTERM, 128 + signal.SIGTERM),
+    (signal.SIGINT, 128 + signal.SIGINT),
+    (signal.SIGKILL, -signal.SIGKILL),
+])
 def test_run_leaves_nothing_behind_however_it_is_ended(make_lab, ending, status):
     lab = make_lab(up=False)
     script = "cnuas exec a0 -- sh -c 'echo $$ $PPID $CNUAS_DIR ready; exec sleep 100' & exec sleep 100"
-    run = lab.spawn("env", "--default-signal", "cnuas", "run", "--", "sh", "-c", script).wait_for_output("ready")
-    on_blade, command, directory, _ = run.stdout.split()
+    run = lab.spawn("env", "--default-signal", "cnuas", "run", "--", "sh", "-c", script)
+    on_blade, command, directory, _ = run.wait_for_output("ready").stdout.split()
     daemon = lab.json("status", env={"CNUAS_DIR": directory})["pid"]
     run.send_signal(ending)
     assert run.wait(check=False).returncode == status
-    wait_until(lambda: not any(map(is_running, (on_blade, command, daemon))), "every process to end", timeout=20)
+    wait_until(lambda: not any(map(is_running, (on_blade, command, daemon))), "all to end", timeout=20)
     assert os.listdir(lab.work) == []
 
 
 def test_run_reports_and_clears_up_after_a_daemon_that_died(make_lab):
     lab = make_lab(up=False)
-    run = lab.spawn("cnuas", "run", "--", "sh", "-c", "echo $CNUAS_DIR ready; exec sleep 100").wait_for_output("ready")
-    daemon = lab.json("status", env={"CNUAS_DIR": run.stdout.split()[0]})["pid"]
+    run = lab.spawn("cnuas", "run", "--", "sh", "-c", "echo $CNUAS_DIR ready; exec sleep 100")
+    directory, _ = run.wait_for_output("ready").stdout.split()
+    daemon = lab.json("status", env={"CNUAS_DIR": directory})["pid"]
     os.kill(daemon, signal.SIGKILL)
     wait_until(lambda: not is_running(daemon), "the daemon to end")
     run.send_signal(signal.SIGTERM)
@@ -89,5 +102,6 @@ def test_run_reports_and_clears_up_after_a_daemon_that_died(make_lab):
 
 
 def test_the_demo(make_lab, product):
-    shown = make_lab(up=False).cnuas("run", "--blades", "a0,b0", "--", product.share("examples/demo.sh")).stdout
+    demo = product.share("examples/demo.sh")
+    shown = make_lab(up=False).cnuas("run", "--blades", "a0,b0", "--", demo).stdout
     assert "1000 round trips of 4 KiB" in shown and "10000 RDMA writes of 64 KiB" in shown
