@@ -14,6 +14,11 @@ cnuas_library(lab_options SOURCES lab_options.cc USES cnuas_cli cnuas_lab)
 add_executable(cnuasd cnuasd_main.cc)
 target_link_libraries(cnuasd PRIVATE cnuas_lab_options)
 
+cnuas_library(sim_commands
+  SOURCES sim_commands.cc sim_generators.cc sim_run.cc sim_sweep.cc
+  USES cnuas_cli cnuas_report)
+target_compile_options(cnuas_sim_commands PRIVATE -Og)
+
 add_executable(cnuas
   capture_command.cc
   decode_command.cc
@@ -21,6 +26,6 @@ add_executable(cnuas
   lab_commands.cc
   main.cc
   program_commands.cc)
-target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_capture)
+target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_capture cnuas_sim_commands)
 set_source_files_properties(doctor_command.cc lab_commands.cc PROPERTIES COMPILE_OPTIONS -Og)
 add_dependencies(cnuas cnuasd cnuas_preload)

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/decode_command.h"
 #include "cli/lab_commands.h"
+#include "cli/sim_commands.h"
 
 int main(int argc, char** argv) {
   std::vector<cnuas::cli::Command> commands;
@@ -9,5 +10,6 @@ int main(int argc, char** argv) {
   cnuas::cli::add_capture_command(commands);
   commands.push_back(cnuas::cli::decode_command());
   cnuas::cli::add_doctor_command(commands);
+  cnuas::cli::add_sim_commands(commands);
   return cnuas::cli::run_program("cnuas", "An AI/HPC rack in software.", commands, argc, argv);
 }

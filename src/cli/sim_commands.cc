@@ -1,0 +1,64 @@
+#include "cli/sim_commands.h"
+
+#include <cstdlib>
+
+#include "base/output_file.h"
+#include "cli/sim_request.h"
+
+namespace cnuas::cli {
+
+std::vector<Option> request_options(const std::vector<Option>& more) {
+  using Kind = Option::Kind;
+  std::vector<Option> options = {
+      {"SCENARIO", "A scenario file (TOML), in place of -w, -n and -c"},
+      {"-w,--trace", "An AICB trace", Kind::kValue, false, "TRACE"},
+      {"-n,--topology", "A SimAI topology file", Kind::kValue, false, "TOPOLOGY"},
+      {"-c,--conf", "A SimAI.conf", Kind::kValue, false, "CONF"},
+      {"--fidelity", "simai (the default), or megatron for real pipeline stages and none of SimAI's hangs",
+       Kind::kValue, false, "NAME"},
+      {"--duration", "Stop at this simulated time: seconds, or such as 20ms", Kind::kValue, false, "TIME"},
+      {"--seed", "Of ECN marking and loss", Kind::kValue, false, "N"},
+      {"--set", "Change a setting or a SimAI.conf key, as in BUFFER_SIZE=16 or slow_rank=3:1.5", Kind::kList,
+       false, "NAME=VALUE"},
+      {"--no-shortcuts", "Simulate every packet; the result is the same", Kind::kFlag},
+  };
+  options.insert(options.end(), more.begin(), more.end());
+  return options;
+}
+
+predict::Request read_request(const Arguments& arguments) {
+  predict::Request request{arguments.text("SCENARIO").value_or("")};
+  // A scenario pins these itself, so that it gives the same result in any shell.
+  for (const char* name : {"AS_SEND_LAT", "AS_NVLS_ENABLE", "AS_PXN_ENABLE"}) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && *value != '\0' && request.scenario_file.empty())
+      request.settings.push_back({name, value, name});
+  }
+  for (const std::string name : {"trace", "topology", "conf", "fidelity", "duration", "seed"}) {
+    if (const auto value = arguments.text("--" + name))
+      request.settings.push_back({name, *value, "--" + name});
+  }
+  for (const std::string& text : arguments.list("--set"))
+    request.settings.push_back(predict::parse_setting(text, "--set"));
+  return request;
+}
+
+void write_output(const Arguments& arguments, std::string_view text) {
+  if (const auto path = arguments.text("--output")) {
+    OutputFile file(*path);
+    file.write(text);
+    file.commit();
+  } else {
+    fmt::print("{}", text);
+  }
+}
+
+void add_sim_commands(std::vector<Command>& commands) {
+  commands.insert(commands.end(), {{"sim", "Simulate training traces packet by packet; needs no lab"},
+                                   sim_run_command(),
+                                   sim_sweep_command(),
+                                   sim_topology_command(),
+                                   sim_trace_command()});
+}
+
+}  // namespace cnuas::cli

@@ -1,0 +1,6 @@
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
+add_subdirectory(network)
+add_subdirectory(training)
+add_subdirectory(scenario)
+add_subdirectory(report)

@@ -1,0 +1,59 @@
+#include "predict/network/dcqcn.h"
+
+#include <algorithm>
+
+namespace cnuas::predict {
+
+void Dcqcn::catch_up(Nanos now, const DcqcnSettings& settings) {
+  for (Nanos due = next_change(); due <= now; due = next_change()) {
+    if (due == increase_at_) {
+      increase(settings);
+    } else {
+      decrease(settings);
+    }
+  }
+}
+
+void Dcqcn::on_congestion(Nanos now, const DcqcnSettings& settings) {
+  if (!has_seen_congestion()) {
+    target_ = rate_;
+    alpha_at_ = now + settings.alpha_interval;
+    decrease_at_ = now + settings.decrease_interval + 1;
+  } else {
+    catch_up(now, settings);
+    update_alpha(now, settings);
+    alpha_pending_ = true;
+    if (decrease_at_ <= now)
+      decrease_at_ += ((now - decrease_at_) / settings.decrease_interval + 1) * settings.decrease_interval;
+  }
+  decrease_pending_ = true;
+}
+
+void Dcqcn::update_alpha(Nanos now, const DcqcnSettings& settings) {
+  for (; alpha_at_ <= now; alpha_at_ += settings.alpha_interval) {
+    alpha_ *= 1 - settings.gain;
+    if (std::exchange(alpha_pending_, false)) alpha_ += settings.gain;
+  }
+}
+
+void Dcqcn::decrease(const DcqcnSettings& settings) {
+  update_alpha(decrease_at_, settings);
+  if (settings.clamp_target_rate || stage_ > 0) target_ = rate_;
+  rate_ = std::max(settings.min_rate, static_cast<BitRate>(static_cast<double>(rate_) * (1 - alpha_ / 2)));
+  stage_ = 0;
+  decrease_pending_ = false;
+  increase_at_ = decrease_at_ + settings.increase_interval;
+  decrease_at_ += settings.decrease_interval;
+}
+
+void Dcqcn::increase(const DcqcnSettings& settings) {
+  if (stage_ >= settings.fast_recovery_times) {
+    const bool first = stage_ == settings.fast_recovery_times;
+    target_ = std::min(line_rate_, target_ + (first ? settings.additive_increase : settings.hyper_increase));
+  }
+  rate_ = rate_ / 2 + target_ / 2;
+  ++stage_;
+  increase_at_ += settings.increase_interval;
+}
+
+}  // namespace cnuas::predict

@@ -1,0 +1,207 @@
+// The life of flows outside the stations: slots, paths, counts and failed links.
+#include "predict/network/network.h"
+
+namespace cnuas::predict {
+namespace {
+
+std::uint32_t pair_key(const Message& message) { return message.source << 16 | message.destination; }
+
+}  // namespace
+
+FlowId Network::allocate_flow() {
+  if (free_flows_.empty()) {
+    table_.flows.emplace_back();
+    table_.senders.emplace_back();
+    table_.receivers.emplace_back();
+    return static_cast<FlowId>(table_.flows.size() - 1);
+  }
+  const FlowId id = free_flows_.back();
+  free_flows_.pop_back();
+  return id;
+}
+
+void Network::release(FlowId id) {
+  if (--table_.flows[id].holders == 0) free_flows_.push_back(id);
+}
+
+void Network::launch(Nanos now, const Message& message) {
+  const Transport& transport = table_.transports[message.transport];
+  const std::int64_t packets = transport.packets_in(message.bytes);
+  CNUAS_CHECK(packets > 0 && packets <= kMaxMessagePackets && message.source != message.destination);
+  const FlowId id = allocate_flow();
+  NodePair& pair = pairs_[pair_key(message)];
+  table_.flows[id] = {.message = message,
+                      .serial = launches_++,
+                      .start = now + settings_.send_latency,
+                      .source_port = pair.next_source_port++,
+                      .open = true,
+                      .holders = 2};
+  const std::int64_t sent_after =
+      transport.sent_by_size ? transport.packets_until_simai_sees_sent(message.bytes) : packets;
+  table_.senders[id] = {
+      .packets = static_cast<std::uint32_t>(packets),
+      .sent_after = static_cast<std::uint32_t>(sent_after),
+      .full_bytes = static_cast<std::uint16_t>(transport.payload_bytes + kHeaderBytes),
+      .last_bytes = static_cast<std::uint16_t>(transport.last_payload(message.bytes) + kHeaderBytes),
+      .transport = message.transport};
+  table_.receivers[id] = {.transport = message.transport};
+  find_courses(table_.flows[id], pair);
+  connect(id);
+  launched_.push(id);
+  ++open_flows_;
+}
+
+void Network::find_courses(Flow& flow, NodePair& pair) {
+  Courses courses;
+  if (pair.only_courses) {
+    courses = *pair.only_courses;
+  } else {
+    const FlowKey key{flow.message.source, flow.message.destination, flow.source_port, kDataPort};
+    const Router::Path there = router_.path(key);
+    const Router::Path back = router_.path(key.reversed());
+    if (!there.ports.empty()) courses = {course_along(there), course_along(back)};
+    for (const Router::Path* path : {&there, &back}) {
+      for (const PortId port : path->ports)
+        courses.crosses_stations |= layout_.places[port].station != courses.data.station;
+    }
+    if (!there.forks && !back.forks) pair.only_courses = courses;
+  }
+  flow.data = courses.data;
+  flow.acks = courses.acks;
+  flow.crosses_stations = courses.crosses_stations;
+}
+
+Course Network::course_along(const Router::Path& path) {
+  std::u16string route;
+  for (std::size_t hop = 1; hop < path.ports.size(); ++hop) route += layout_.places[path.ports[hop]].port;
+  route += kDeliver;
+  const auto [known, added] = known_routes_.try_emplace(route, table_.routes.size());
+  if (added) table_.routes.insert(table_.routes.end(), route.begin(), route.end());
+  const Layout::Place& first = layout_.places[path.ports.front()];
+  return {first.station, first.port, known->second};
+}
+
+// Points a flow's two ends along its courses.
+void Network::connect(FlowId id) {
+  const Flow& flow = table_.flows[id];
+  if (flow.data.station == kNoStation) return;
+  Sender& sender = table_.senders[id];
+  sender.port = flow.data.port;
+  sender.route = flow.data.route;
+  table_.receivers[id].port = flow.acks.port;
+  table_.receivers[id].route = flow.acks.route;
+
+  const Link& link = topology_.link_of(layout_.stations[flow.data.station].ports()[flow.data.port].id);
+  const DcqcnSettings& dcqcn = table_.transports[sender.transport].dcqcn;
+  const bool nvlink = topology_.is_nvlink(link);
+  const BitRate line_rate = nvlink ? link.rate : std::min(link.rate, dcqcn.max_rate);
+  sender.dcqcn = Dcqcn(line_rate, nvlink ? line_rate : std::min(line_rate, dcqcn.initial_rate));
+}
+
+// The ports that its data and its ACKs leave by.
+std::vector<const Port*> Network::ports_of(const Flow& flow) const {
+  std::vector<const Port*> ports;
+  for (const Course& course : {flow.data, flow.acks}) {
+    ports.push_back(&layout_.stations[course.station].ports()[course.port]);
+    for (RouteCursor hop = course.route; table_.routes[hop] != kDeliver; ++hop)
+      ports.push_back(&layout_.stations[ports.back()->peer_station].ports()[table_.routes[hop]]);
+  }
+  return ports;
+}
+
+void Network::count_packets(Traffic& traffic, const Message& message, std::int64_t packets) const {
+  traffic.data_packets += packets;
+  traffic.payload_bytes +=
+      std::min(message.bytes, packets * table_.transports[message.transport].payload_bytes);
+  const bool between_gpus = topology_.is_gpu(message.source) && topology_.is_gpu(message.destination);
+  if (between_gpus && topology_.server_of(message.source) != topology_.server_of(message.destination))
+    traffic.fabric_data_packets += packets;
+}
+
+Traffic Network::traffic() const {
+  Traffic traffic = traffic_;
+  for (FlowId id = 0; id < table_.flows.size(); ++id) {
+    if (table_.flows[id].open) count_packets(traffic, table_.flows[id].message, table_.senders[id].furthest);
+  }
+  return traffic;
+}
+
+void Network::fail_link(std::uint32_t link) {
+  settle();
+  for (const PortId port : {2 * link, 2 * link + 1}) {
+    const Layout::Place& place = layout_.places[port];
+    slots_[place.station].lone.leave_episodes();
+    layout_.stations[place.station].take_down(place.port);
+  }
+  router_.remove_link(link);
+  for (auto& [key, pair] : pairs_) pair.only_courses.reset();
+  for (std::uint32_t i = 0; i < launched_.size(); ++i) {
+    Flow& flow = table_.flows[launched_[i]];
+    find_courses(flow, pairs_[pair_key(flow.message)]);
+    connect(launched_[i]);
+  }
+
+  std::vector<FlowId> cut;
+  for (FlowId id = 0; id < table_.flows.size(); ++id) {
+    if (!table_.flows[id].open || table_.senders[id].state != Sender::State::kSending) continue;
+    const std::vector<const Port*> ports = ports_of(table_.flows[id]);
+    if (std::any_of(ports.begin(), ports.end(), [](const Port* port) { return port->down; }))
+      cut.push_back(id);
+  }
+  // Slot numbers depend on the shortcuts, so they must not decide the order.
+  std::sort(cut.begin(), cut.end(), [this](FlowId a, FlowId b) { return flow(a).serial < flow(b).serial; });
+  for (const FlowId id : cut) layout_.stations[flow(id).data.station].abandon_flow(id);
+  resume_stations();
+  for (const FlowId id : cut) restart_on_new_path(id);
+}
+
+// The new path may start and end in other stations, so the rest of the flow gets a slot of its own.
+// The old slot stays behind to absorb the packets that are still on the old path.
+void Network::restart_on_new_path(FlowId id) {
+  const FlowId rest = allocate_flow();
+  Flow& flow = table_.flows[rest] = table_.flows[id];
+  Sender& sender = table_.senders[rest] = table_.senders[id];
+  table_.receivers[rest] = table_.receivers[id];
+  table_.flows[id].open = false;
+  table_.receivers[id].expected = std::numeric_limits<std::uint32_t>::max();
+
+  sender.state = Sender::State::kWaiting;
+  sender.next = sender.acked;
+  sender.deadline = kNoTime;
+  find_courses(flow, pairs_[pair_key(flow.message)]);
+  connect(rest);
+  if (flow.data.station == kNoStation) return;
+  // Its past sets it apart from any flow of an episode, so it bypasses the lone station's inbox.
+  for (const Port* port : ports_of(flow)) join(layout_.places[port->id].station, now_);
+  layout_.stations[flow.data.station].add_flow(rest, now_);
+}
+
+std::optional<Network::StuckFlow> Network::oldest_open_flow() const {
+  std::optional<FlowId> oldest;
+  for (FlowId id = 0; id < table_.flows.size(); ++id) {
+    if (flow(id).open && (!oldest || flow(id).serial < flow(*oldest).serial)) oldest = id;
+  }
+  if (!oldest) return std::nullopt;
+  const Flow& stuck = flow(*oldest);
+  const Sender& sender = table_.senders[*oldest];
+  if (stuck.data.station == kNoStation) {
+    return StuckFlow{stuck.message, failures_done_ > 0 ? "no path joins the two since a link failed"
+                                                       : "no path joins the two in this topology"};
+  }
+  const std::string progress =
+      fmt::format("{} of its {} packets were acknowledged", sender.acked, sender.packets);
+  if (sender.state == Sender::State::kAbandoned)
+    return StuckFlow{stuck.message, fmt::format("{}, and the sender gave up after {} timeouts in a row",
+                                                progress, sender.timeouts)};
+  for (const Port* port : ports_of(stuck)) {
+    if (!port->paused) continue;
+    return StuckFlow{stuck.message, fmt::format("{}, and PFC has deadlocked: {} is paused by {}", progress,
+                                                topology_.node_name(topology_.node_of(port->id)),
+                                                topology_.node_name(topology_.node_of(far_end(port->id))))};
+  }
+  return StuckFlow{
+      stuck.message,
+      progress + ", and then one was lost with no timer to send it again; set retransmit_timeout_ns"};
+}
+
+}  // namespace cnuas::predict

@@ -1,0 +1,51 @@
+#include "predict/network/settings.h"
+
+#include <algorithm>
+
+namespace cnuas::predict {
+namespace {
+
+std::int64_t bytes_in(Nanos time, BitRate rate) { return scale(time, rate, 8 * kSecond); }
+
+}  // namespace
+
+std::int64_t Transport::packets_until_simai_sees_sent(std::int64_t bytes) const {
+  const auto noticed = [](std::uint32_t payload) {
+    return payload + kHeaderBytes > 60 && payload + kHeaderBytes < 9000;
+  };
+  if (bytes > payload_bytes && noticed(payload_bytes)) return 1;
+  return noticed(last_payload(bytes)) ? packets_in(bytes) : 0;
+}
+
+std::uint32_t NetworkSettings::largest_payload() const {
+  std::uint32_t largest = 0;
+  for (const Transport& transport : transports) largest = std::max(largest, transport.payload_bytes);
+  return largest;
+}
+
+std::int64_t NetworkSettings::headroom(const Link& link) const {
+  if (const auto given = headroom_by_rate.find(link.rate); given != headroom_by_rate.end())
+    return given->second;
+  constexpr std::int64_t kShortestFrameBits = 64 * 8;
+  const Nanos pause_frame = (kShortestFrameBits * kSecond + link.rate - 1) / link.rate;
+  return std::max(simai_headroom(link),
+                  bytes_in(2 * link.delay + pause_frame, link.rate) + 2 * largest_payload() - 1);
+}
+
+std::int64_t simai_headroom(const Link& link) { return 3 * bytes_in(link.delay, link.rate); }
+
+std::int64_t shared_pool_bytes(const Topology& topology, const std::vector<PortId>& ports,
+                               std::int64_t buffer) {
+  for (const PortId port : ports) buffer -= simai_headroom(topology.link_of(port)) + kPortReserveBytes;
+  return buffer;
+}
+
+int threshold_shift(const Topology& topology, BitRate rate) {
+  const auto first = std::find_if(topology.links.begin(), topology.links.end(),
+                                  [](const Link& link) { return link.a == 0 || link.b == 0; });
+  int shift = 3;
+  for (; first != topology.links.end() && rate > first->rate && shift > 0; rate /= 2) --shift;
+  return shift;
+}
+
+}  // namespace cnuas::predict

@@ -1,0 +1,98 @@
+// Everything about the network that is not its shape.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "predict/network/topology.h"
+
+namespace cnuas::predict {
+
+inline constexpr std::uint32_t kHeaderBytes = 52;
+inline constexpr std::uint32_t kPfcFrameBytes = 43;
+inline constexpr std::uint32_t kMinPayloadBytes = 64;
+inline constexpr std::uint32_t kMaxPayloadBytes = 65'000;
+inline constexpr std::int64_t kMaxMessagePackets = 4'000'000'000;  // packets are numbered in 32 bits
+inline constexpr std::int64_t kMaxBufferBytes = std::int64_t{4095} << 20;
+
+// The defaults here and below are the values of the SimAI.conf that SimAI ships.
+struct DcqcnSettings {
+  bool enabled = true;
+  BitRate max_rate = kMaxRate;      // the link's rate, where that is lower
+  BitRate initial_rate = kMaxRate;  // likewise
+  BitRate min_rate = 100'000'000;
+  BitRate additive_increase = 50'000'000;
+  BitRate hyper_increase = 100'000'000;
+  double gain = 1.0 / 256;
+  Nanos alpha_interval = 1 * kMicrosecond;
+  Nanos decrease_interval = 4 * kMicrosecond;
+  Nanos increase_interval = 900 * kMicrosecond;
+  Nanos cnp_interval = 0;  // the least time between two congestion flags on one flow's ACKs
+  std::uint32_t fast_recovery_times = 1;
+  bool clamp_target_rate = false;
+
+  bool operator==(const DcqcnSettings&) const = default;
+};
+
+// How a queue pair behaves.
+struct Transport {
+  std::uint32_t payload_bytes = 9000;
+  std::uint32_t ack_bytes = 60;
+  std::uint32_t ack_every_packets = 1;
+  std::optional<std::int64_t> window_bytes;  // 0 for no window; unset for the fabric's largest BDP
+  bool variable_window = true;
+  bool paced = true;
+  // SimAI takes a message as sent at its first packet of 61 to 8,999 bytes, instead of at its last packet.
+  bool sent_by_size = false;
+  Nanos retransmit_timeout = 0;  // 0 for none
+  Nanos nack_interval = 500 * kMicrosecond;
+  DcqcnSettings dcqcn;
+
+  bool operator==(const Transport&) const = default;
+  std::int64_t packets_in(std::int64_t bytes) const { return (bytes + payload_bytes - 1) / payload_bytes; }
+  std::uint32_t last_payload(std::int64_t bytes) const {
+    return static_cast<std::uint32_t>((bytes - 1) % payload_bytes + 1);
+  }
+  // The count of packets after which SimAI sees a message as sent, or 0 if it never does.
+  std::int64_t packets_until_simai_sees_sent(std::int64_t bytes) const;
+};
+
+struct EcnRamp {
+  std::int64_t kmin_bytes = 0;
+  std::int64_t kmax_bytes = 0;
+  double pmax = 0;
+};
+
+struct LinkFailure {
+  Nanos time = 0;
+  std::uint32_t link = 0;
+};
+
+struct NetworkSettings {
+  std::uint64_t seed = 1;
+  Nanos send_latency = 3 * kMicrosecond;
+  std::int64_t buffer_bytes = 32 << 20;
+  bool pfc = true;
+  bool acks_ignore_pause = false;
+  std::map<BitRate, EcnRamp> ecn_by_rate;            // a port whose rate is absent marks nothing
+  std::map<BitRate, std::int64_t> headroom_by_rate;  // replaces what `headroom` would derive
+  std::vector<Transport> transports{Transport{}};
+  std::vector<LinkFailure> failures;
+
+  std::uint32_t largest_payload() const;
+  // What a port can still receive once it has asked for a pause: the larger of SimAI's figure and
+  // a round trip's bytes with a packet in progress at each end.
+  std::int64_t headroom(const Link& link) const;
+};
+
+// SimAI's shared-buffer arithmetic.
+inline constexpr std::int64_t kPortReserveBytes = 4096;
+inline constexpr std::int64_t kResumeOffsetBytes = 3072;
+std::int64_t simai_headroom(const Link& link);
+// What is left to share once each port has its reserve and headroom; negative if the buffer is too small.
+std::int64_t shared_pool_bytes(const Topology& topology, const std::vector<PortId>& ports,
+                               std::int64_t buffer);
+// A port may use the free part of the pool shifted right by this.
+int threshold_shift(const Topology& topology, BitRate rate);
+
+}  // namespace cnuas::predict

@@ -1,0 +1,256 @@
+#include "predict/network/simai_conf.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "predict/network/word_reader.h"
+
+namespace cnuas::predict {
+namespace {
+
+enum class Form { kInteger, kNumber, kRate, kMap, kLinkDown };
+
+struct Key {
+  std::string_view name;
+  Form form;
+  double min;
+  double max;
+  std::optional<double> if_absent;  // SimAI's own default, where it has a usable one
+};
+
+constexpr double kMaxMicroseconds = 1e9;
+constexpr std::int64_t kMaxMapEntries = 1000;
+
+const std::vector<Key> kKeys = {
+    {"PACKET_PAYLOAD_SIZE", Form::kInteger, kMinPayloadBytes, kMaxPayloadBytes, 1000},
+    {"CC_MODE", Form::kInteger, 0, 255, 1},
+    {"ENABLE_QCN", Form::kInteger, 0, 1, 1},
+    {"USE_DYNAMIC_PFC_THRESHOLD", Form::kInteger, 0, 1, 1},
+    {"BUFFER_SIZE", Form::kInteger, 1, kMaxBufferBytes >> 20, 16},
+    {"KMIN_MAP", Form::kMap, 0, 4e6, {}},
+    {"KMAX_MAP", Form::kMap, 0, 4e6, {}},
+    {"PMAX_MAP", Form::kMap, 0, 1, {}},
+    {"HAS_WIN", Form::kInteger, 0, 1, 1},
+    {"VAR_WIN", Form::kInteger, 0, 1, 0},
+    {"RATE_BOUND", Form::kInteger, 0, 1, 1},
+    {"ALPHA_RESUME_INTERVAL", Form::kNumber, 1, kMaxMicroseconds, 55},
+    {"RATE_DECREASE_INTERVAL", Form::kNumber, 1, kMaxMicroseconds, 4},
+    {"RP_TIMER", Form::kNumber, 1, kMaxMicroseconds, {}},
+    {"EWMA_GAIN", Form::kNumber, 0, 1, 0},
+    {"FAST_RECOVERY_TIMES", Form::kInteger, 0, 1e9, 5},
+    {"RATE_AI", Form::kRate, 0, 0, {}},
+    {"RATE_HAI", Form::kRate, 0, 0, {}},
+    {"MIN_RATE", Form::kRate, kMinRate, 0, 1e8},
+    {"CLAMP_TARGET_RATE", Form::kInteger, 0, 1, 0},
+    {"L2_ACK_INTERVAL", Form::kInteger, 0, 4e9, 0},
+    {"L2_CHUNK_SIZE", Form::kInteger, 0, 4e9, 0},
+    {"L2_BACK_TO_ZERO", Form::kInteger, 0, 1, 0},
+    {"ACK_HIGH_PRIO", Form::kInteger, 0, 1, 0},
+    {"ERROR_RATE_PER_LINK", Form::kNumber, 0, 1, 0},
+    {"LINK_DOWN", Form::kLinkDown, 0, 0, 0},
+};
+
+// Each takes one word and changes no result: SimAI ignores it, or uses it for output or another CC_MODE.
+const std::vector<std::string_view> kInertKeys = {"GLOBAL_T",
+                                                  "PAUSE_TIME",
+                                                  "DATA_RATE",
+                                                  "LINK_DELAY",
+                                                  "NIC_TOTAL_PAUSE_TIME",
+                                                  "SIMULATOR_STOP_TIME",
+                                                  "FLOW_FILE",
+                                                  "FAST_REACT",
+                                                  "U_TARGET",
+                                                  "MI_THRESH",
+                                                  "INT_MULTI",
+                                                  "MULTI_RATE",
+                                                  "SAMPLE_FEEDBACK",
+                                                  "PINT_LOG_BASE",
+                                                  "PINT_PROB",
+                                                  "DCTCP_RATE_AI",
+                                                  "FCT_OUTPUT_FILE",
+                                                  "PFC_OUTPUT_FILE",
+                                                  "ENABLE_TRACE",
+                                                  "TRACE_FILE",
+                                                  "TRACE_OUTPUT_FILE",
+                                                  "QLEN_MON_FILE",
+                                                  "BW_MON_FILE",
+                                                  "RATE_MON_FILE",
+                                                  "CNP_MON_FILE",
+                                                  "MON_START",
+                                                  "MON_END",
+                                                  "QP_MON_INTERVAL",
+                                                  "BW_MON_INTERVAL",
+                                                  "QLEN_MON_INTERVAL"};
+
+const Key* find_key(std::string_view name) {
+  const auto key =
+      std::find_if(kKeys.begin(), kKeys.end(), [&](const Key& known) { return known.name == name; });
+  return key == kKeys.end() ? nullptr : &*key;
+}
+
+bool is_key(std::string_view word) {
+  return find_key(word) != nullptr ||
+         std::find(kInertKeys.begin(), kInertKeys.end(), word) != kInertKeys.end();
+}
+
+[[noreturn]] void refuse_unknown_key(const WordReader& words, std::string_view word) {
+  if (word.starts_with('#') || word.starts_with("//"))
+    words.refuse("SimAI.conf has no comments; remove this one");
+  if (parse_number(word))
+    words.refuse(
+        fmt::format("{} stands where a key should; the key before it has too many values", quote_word(word)));
+  std::vector<std::string_view> names = SimaiConf::effective_keys();
+  names.insert(names.end(), kInertKeys.begin(), kInertKeys.end());
+  words.refuse(fmt::format("unknown key {}; {}", quote_word(word), suggest_spelling(word, names)));
+}
+
+std::vector<double> read_values(WordReader& words, const Key& key) {
+  const auto whole = [&](std::string_view what, double min, double max) {
+    const std::string name = fmt::format("{}{}", what, key.name);
+    return static_cast<double>(
+        words.integer(name, static_cast<std::int64_t>(min), static_cast<std::int64_t>(max)));
+  };
+  switch (key.form) {
+    case Form::kInteger: return {whole("", key.min, key.max)};
+    case Form::kNumber: return {words.number(key.name, key.min, key.max)};
+    case Form::kRate: return {static_cast<double>(words.rate(key.name, static_cast<BitRate>(key.min)))};
+    case Form::kLinkDown:
+      return {whole("the time of ", 0, 1e11), whole("a node of ", 0, 1e6), whole("a node of ", 0, 1e6)};
+    case Form::kMap: break;
+  }
+  std::vector<double> pairs;
+  for (auto count = static_cast<int>(whole("the count of ", 0, kMaxMapEntries)); count > 0; --count) {
+    pairs.push_back(whole("a rate in ", 1, kMaxRate));
+    pairs.push_back(words.number(fmt::format("a value in {}", key.name), key.min, key.max));
+  }
+  return pairs;
+}
+
+}  // namespace
+
+SimaiConf::SimaiConf(std::string_view text, std::string file) : file_(std::move(file)) {
+  read(text, file_, false);
+}
+
+std::vector<std::string_view> SimaiConf::effective_keys() {
+  std::vector<std::string_view> names;
+  names.reserve(kKeys.size());
+  for (const Key& key : kKeys) names.push_back(key.name);
+  return names;
+}
+
+void SimaiConf::override(std::string_view text, const std::string& place) { read(text, place, true); }
+
+void SimaiConf::read(std::string_view text, const std::string& file, bool overriding) {
+  for (WordReader words(text, file); !words.at_end();) {
+    const std::string name(words.word("a key"));
+    if (!is_key(name)) refuse_unknown_key(words, name);
+    if (values_.contains(name) && !overriding)
+      words.refuse(fmt::format("{} was already set at {}; remove one of the two", name, values_[name].place));
+    Value value{words.place()};
+    if (const Key* key = find_key(name)) {
+      value.numbers = read_values(words, *key);
+    } else if (is_key(words.word("the value of " + name))) {
+      throw InputError("{}: {} has no value; give it one or remove it", value.place, name);
+    }
+    values_[name] = value;
+  }
+}
+
+void SimaiConf::refuse(std::string_view key, std::string_view problem) const {
+  const auto value = values_.find(key);
+  throw InputError("{}: {} {}", value == values_.end() ? file_ : value->second.place, key, problem);
+}
+
+double SimaiConf::number(std::string_view key) const {
+  if (const auto value = values_.find(key); value != values_.end()) return value->second.numbers.front();
+  const std::optional<double> fallback = find_key(key)->if_absent;
+  if (!fallback) refuse(key, "is missing, and SimAI has no usable default for it; add it");
+  return *fallback;
+}
+
+void SimaiConf::require(std::string_view key, double value, std::string_view reason) const {
+  const auto given = values_.find(key);
+  const std::vector<double> numbers =
+      given != values_.end() ? given->second.numbers : std::vector{number(key)};
+  for (const double actual : numbers) {
+    if (actual != value) refuse(key, fmt::format("must be {}, not {}: {}", value, actual, reason));
+  }
+}
+
+double SimaiConf::at_rate(std::string_view key, const Topology& topology, const Link& link) const {
+  if (const auto value = values_.find(key); value != values_.end()) {
+    const std::vector<double>& pairs = value->second.numbers;
+    for (std::size_t end = pairs.size(); end > 0; end -= 2) {
+      if (pairs[end - 2] == static_cast<double>(link.rate)) return pairs[end - 1];
+    }
+  }
+  refuse(key, fmt::format("has no entry for {}, the rate of the link from {} to {}; add one for {}",
+                          format_rate(static_cast<double>(link.rate)), topology.node_name(link.a),
+                          topology.node_name(link.b), link.rate));
+}
+
+std::map<BitRate, EcnRamp> SimaiConf::ecn_ramps(const Topology& topology) const {
+  std::map<BitRate, EcnRamp> ramps;
+  for (const Link& link : topology.links) {
+    if (ramps.contains(link.rate) ||
+        !(topology.is_fabric_switch(link.a) || topology.is_fabric_switch(link.b)))
+      continue;
+    const EcnRamp ramp{static_cast<std::int64_t>(at_rate("KMIN_MAP", topology, link) * 1000),
+                       static_cast<std::int64_t>(at_rate("KMAX_MAP", topology, link) * 1000),
+                       at_rate("PMAX_MAP", topology, link)};
+    if (ramp.kmin_bytes > ramp.kmax_bytes)
+      refuse("KMIN_MAP",
+             fmt::format("is above KMAX_MAP at {}; lower it", format_rate(static_cast<double>(link.rate))));
+    ramps[link.rate] = ramp;
+  }
+  return ramps;
+}
+
+DcqcnSettings SimaiConf::dcqcn() const {
+  const std::map<std::int64_t, std::string_view> other_modes{
+      {3, "HPCC"}, {7, "TIMELY"}, {8, "DCTCP"}, {10, "HPCC-PINT"}};
+  const std::int64_t mode = integer("CC_MODE");
+  if (other_modes.contains(mode))
+    refuse("CC_MODE", fmt::format("{} is {}, which is not modelled; use 1 for DCQCN, or 0 for none", mode,
+                                  other_modes.at(mode)));
+  if (mode != 1) return {.enabled = false};
+  return {.min_rate = integer("MIN_RATE"),
+          .additive_increase = integer("RATE_AI"),
+          .hyper_increase = integer("RATE_HAI"),
+          .gain = number("EWMA_GAIN"),
+          .alpha_interval = integer("ALPHA_RESUME_INTERVAL") * kMicrosecond,
+          .decrease_interval = integer("RATE_DECREASE_INTERVAL") * kMicrosecond,
+          .increase_interval = integer("RP_TIMER") * kMicrosecond,
+          .fast_recovery_times = static_cast<std::uint32_t>(integer("FAST_RECOVERY_TIMES")),
+          .clamp_target_rate = integer("CLAMP_TARGET_RATE") == 1};
+}
+
+NetworkSettings SimaiConf::settings_for(Topology& topology) const {
+  require("L2_ACK_INTERVAL", 1, "SimAI reads it in bytes, and never acknowledges a shorter message");
+  require("L2_BACK_TO_ZERO", 0, "going back to a chunk's start is not modelled");
+  NetworkSettings settings{.buffer_bytes = integer("BUFFER_SIZE") << 20,
+                           .acks_ignore_pause = integer("ACK_HIGH_PRIO") == 1};
+  if (integer("ENABLE_QCN") == 1) settings.ecn_by_rate = ecn_ramps(topology);
+
+  Transport& transport = settings.transports.front();
+  transport.payload_bytes = static_cast<std::uint32_t>(integer("PACKET_PAYLOAD_SIZE"));
+  if (integer("HAS_WIN") == 0) transport.window_bytes = 0;
+  transport.variable_window = integer("VAR_WIN") == 1;
+  transport.paced = integer("RATE_BOUND") == 1;
+  transport.dcqcn = dcqcn();
+
+  const double default_loss = number("ERROR_RATE_PER_LINK");
+  for (Link& link : topology.links) link.loss = link.loss == 0 ? default_loss : link.loss;
+  if (const std::int64_t after = integer("LINK_DOWN"); after != 0) {
+    const std::vector<double>& ends = values_.find("LINK_DOWN")->second.numbers;
+    const auto link = topology.find_link(static_cast<NodeId>(ends[1]), static_cast<NodeId>(ends[2]));
+    if (!link)
+      refuse("LINK_DOWN", fmt::format("names nodes {} and {}, which no link joins", ends[1], ends[2]));
+    settings.failures.push_back({2 * kSecond + after * kMicrosecond, *link});
+  }
+  return settings;
+}
+
+}  // namespace cnuas::predict

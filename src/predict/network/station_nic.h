@@ -1,0 +1,207 @@
+// A station's NICs: scheduling, window, pacing and go-back-N. Only station.cc includes this, so that the
+// whole path of a packet is compiled as one piece.
+#pragma once
+
+#include "predict/network/station.h"
+
+namespace cnuas::predict {
+
+[[gnu::noinline]] inline void Station::notify(Notice::Kind kind, FlowId flow, Nanos time) {
+  ++milestones_;
+  notices_.push_back(
+      {.time = time, .raised = now(), .serial = table_->flows[flow].serial, .flow = flow, .kind = kind});
+}
+
+[[gnu::noinline]] inline void Station::update_rate(Sender& sender) {
+  const Transport& transport = table_->transports[sender.transport];
+  sender.dcqcn.catch_up(now(), transport.dcqcn);
+  sender.rate_changes_at = sender.dcqcn.next_change();
+  sender.pacing_rate = transport.paced ? sender.dcqcn.rate() : sender.dcqcn.line_rate();
+  std::int64_t window = transport.window_bytes.value_or(0);
+  if (window != 0 && transport.variable_window)
+    window = std::max<std::int64_t>(1, scale(window, sender.dcqcn.rate(), sender.dcqcn.line_rate()));
+  sender.window = static_cast<std::uint32_t>(window == 0 ? kMaxMessagePackets : transport.packets_in(window));
+}
+
+inline void Station::start_flow(FlowId flow) {
+  Sender& sender = table_->senders[flow];
+  Port& port = ports_[sender.port];
+  sender.state = Sender::State::kSending;
+  update_rate(sender);
+  ++milestones_;
+  port.flows.push_back(flow);
+  offer(port);
+}
+
+// SimAI's round robin, with its quirks: finished flows stay in the list until a scan meets one, and the timer
+// is set for the earliest of all flows, also those that could not send then.
+inline bool Station::send_from_flows(Port& port) {
+  const auto count = static_cast<std::uint32_t>(port.flows.size());
+  std::uint32_t picked = count;
+  std::uint32_t first_finished = count;
+  Nanos earliest = kNoTime;
+  std::uint32_t position = port.last_served < count ? port.last_served : port.last_served % count;
+  for (std::uint32_t seen = 0; seen < count; ++seen) {
+    position = position + 1 == count ? 0 : position + 1;
+    Sender& sender = table_->senders[port.flows[position]];
+    if (sender.over()) [[unlikely]] {
+      first_finished = std::min(first_finished, position);
+      continue;
+    }
+    if (sender.next_allowed <= now() && !port.paused) {
+      if (sender.rate_changes_at <= now()) [[unlikely]]
+        update_rate(sender);
+      if (sender.may_send()) {
+        picked = position;
+        break;
+      }
+    }
+    earliest = std::min(earliest, sender.next_allowed);
+  }
+
+  const bool found = picked != count;
+  if (first_finished != count) [[unlikely]]
+    remove_finished(port, first_finished, picked);
+  if (found) {
+    port.last_served = picked;
+    send_data(port, port.flows[picked]);
+  } else if (earliest > now() && earliest != kNoTime && port.wake_at == kNoTime) {
+    port.wake_at = earliest;
+    schedule(earliest, kTimer, port);
+  }
+  return found;
+}
+
+[[gnu::noinline]] inline void Station::remove_finished(Port& port, std::uint32_t from,
+                                                       std::uint32_t& picked) {
+  std::uint32_t kept = from;
+  for (std::uint32_t position = from; position < port.flows.size(); ++position) {
+    const FlowId flow = port.flows[position];
+    if (position == picked) picked = kept;
+    if (!table_->senders[flow].over()) {
+      port.flows[kept++] = flow;
+    } else if (!table_->senders[flow].rewound) {  // otherwise copies of its packets may still be about
+      released_.push_back(flow);
+    }
+  }
+  port.flows.resize(kept);
+}
+
+inline void Station::send_data(Port& port, FlowId flow) {
+  Sender& sender = table_->senders[flow];
+  const Transport& transport = table_->transports[sender.transport];
+  Packet packet{.flow = flow, .sequence = sender.next++, .route = sender.route};
+  packet.bytes = sender.next == sender.packets ? sender.last_bytes : sender.full_bytes;
+  if (transport.ack_every_packets != 1 && sender.next % transport.ack_every_packets != 0 && sender.may_send())
+      [[unlikely]]
+    packet.flags = Packet::kNeedsNoAck;
+  transmit(port, packet);
+
+  sender.next_allowed = sender.pacing_rate == port.rate
+                            ? port.busy_until
+                            : now() + time_to_send(packet.bytes, sender.pacing_rate);
+  if (sender.next > sender.furthest) [[likely]] {
+    sender.furthest = sender.next;
+  } else {
+    ++port.counters.retransmitted_packets;
+  }
+  if (sender.next == sender.sent_after) [[unlikely]] {
+    sender.sent_after = 0;
+    notify(Notice::Kind::kSent, flow, port.busy_until);
+  }
+  if (transport.retransmit_timeout != 0 && sender.deadline == kNoTime) [[unlikely]]
+    set_deadline(sender);
+}
+
+inline void Station::on_data(Port& port, const Packet& packet) {
+  Receiver& receiver = table_->receivers[packet.flow];
+  const Transport& transport = table_->transports[receiver.transport];
+  Packet reply{.flow = packet.flow,
+               .route = receiver.route,
+               .bytes = static_cast<std::uint16_t>(transport.ack_bytes),
+               .kind = Packet::Kind::kAck};
+  if (packet.sequence == receiver.expected) [[likely]] {
+    ++receiver.expected;
+    port.counters.delivered_bytes += packet.bytes - kHeaderBytes;
+    if (packet.flags == Packet::kNeedsNoAck) return;
+  } else {
+    ++irregularities_;
+    if (packet.sequence > receiver.expected) {
+      if (receiver.last_nacked == receiver.expected && now() < receiver.next_nack_at) return;
+      receiver.last_nacked = receiver.expected;
+      receiver.next_nack_at = now() + transport.nack_interval;
+      reply.kind = Packet::Kind::kNack;
+    }  // A duplicate is answered too, because the first ACK may have been lost.
+  }
+  if ((packet.flags & Packet::kCongested) != 0 && now() >= receiver.next_cnp_at) [[unlikely]] {
+    reply.flags = Packet::kCongested;
+    receiver.next_cnp_at = now() + transport.dcqcn.cnp_interval;
+  }
+  reply.sequence = receiver.expected;
+  enqueue(ports_[receiver.port], reply, kDeliver);
+}
+
+inline void Station::on_acknowledgement(const Packet& packet) {
+  Sender& sender = table_->senders[packet.flow];
+  if (sender.over()) [[unlikely]]
+    return;
+  const Transport& transport = table_->transports[sender.transport];
+  const bool progress = packet.sequence > sender.acked;
+  sender.acked = std::max(sender.acked, packet.sequence);
+  sender.next = std::max(sender.next, sender.acked);
+  if (packet.kind == Packet::Kind::kNack) [[unlikely]] {
+    sender.next = sender.acked;
+    sender.rewound = true;
+    ++irregularities_;
+  }
+  if (transport.retransmit_timeout != 0 && progress) [[unlikely]] {
+    sender.timeouts = 0;
+    set_deadline(sender);
+  }
+  if (sender.acked == sender.packets) [[unlikely]] {
+    sender.state = Sender::State::kFinished;
+    --open_flows_;
+    notify(Notice::Kind::kAcknowledged, packet.flow, now());
+  } else if (packet.flags == Packet::kCongested && transport.dcqcn.enabled) [[unlikely]] {
+    sender.dcqcn.on_congestion(now(), transport.dcqcn);
+    update_rate(sender);
+  }
+  offer(ports_[sender.port]);
+}
+
+// A port has one timeout event, for the earliest deadline that its flows had when it was set.
+[[gnu::noinline]] inline void Station::set_deadline(Sender& sender) {
+  const Nanos timeout = table_->transports[sender.transport].retransmit_timeout;
+  sender.deadline = sender.next == sender.acked ? kNoTime : now() + timeout;
+  if (Port& port = ports_[sender.port]; sender.deadline < port.timeout_at) {
+    port.timeout_at = sender.deadline;
+    schedule(port.timeout_at, kTimer, port);
+  }
+}
+
+[[gnu::noinline]] inline void Station::on_timer(Port& port) {
+  bool look_for_work = port.wake_at == now();
+  if (look_for_work) port.wake_at = kNoTime;
+  if (port.timeout_at == now()) {
+    port.timeout_at = kNoTime;
+    for (const FlowId flow : port.flows) {
+      Sender& sender = table_->senders[flow];
+      if (sender.over()) continue;
+      if (sender.deadline <= now()) {
+        sender.deadline = kNoTime;
+        sender.next = sender.acked;
+        sender.rewound = look_for_work = true;
+        ++irregularities_;
+        if (++sender.timeouts == kMaxTimeouts) {
+          sender.state = Sender::State::kAbandoned;
+          --open_flows_;
+        }
+      }
+      port.timeout_at = std::min(port.timeout_at, sender.deadline);
+    }
+    if (port.timeout_at != kNoTime) schedule(port.timeout_at, kTimer, port);
+  }
+  if (look_for_work) offer(port);
+}
+
+}  // namespace cnuas::predict

@@ -1,0 +1,60 @@
+// Nodes and links, and SimAI's file format for them.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "predict/network/units.h"
+
+namespace cnuas::predict {
+
+inline constexpr std::uint32_t kMaxGpus = 32'768;
+inline constexpr std::uint32_t kMaxSwitches = 8'192;  // NVSwitches included
+inline constexpr std::uint32_t kMaxLinks = 500'000;
+inline constexpr std::uint32_t kMaxPortsPerSwitch = 1'024;
+inline constexpr std::uint32_t kMaxPortsPerGpu = 32;
+inline constexpr Nanos kMaxLinkDelay = kSecond;
+
+struct Link {
+  NodeId a = 0;
+  NodeId b = 0;
+  BitRate rate = 0;
+  Nanos delay = 0;
+  double loss = 0;  // the probability that a packet is lost
+};
+
+// One end of a link: twice the link's index, plus one for its `b` end.
+using PortId = std::uint32_t;
+constexpr PortId far_end(PortId port) { return port ^ 1; }
+
+// Node ids go through the GPUs, then the NVSwitches, then the other switches.
+struct Topology {
+  std::uint32_t gpus = 0;
+  std::uint32_t gpus_per_server = 0;
+  std::uint32_t nvswitches = 0;
+  std::uint32_t switches = 0;
+  std::string gpu_type;
+  std::vector<Link> links;
+
+  std::uint32_t nodes() const { return gpus + nvswitches + switches; }
+  PortId ports() const { return static_cast<PortId>(2 * links.size()); }
+  bool is_gpu(NodeId node) const { return node < gpus; }
+  bool is_nvswitch(NodeId node) const { return node >= gpus && node < gpus + nvswitches; }
+  bool is_fabric_switch(NodeId node) const { return node >= gpus + nvswitches; }
+  bool is_nvlink(const Link& link) const { return is_nvswitch(link.a) || is_nvswitch(link.b); }
+  std::uint32_t server_of(NodeId gpu) const { return gpu / gpus_per_server; }
+  const Link& link_of(PortId port) const { return links[port / 2]; }
+  NodeId node_of(PortId port) const { return port % 2 == 0 ? link_of(port).a : link_of(port).b; }
+
+  std::vector<std::vector<PortId>> ports_by_node() const;
+  std::optional<std::uint32_t> find_link(NodeId one, NodeId other) const;
+  std::string node_name(NodeId node) const;  // "GPU 3", "NVSwitch 128", "switch 144"
+};
+
+Topology parse_topology(std::string_view text, const std::string& file);
+Topology read_topology(const std::string& path);
+// Byte for byte as SimAI's generator writes it.
+std::string render_topology(const Topology& topology);
+
+}  // namespace cnuas::predict

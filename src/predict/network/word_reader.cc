@@ -1,0 +1,64 @@
+#include "predict/network/word_reader.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/spelling.h"
+
+namespace cnuas::predict {
+namespace {
+
+bool is_space(char letter) { return letter == ' ' || (letter >= '\t' && letter <= '\r'); }
+
+}  // namespace
+
+WordReader::WordReader(std::string_view text, std::string file) : rest_(text), file_(std::move(file)) {
+  skip_space();
+}
+
+void WordReader::skip_space() {
+  for (; !rest_.empty() && is_space(rest_.front()); rest_.remove_prefix(1)) {
+    if (rest_.front() == '\n' || (rest_.front() == '\r' && !rest_.starts_with("\r\n"))) ++next_line_;
+  }
+}
+
+std::string WordReader::place() const { return fmt::format("{}:{}", file_, line_); }
+
+void WordReader::refuse(std::string_view problem) const { throw InputError("{}: {}", place(), problem); }
+
+std::string_view WordReader::word(std::string_view what) {
+  if (at_end()) refuse(fmt::format("the file ends where {} should be", what));
+  line_ = next_line_;
+  const std::string_view word(rest_.begin(), std::find_if(rest_.begin(), rest_.end(), is_space));
+  rest_.remove_prefix(word.size());
+  skip_space();
+  return word;
+}
+
+std::int64_t WordReader::integer(std::string_view what, std::int64_t min, std::int64_t max) {
+  const std::string_view text = word(what);
+  const auto value = parse_whole_number(text);
+  if (!value || *value < min || *value > max)
+    refuse(fmt::format("{} must be a whole number from {} to {}, not {}", what, min, max, quote_word(text)));
+  return *value;
+}
+
+double WordReader::number(std::string_view what, double min, double max) {
+  const std::string_view text = word(what);
+  const auto value = parse_number(text);
+  if (!value || *value < min || *value > max)
+    refuse(fmt::format("{} must be a number from {} to {}, not {}", what, min, max, quote_word(text)));
+  return *value;
+}
+
+BitRate WordReader::rate(std::string_view what, BitRate min) {
+  const std::string_view text = word(what);
+  const auto value = parse_rate(text);
+  if (!value || *value < min || *value > kMaxRate) {
+    refuse(fmt::format("{} must be a rate such as 100Gbps or 50Mb/s, from {} to {}, not {}", what,
+                       format_rate(static_cast<double>(min)), format_rate(kMaxRate), quote_word(text)));
+  }
+  return *value;
+}
+
+}  // namespace cnuas::predict

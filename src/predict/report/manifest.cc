@@ -1,0 +1,178 @@
+#include <cctype>
+#include <set>
+
+#include "predict/report/reports.h"
+
+namespace cnuas::predict {
+namespace {
+
+// The line is split at spaces, and its lists at commas.
+std::string percent_encoded(std::string_view text, std::string_view also = "") {
+  std::string encoded;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool plain =
+        byte > ' ' && byte != 0x7F && letter != '%' && also.find(letter) == std::string_view::npos;
+    encoded += plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
+
+class Line {
+ public:
+  template <typename Value>
+  void add(std::string_view key, const Value& value) {
+    text_ += fmt::format(" {}={}", key, percent_encoded(fmt::format("{}", value)));
+  }
+  void add_list(std::string_view key, const std::vector<std::string>& items) {
+    text_ += fmt::format(" {}={}", key, items.empty() ? "none" : "");
+    for (const std::string& item : items)
+      text_ += (&item == items.data() ? "" : ",") + percent_encoded(item, ",");
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_ = "record=days_workload";
+};
+
+void add_trace(Line& line, const TraceWorkload& workload) {
+  const Trace& trace = workload.trace;
+  line.add("adapter", "aicb");
+  line.add("trace", workload.trace_name);
+  line.add("trace_sha256", workload.trace_sha256);
+  line.add("records", trace.records.size());
+  for (const auto& [key, value] : {std::pair{"tp", trace.tp},
+                                   {"ep", trace.ep},
+                                   {"pp", trace.pp},
+                                   {"ga", trace.ga},
+                                   {"all_gpus", trace.all_gpus}})
+    line.add(key, value);
+  line.add("fidelity", workload.options.fidelity == Fidelity::kSimai ? "simai" : "megatron");
+  line.add("expert_routing", workload.options.routing ? "imbalanced" : "uniform");
+  if (const auto& routing = workload.options.routing) {
+    line.add("seed", routing->seed);
+    line.add("experts", routing->experts);
+    line.add("topk", routing->topk);
+    line.add("tokens_per_rank", routing->tokens);
+    line.add("zipf", routing->zipf ? 1 : 0);
+  }
+  for (const auto& [key, value] : workload.pins) line.add(key, value);
+}
+
+// The pause thresholds with an empty buffer, at the first switch of each tier.
+void add_pfc_thresholds(Line& line, const Topology& topology, const NetworkSettings& settings) {
+  const std::vector<std::vector<PortId>> ports = topology.ports_by_node();
+  for (const bool leaf : {true, false}) {
+    const auto reaches_gpu = [&](PortId port) { return topology.is_gpu(topology.node_of(far_end(port))); };
+    const auto first =
+        std::find_if(ports.begin() + topology.gpus + topology.nvswitches, ports.end(),
+                     [&](const std::vector<PortId>& own) {
+                       return !own.empty() && std::any_of(own.begin(), own.end(), reaches_gpu) == leaf;
+                     });
+    if (first == ports.end()) continue;
+    const std::int64_t pause =
+        static_cast<std::uint32_t>(shared_pool_bytes(topology, *first, settings.buffer_bytes)) >>
+        threshold_shift(topology, topology.link_of(first->front()).rate);
+    line.add(leaf ? "pfc_asw_xoff" : "pfc_psw_xoff", pause);
+    line.add(leaf ? "pfc_asw_xon" : "pfc_psw_xon", pause - kResumeOffsetBytes);
+  }
+}
+
+void add_fabric(Line& line, const Topology& topology, const NetworkSettings& settings) {
+  const Transport& transport = settings.transports.front();
+  line.add("mtu_bytes", transport.payload_bytes);
+  line.add("window_bytes", transport.window_bytes ? *transport.window_bytes
+                                                  : Router(topology).largest_bdp(transport.payload_bytes));
+  line.add("queue_capacity_packets", transport.packets_in(settings.buffer_bytes));
+  line.add("queue_capacity_bytes", settings.buffer_bytes);
+  std::vector<std::string> items;
+  for (const auto& [rate, ramp] : settings.ecn_by_rate)
+    items.push_back(fmt::format("{}:{}/{}/{}", rate, ramp.kmin_bytes, ramp.kmax_bytes, ramp.pmax));
+  line.add_list("ecn_ramp_by_rate", items);
+  add_pfc_thresholds(line, topology, settings);
+  std::set<std::pair<BitRate, std::int64_t>> headrooms;
+  for (const Link& link : topology.links) {
+    if (!topology.is_nvlink(link)) headrooms.emplace(link.rate, settings.headroom(link));
+  }
+  items.clear();
+  for (const auto& [rate, bytes] : headrooms) items.push_back(fmt::format("{}:{}", rate, bytes));
+  line.add_list("headroom_by_rate", items);
+}
+
+// Days fuses what a rank does inside its server into one delay before each operation that leaves the server.
+// Nothing is fused here, but the counts describe rank 0's plan all the same.
+void add_counts(Line& line, const Experiment& experiment, const LoweringCounts& counts) {
+  std::int64_t inside = 0;
+  std::int64_t outside = 0;
+  for (const Step& step : experiment.plan.program(0).steps) {
+    if (step.operation == Step::kNone) continue;
+    ++(spans_servers(experiment.plan.groups_of(experiment.plan.operations[step.operation]).front(),
+                     experiment.topology)
+           ? outside
+           : inside);
+  }
+  line.add("collectives", counts.collectives);
+  line.add("operations", inside + outside);
+  line.add("fused_segments", std::max<std::int64_t>(1, outside));
+  line.add("fused_single_server_ops", inside);
+  line.add("fp_clamps", counts.forward_sizes_raised);
+  line.add("elided", counts.elided);
+  line.add("hang_window_recorded", counts.in_hang_window);
+}
+
+// The order that rank 0 really took them in. Any that had not begun at a cutoff follow as the queue would
+// give them.
+void add_data_queue(Line& line, const Plan& plan, const Result& result) {
+  std::vector<std::tuple<Nanos, std::int64_t, std::uint32_t>> queue;
+  const std::vector<Step>& steps = plan.program(0).steps;
+  for (std::int64_t index = 0; index < std::ssize(steps); ++index) {
+    if (steps[index].stream == Step::kNone) continue;
+    const bool reversed = plan.newest_first && !queue.empty();
+    queue.emplace_back(result.steps.at(0)[index].begin, reversed ? kNoTime - index : index,
+                       steps[index].label);
+  }
+  std::sort(queue.begin(), queue.end());
+  std::vector<std::string> names;
+  names.reserve(queue.size());
+  for (const auto& [begin, order, label] : queue) names.push_back(plan.labels[label]);
+  line.add("data_queue", plan.newest_first && queue.size() > 2 ? "lifo" : "fifo");
+  line.add_list("data_queue_order", names);
+}
+
+std::vector<std::string> divergences(const Experiment& experiment, const LoweringOptions& options) {
+  const std::vector<Link>& links = experiment.topology.links;
+  std::vector<std::string> names;
+  for (const auto& [name, applies] : std::initializer_list<std::pair<const char*, bool>>{
+           {"tie-order", true},
+           {"ecn-random-streams", true},
+           {"lossless-headroom", true},
+           {"megatron-fidelity", options.fidelity == Fidelity::kMegatron},
+           {"imbalanced-routing", options.routing.has_value()},
+           {"broadcast", options.broadcast},
+           {"fifo-data-queue", !options.newest_first},
+           {"duplicate-acks",
+            std::any_of(links.begin(), links.end(), [](const Link& link) { return link.loss > 0; })},
+           {"retransmit-timer", experiment.network.transports.front().retransmit_timeout != 0},
+           {"link-failure-restart", !experiment.network.failures.empty()},
+           {"slow-rank", !experiment.plan.compute_slowdown.empty()}}) {
+    if (applies) names.emplace_back(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+std::string manifest(const Scenario& scenario, const Result& result) {
+  if (!scenario.workload || scenario.workload->pins.empty()) return "";
+  const Experiment& experiment = scenario.experiment;
+  Line line;
+  add_trace(line, *scenario.workload);
+  add_fabric(line, experiment.topology, experiment.network);
+  add_counts(line, experiment, scenario.workload->counts);
+  add_data_queue(line, experiment.plan, result);
+  line.add("ecmp_ordinals", "exact");
+  line.add_list("divergences", divergences(experiment, scenario.workload->options));
+  return line.text();
+}
+
+}  // namespace cnuas::predict

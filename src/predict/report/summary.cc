@@ -1,0 +1,117 @@
+#include "base/spelling.h"
+#include "base/text_table.h"
+#include "predict/report/analysis.h"
+#include "predict/report/reports.h"
+
+namespace cnuas::predict {
+namespace {
+
+constexpr std::size_t kRowsShown = 3;
+
+std::string exact_time(Nanos time) {
+  return time == kNoTime ? "not reached" : fmt::format("{} ({} ns)", format_time(time), time);
+}
+
+std::string headline(const Scenario& scenario, const Result& result) {
+  if (result.status != Result::Status::kFinished) {
+    const auto unfinished = std::count(result.finish_by_rank.begin(), result.finish_by_rank.end(), kNoTime);
+    return fmt::format("{}: {} at {}, with {} of {} ranks unfinished\n", scenario.title,
+                       name_of(result.status), exact_time(result.end), unfinished,
+                       result.finish_by_rank.size());
+  }
+  return fmt::format("{}: finished on {} GPUs\n", scenario.title, result.finish_by_rank.size());
+}
+
+std::string time_table(const Plan& plan, const Result& result) {
+  const auto times = time_by_activity(exposed_spans(plan, result, 0));
+  const Nanos total = std::min(result.end, result.finish_by_rank[0]);
+  if (total == 0) return "";
+  std::vector<TableRow> rows;
+  for (std::size_t index = 0; index < kActivities; ++index) {
+    const auto activity = static_cast<Activity>(index);
+    const bool always =
+        activity == Activity::kCompute ||
+        (activity <= Activity::kDp && times[static_cast<std::size_t>(Activity::kCommunication)] == 0);
+    const double share = 100 * static_cast<double>(times[index]) / static_cast<double>(total);
+    if (!always && share < 0.05) continue;
+    const bool exposed = activity != Activity::kCompute && activity != Activity::kWaiting;
+    rows.push_back({fmt::format("  {}{}", exposed ? "exposed " : "", name_of(activity)),
+                    fmt::format("{:>9}", format_time(times[index])), fmt::format("{:5.1f}%", share)});
+  }
+  return "\nRank 0's time\n" + format_table(rows);
+}
+
+}  // namespace
+
+Figures figures_of(const Plan& plan, const Result& result) {
+  const auto time = [](Nanos value) { return value == kNoTime ? std::nullopt : std::optional(value); };
+  const auto times = time_by_activity(exposed_spans(plan, result, 0));
+  const auto spent = [&](Activity activity) { return times[static_cast<std::size_t>(activity)]; };
+  return {{"finish_ns", time(result.finish_by_rank[0])},
+          {"last_rank_finish_ns", time(result.last_rank_finish())},
+          {"flows", result.traffic.flows},
+          {"payload_bytes", result.traffic.payload_bytes},
+          {"data_packets", result.traffic.data_packets},
+          {"fabric_data_packets", result.traffic.fabric_data_packets},
+          {"ecn_marks", result.totals.ecn_marks},
+          {"pfc_frames", result.totals.pfc_frames},
+          {"drops", result.totals.drops},
+          {"retransmitted_packets", result.totals.retransmitted_packets},
+          {"delivered_bytes", result.totals.delivered_bytes},
+          {"peak_queue_bytes", result.totals.peak_queue_bytes},
+          {"last_ack_ns", result.last_ack},
+          {"simulated_ns", result.end},
+          {"compute_ns", spent(Activity::kCompute)},
+          {"exposed_tp_ns", spent(Activity::kTp)},
+          {"exposed_dp_ns", spent(Activity::kDp) + spent(Activity::kDpEp)},
+          {"exposed_ep_ns", spent(Activity::kEp)},
+          {"exposed_pp_ns", spent(Activity::kPp)},
+          {"exposed_other_ns", spent(Activity::kCommunication)}};
+}
+
+std::vector<std::string> figure_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : figures_of({}, {.finish_by_rank = {0}, .steps = {{0, {}}}}))
+    names.push_back(name);
+  return names;
+}
+
+std::string text_summary(const Scenario& scenario, const Result& result) {
+  const Plan& plan = scenario.experiment.plan;
+  const Topology& topology = scenario.experiment.topology;
+  std::string text = headline(scenario, result);
+  text += format_table({
+      {"  rank 0 finishes", exact_time(result.finish_by_rank[0])},
+      {"  the last rank", exact_time(result.last_rank_finish())},
+      {"  traffic",
+       fmt::format("{} in {} flows and {} packets ({} between servers)",
+                   format_bytes(result.traffic.payload_bytes), with_separators(result.traffic.flows),
+                   with_separators(result.traffic.data_packets),
+                   with_separators(result.traffic.fabric_data_packets))},
+      {"  congestion",
+       fmt::format("{} ECN marks, {} PFC frames, {} drops, {} packets sent again",
+                   with_separators(result.totals.ecn_marks), with_separators(result.totals.pfc_frames),
+                   with_separators(result.totals.drops),
+                   with_separators(result.totals.retransmitted_packets))},
+  });
+  text += time_table(plan, result);
+
+  std::vector<TableRow> rows;
+  for (const std::uint32_t index : slowest_operations(result, kRowsShown)) {
+    const Operation& operation = plan.operations[index];
+    rows.push_back({fmt::format("  {:>9}", format_time(result.operations[index].longest)),
+                    std::string(name_of(operation.pattern)), format_bytes(operation.bytes),
+                    quote_word(operation.name)});
+  }
+  if (!rows.empty()) text += "\nSlowest collectives\n" + format_table(rows);
+  rows.clear();
+  for (const PortId port : hottest_ports(topology, result, kRowsShown)) {
+    rows.push_back({fmt::format("  {:5.1f}% busy", 100 * utilisation(topology, result, port)),
+                    port_name(topology, port),
+                    "queue up to " + format_bytes(result.ports[port].peak_queue_bytes)});
+  }
+  if (!rows.empty()) text += "\nHottest links\n" + format_table(rows);
+  return text;
+}
+
+}  // namespace cnuas::predict

@@ -1,0 +1,48 @@
+#include "predict/scenario/checkpoint.h"
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "base/text_file.h"
+#include "predict/scenario/digest.h"
+
+namespace cnuas::predict {
+namespace {
+
+constexpr std::string_view kFormat = "cnuas-checkpoint ";
+constexpr std::string_view kVersion = "1";
+constexpr std::size_t kMaxCheckpointBytes = std::size_t{4} << 30;
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(text.size(), line.size() + 1));
+  return line;
+}
+
+}  // namespace
+
+std::string make_checkpoint(const Scenario& scenario, Simulation& simulation) {
+  Archive archive;
+  simulation.archive(archive);
+  return fmt::format("{}{}\n{}\n{}\n{}", kFormat, kVersion, sha256(scenario.identity),
+                     sha256(archive.bytes()), archive.bytes());
+}
+
+void restore_checkpoint(const std::string& path, const Scenario& scenario, Simulation& simulation) {
+  const std::string bytes = read_file(path, kMaxCheckpointBytes);
+  std::string_view rest = bytes;
+  if (!rest.starts_with(kFormat))
+    throw InputError("{}: is not a checkpoint; make one with --checkpoint", path);
+  if (const std::string_view version = take_line(rest).substr(kFormat.size()); version != kVersion)
+    throw InputError("{}: has format version {}, and this Cnuas reads {}; use a newer one", path,
+                     quote_word(version), kVersion);
+  const std::string_view identity = take_line(rest);
+  if (const std::string_view digest = take_line(rest); digest != sha256(rest))
+    throw InputError("{}: is damaged or cut short; use another copy, or run again from the start", path);
+  if (identity != sha256(scenario.identity))
+    throw InputError("{}: was made from other inputs or settings; only the duration may differ when resuming",
+                     path);
+  Archive archive{std::string(rest)};
+  simulation.archive(archive);
+}
+
+}  // namespace cnuas::predict

@@ -1,0 +1,172 @@
+// The settings that --set, --vary and SimAI's environment variables can give.
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "base/text_file.h"
+#include "predict/scenario/draft.h"
+
+namespace cnuas::predict {
+namespace {
+
+class Value {
+ public:
+  explicit Value(const Setting& setting) : setting_(setting) {}
+
+  const std::string& text() const { return setting_.value; }
+  const std::string& place() const { return setting_.place; }
+
+  double number(double min, double max) const {
+    const auto number = parse_number(text());
+    if (!number || *number < min || *number > max) refuse(fmt::format("a number from {} to {}", min, max));
+    return *number;
+  }
+  std::int64_t integer(std::int64_t max) const {
+    const auto number = parse_whole_number(text());
+    if (!number || *number < 0 || *number > max) refuse(fmt::format("a whole number from 0 to {}", max));
+    return *number;
+  }
+  // Seconds, or a number with a unit.
+  Nanos time() const {
+    const auto time = parse_time(parse_number(text()) ? text() + "s" : text());
+    if (!time || *time < 0 || *time > kMaxDuration) refuse("a time such as 0.4 (seconds) or 20ms");
+    return *time;
+  }
+  std::size_t choice(const std::vector<std::string_view>& words) const {
+    const auto found = std::find(words.begin(), words.end(), text());
+    if (found == words.end())
+      throw InputError("{}: {} is not known; {}", place(), quote_word(text()),
+                       suggest_spelling(text(), words));
+    return found - words.begin();
+  }
+  // The parts of a value of the form `example`, which has colons between them.
+  std::vector<Setting> parts(std::string_view example) const {
+    std::vector<Setting> parts{{.place = place()}};
+    for (const char letter : text()) {
+      if (letter == ':') {
+        parts.push_back({.place = place()});
+      } else {
+        parts.back().value += letter;
+      }
+    }
+    if (std::ssize(parts) != 1 + std::count(example.begin(), example.end(), ':'))
+      refuse(fmt::format("of the form {}", example));
+    return parts;
+  }
+  NodeId node() const { return static_cast<NodeId>(integer(kMaxGpus + kMaxSwitches)); }
+
+ private:
+  [[noreturn]] void refuse(std::string_view wanted) const {
+    throw InputError("{}: must be {}, not {}", place(), wanted, quote_word(text()));
+  }
+
+  const Setting& setting_;
+};
+
+struct Known {
+  std::string_view name;
+  bool needs_trace;
+  void (*apply)(const Value&, Draft&);
+};
+
+// As in SimAI only 1 is on, but "true" is not left to mean off without a word.
+bool switched_on(const Value& value) { return value.choice({"0", "1"}) == 1; }
+
+const std::vector<Known> kSettings = {
+    {"trace", true,
+     [](const Value& value, Draft& draft) {
+       draft.use_trace(read_text_file(value.text(), kMaxTraceBytes), value.text(), false);
+     }},
+    {"topology", false, [](const Value& value, Draft& draft) { draft.use_topology(value.text()); }},
+    {"conf", true,
+     [](const Value& value, Draft& draft) {
+       draft.use_conf(read_text_file(value.text(), kMaxConfBytes), value.text());
+     }},
+    {"seed", false, [](const Value& value, Draft& draft) { draft.seed = value.integer(INT64_MAX); }},
+    {"duration", false, [](const Value& value, Draft& draft) { draft.scenario.duration = value.time(); }},
+    {"fidelity", true,
+     [](const Value& value, Draft& draft) {
+       draft.workload().options.fidelity = static_cast<Fidelity>(value.choice(kFidelities));
+     }},
+    {"pipeline_schedule", true,
+     [](const Value& value, Draft& draft) {
+       draft.workload().options.schedule = static_cast<PipelineSchedule>(value.choice(kSchedules));
+     }},
+    {"data_queue", true,
+     [](const Value& value, Draft& draft) {
+       draft.workload().options.newest_first = value.choice(kDataQueues) == 1;
+     }},
+    {"broadcast", true,
+     [](const Value& value, Draft& draft) {
+       draft.workload().options.broadcast = value.choice({"false", "true"}) == 1;
+     }},
+    {"AS_SEND_LAT", true,
+     [](const Value& value, Draft& draft) {
+       draft.send_latency = value.integer(kSecond / kMicrosecond) * kMicrosecond;
+     }},
+    {"AS_NVLS_ENABLE", true,
+     [](const Value& value, Draft& draft) { draft.workload().options.nvls = switched_on(value); }},
+    {"AS_PXN_ENABLE", true,
+     [](const Value& value, Draft& draft) { draft.workload().options.pxn = switched_on(value); }},
+    {"loss_rate", false, [](const Value& value, Draft& draft) { draft.faults.loss = value.number(0, 1); }},
+    {"retransmit_timeout_ns", false,
+     [](const Value& value, Draft& draft) {
+       draft.faults.retransmit_timeout = value.integer(kMaxComputeTime);
+     }},
+    {"link_down", false,
+     [](const Value& value, Draft& draft) {
+       const std::vector<Setting> parts = value.parts("NODE:NODE:TIME");
+       draft.faults.links.push_back(
+           {value.place(), Value(parts[0]).node(), Value(parts[1]).node(), Value(parts[2]).time()});
+     }},
+    {"slow_rank", false,
+     [](const Value& value, Draft& draft) {
+       const std::vector<Setting> parts = value.parts("RANK:FACTOR");
+       draft.faults.slow_ranks.push_back(
+           {value.place(), Value(parts[0]).node(), Value(parts[1]).number(1, kMaxSlowdown)});
+     }},
+};
+
+const Known* find_setting(std::string_view name) {
+  const auto known =
+      std::find_if(kSettings.begin(), kSettings.end(), [&](const Known& one) { return one.name == name; });
+  return known == kSettings.end() ? nullptr : &*known;
+}
+
+}  // namespace
+
+Setting parse_setting(const std::string& text, const std::string& option) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos)
+    throw InputError("{}: {} must be of the form NAME=VALUE", option, quote_word(text));
+  const std::string name = text.substr(0, equals);
+  std::vector<std::string_view> names;
+  names.reserve(kSettings.size());
+  for (const Known& known : kSettings) names.push_back(known.name);
+  for (const std::string_view key : SimaiConf::effective_keys()) names.push_back(key);
+  if (std::find(names.begin(), names.end(), name) == names.end())
+    throw InputError("{}: unknown setting {}; {}", option, quote_word(name), suggest_spelling(name, names));
+  return {name, text.substr(equals + 1), fmt::format("{} {}", option, name)};
+}
+
+void apply_setting(const Setting& setting, Draft& draft) {
+  const Known* known = find_setting(setting.name);
+  if (draft.hand_written && (known == nullptr || known->needs_trace))
+    throw InputError(
+        "{}: applies only to a trace; a hand-written scenario has [switch], [link] and traffic tables for "
+        "this",
+        setting.place);
+  if (known != nullptr) {
+    known->apply(Value(setting), draft);
+  } else if (draft.conf) {
+    draft.conf->override(setting.name + " " + setting.value, setting.place);
+  }
+  const bool names_file = setting.name == "trace" || setting.name == "topology" || setting.name == "conf";
+  if (setting.name == "duration") return;
+  if (!names_file) draft.scenario.identity += fmt::format("{}={}\n", setting.name, setting.value);
+  // The manifest must not vouch for pins that no longer describe the run.
+  if (draft.scenario.workload && !draft.scenario.workload->pins.empty())
+    draft.scenario.workload->pins.emplace_back("overridden_" + setting.name, setting.value);
+}
+
+}  // namespace cnuas::predict

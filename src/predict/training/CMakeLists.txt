@@ -1,0 +1,4 @@
+cnuas_library(training
+  SOURCES collectives.cc exchange.cc expert_routing.cc groups.cc lowering.cc model_trace.cc plan.cc ranks.cc
+          simulation.cc trace.cc
+  USES cnuas_network)

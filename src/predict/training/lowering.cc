@@ -1,0 +1,204 @@
+// The order in which a rank goes through a trace's records.
+#include "predict/training/lowering.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/spelling.h"
+
+namespace cnuas::predict {
+namespace {
+
+constexpr std::uint32_t kDataQueue = 0;
+constexpr Nanos kTick = 1;
+constexpr std::size_t kMaxSteps = 20'000'000;
+
+// A pipelined trace is a prologue, one block of records for each micro-batch, and a tail.
+struct Blocks {
+  std::size_t prologue = 0;
+  std::size_t length = 0;
+  std::size_t count = 1;
+
+  std::size_t start(std::size_t block) const { return prologue + block * length; }
+};
+
+bool is_prologue(const Trace::Record& record) {
+  constexpr std::array<std::string_view, 8> kNames = {"grad_norm",   "moe_grad_norm1",  "moe_grad_norm2",
+                                                      "grad_gather", "grad_param_comm", "grad_param_compute",
+                                                      "layernorm",   "embedding_grads"};
+  return std::find(kNames.begin(), kNames.end(), record.name) != kNames.end();
+}
+
+bool is_tail(const Trace::Record& record) {
+  const std::string_view stem =
+      std::string_view(record.name).substr(0, record.name.find_last_not_of("0123456789") + 1);
+  return stem == "cross_entropy" || stem == "optimizer";
+}
+
+Blocks find_blocks(const Trace& trace) {
+  const auto& records = trace.records;
+  const auto first = std::find_if_not(records.begin(), records.end(), is_prologue);
+  const auto end = std::find_if_not(records.rbegin(), std::make_reverse_iterator(first), is_tail).base();
+  const auto between = static_cast<std::size_t>(end - first);
+  if (trace.ga == 0 || between == 0 || between % trace.ga != 0) {
+    throw InputError(
+        "{}:1: a pipeline needs ga = {} equal blocks between the gradient records and the loss and "
+        "optimizer records, but {} records are there; correct ga",
+        trace.file, trace.ga, between);
+  }
+  const Blocks blocks{static_cast<std::size_t>(first - records.begin()), between / trace.ga, trace.ga};
+  for (std::size_t index = blocks.start(1); index < blocks.start(blocks.count); ++index) {
+    const Trace::Record& earlier = records[index - blocks.length];
+    if (records[index].name != earlier.name || records[index].columns != earlier.columns) {
+      throw InputError(
+          "{}: record {} differs from line {}, its place in the micro-batch before; a pipeline needs "
+          "ga = {} identical blocks",
+          trace.place_of(records[index]), quote_word(records[index].name), earlier.line, trace.ga);
+    }
+  }
+  return blocks;
+}
+
+Parallelism parallelism_of(const Trace& trace, const Topology& topology, Fidelity fidelity) {
+  const Parallelism parallelism{topology.gpus, trace.tp, trace.ep,
+                                fidelity == Fidelity::kSimai ? 1 : trace.pp};
+  if (parallelism.gpus % (std::uint64_t{parallelism.tp} * parallelism.ep * parallelism.stages) != 0) {
+    throw InputError(
+        "{}:1: TP {} x EP {}{} does not divide the topology's {} GPUs; use a topology of the trace's size",
+        trace.file, trace.tp, trace.ep, parallelism.stages > 1 ? fmt::format(" x PP {}", trace.pp) : "",
+        topology.gpus);
+  }
+  if (parallelism.stages > 1 && trace.pp_bytes == 0)
+    throw InputError("{}:1: pp is {}, but pp_comm is 0 or missing; give the bytes of a pipeline transfer",
+                     trace.file, trace.pp);
+  if (parallelism.stages * trace.records.size() * 10 > kMaxSteps)
+    throw InputError("{}:1: pp times the record count is past the limit of {}", trace.file, kMaxSteps / 10);
+  return parallelism;
+}
+
+// Writes one stage's program, in the order of SimAI's loop.
+class StageWriter {
+ public:
+  StageWriter(const Trace& trace, const OperationsByRecord& operations)
+      : trace_(trace), operations_(operations) {}
+
+  void forward(std::size_t first, std::size_t end) {
+    for (std::size_t record = first; record < end; ++record) column(record, kForward);
+  }
+  void backward(std::size_t first, std::size_t end) {
+    for (std::size_t record = end; record-- > first;) {
+      column(record, kInputGradient);
+      column(record, kWeightGradient);
+    }
+  }
+  void transfer(std::uint32_t operation) { then({.activity = Activity::kPp, .operation = operation}); }
+  Program take() { return std::move(program_); }
+
+ private:
+  void then(Step step) { last_ = program_.add(std::move(step), last_); }
+
+  void column(std::size_t index, Phase phase) {
+    const Trace::Record& record = trace_.records[index];
+    const auto label = static_cast<std::uint32_t>(index);
+    then({.activity = Activity::kCompute,
+          .phase = phase,
+          .label = label,
+          .duration = record.columns[phase].compute});
+    if (const std::uint32_t operation = operations_[index][phase]; operation != Step::kNone) {
+      const bool background = phase == kWeightGradient;
+      Step collective{record.columns[phase].group, phase, background, Step::kNone, label};
+      Step processing = collective;
+      collective.operation = operation;
+      if (background) collective.stream = kDataQueue;
+      processing.duration = record.process_time;
+      const std::uint32_t done = program_.add(processing, program_.add(collective, last_));
+      if (!background) last_ = done;
+    }
+    then({.duration = kTick});
+  }
+
+  const Trace& trace_;
+  const OperationsByRecord& operations_;
+  Program program_;
+  std::uint32_t last_ = Step::kNone;
+};
+
+// The send-receive operations between neighbouring stages, by boundary, direction and micro-batch.
+class Transfers {
+ public:
+  Transfers(const Trace& trace, const Parallelism& parallelism, const Blocks& blocks, Plan& plan)
+      : first_(plan.operations.size()), blocks_(blocks.count) {
+    for (std::uint32_t boundary = 0; boundary + 1 < parallelism.stages; ++boundary) {
+      for (const auto& [from, to] : {std::pair{boundary, boundary + 1}, std::pair{boundary + 1, boundary}}) {
+        for (std::size_t block = 0; block < blocks.count; ++block) {
+          plan.operations.push_back(
+              {.name = fmt::format("micro-batch {} from stage {} to {}", block, from, to),
+               .place = trace.place_of(trace.records[blocks.start(block)]),
+               .pattern = Pattern::kSendRecv,
+               .grouping = static_cast<std::uint32_t>(plan.groupings.size()),
+               .bytes = trace.pp_bytes});
+        }
+        plan.groupings.push_back(pair_stages(parallelism, from, to));
+      }
+    }
+  }
+
+  std::uint32_t at(std::uint32_t boundary, bool backward, std::size_t block) const {
+    return static_cast<std::uint32_t>(first_ + (2 * boundary + (backward ? 1 : 0)) * blocks_ + block);
+  }
+
+ private:
+  std::size_t first_;
+  std::size_t blocks_;
+};
+
+Program write_stage(StageWriter writer, std::uint32_t stage, std::uint32_t stages, const Blocks& blocks,
+                    std::size_t records, const Transfers& transfers, PipelineSchedule schedule) {
+  const auto forward = [&](std::size_t block) {
+    if (stage > 0) writer.transfer(transfers.at(stage - 1, false, block));
+    writer.forward(blocks.start(block), blocks.start(block + 1));
+    if (stage + 1 < stages) writer.transfer(transfers.at(stage, false, block));
+    if (block + 1 < blocks.count) return;
+    writer.forward(blocks.start(blocks.count), records);
+    writer.backward(blocks.start(blocks.count), records);
+  };
+  const auto backward = [&](std::size_t block) {
+    if (stage + 1 < stages) writer.transfer(transfers.at(stage, true, block));
+    writer.backward(blocks.start(block), blocks.start(block + 1));
+    if (stage > 0) writer.transfer(transfers.at(stage - 1, true, block));
+  };
+
+  writer.forward(0, blocks.prologue);
+  // 1F1B runs only as many forward passes ahead as there are stages from here on; GPipe runs them all.
+  const bool gpipe = schedule == PipelineSchedule::kGpipe;
+  const std::size_t ahead = gpipe ? blocks.count : stages - stage;
+  for (std::size_t forwards = 0, backwards = 0; backwards < blocks.count; ++backwards) {
+    while (forwards < std::min(blocks.count, backwards + ahead)) forward(forwards++);
+    backward(gpipe ? blocks.count - 1 - backwards : backwards);
+  }
+  writer.backward(0, blocks.prologue);
+  return writer.take();
+}
+
+}  // namespace
+
+Plan lower_trace(const Trace& trace, const Topology& topology, const Transport& transport,
+                 const LoweringOptions& options, LoweringCounts& counts, Notes& notes) {
+  const Parallelism parallelism = parallelism_of(trace, topology, options.fidelity);
+  const bool pipelined = parallelism.stages > 1 || options.schedule != PipelineSchedule::kGpipe;
+  const Blocks blocks = pipelined ? find_blocks(trace) : Blocks{.length = trace.records.size()};
+
+  Plan plan{.newest_first = options.newest_first};
+  for (const Trace::Record& record : trace.records) plan.labels.push_back(record.name);
+  const OperationsByRecord operations =
+      add_collectives(trace, topology, transport, parallelism, options, plan, counts, notes);
+  const Transfers transfers(trace, parallelism, blocks, plan);
+  for (std::uint32_t stage = 0; stage < parallelism.stages; ++stage) {
+    plan.programs.push_back(write_stage(StageWriter(trace, operations), stage, parallelism.stages, blocks,
+                                        trace.records.size(), transfers, options.schedule));
+    plan.program_of_rank.insert(plan.program_of_rank.end(), parallelism.ranks_per_stage(), stage);
+  }
+  return plan;
+}
+
+}  // namespace cnuas::predict

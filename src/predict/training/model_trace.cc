@@ -1,0 +1,161 @@
+#include "predict/training/model_trace.h"
+
+#include <cmath>
+
+#include "base/error.h"
+
+namespace cnuas::predict {
+namespace {
+
+constexpr double kValueBytes = 2;     // activations and weights are 16-bit
+constexpr double kGradientBytes = 4;  // gradients are reduced in 32 bits
+constexpr Nanos kProcessTime = 100;
+
+void require_multiple(std::string_view what, std::int64_t value, std::string_view of, std::int64_t divisor) {
+  if (value % divisor != 0)
+    throw InputError("{} ({}) must be a multiple of {} ({})", what, value, of, divisor);
+}
+
+void check_fit(const ModelShape& model) {
+  require_multiple("--gpus", model.gpus, "--tp x --pp x --ep", model.tp * model.pp * model.ep);
+  require_multiple("--layers", model.layers, "--pp", model.pp);
+  require_multiple("--hidden", model.hidden, "--tp", model.tp);
+  require_multiple("--global-batch", model.global_batch, "--micro-batch x the data-parallel size",
+                   model.micro_batch * model.gpus / model.tp / model.pp);
+  require_multiple("--experts", model.experts, "--ep", model.ep);
+  if (model.experts == 0 && model.ep > 1) throw InputError("--ep needs --experts");
+  if (model.experts > 0 && model.topk > model.experts) throw InputError("--topk cannot be above --experts");
+  if (model.experts > 0 && !model.sequence_parallel && model.tp > 1)
+    throw InputError("a model with experts needs sequence parallelism when --tp is above 1");
+}
+
+// Sizes are worked out in doubles, which cannot overflow, and checked as they become whole bytes.
+class TraceWriter {
+ public:
+  explicit TraceWriter(const ModelShape& model)
+      : model_(model),
+        dp_(model.gpus / model.tp / model.pp),
+        tp_(static_cast<double>(model.tp)),
+        hidden_(static_cast<double>(model.hidden)),
+        tokens_(static_cast<double>(model.sequence * model.micro_batch)),
+        activations_(tokens_ * hidden_ * kValueBytes),
+        mlp_matrix_(hidden_ * static_cast<double>(model.ffn) / tp_),
+        mlp_inputs_(model.gated ? 2 : 1),
+        embedding_(hidden_ * static_cast<double>(model.vocabulary) / tp_) {}
+
+  Trace write() {
+    const std::int64_t layers = model_.layers / model_.pp;
+    const std::int64_t ga = std::max<std::int64_t>(1, model_.global_batch / (model_.micro_batch * dp_));
+    if (ga * (layers * 7 + 2) + 7 > kMaxRecords)
+      throw InputError("this trace would be past the limit of {} records; lower --global-batch", kMaxRecords);
+    const auto small = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
+    trace_ = {.tp = small(model_.tp),
+              .ep = small(model_.ep),
+              .pp = small(model_.pp),
+              .vpp = small(layers),
+              .ga = small(ga),
+              .all_gpus = small(model_.gpus)};
+    if (model_.pp > 1) trace_.pp_bytes = whole_bytes(activations_ / (model_.sequence_parallel ? tp_ : 1));
+
+    add_gradients(static_cast<double>(layers));
+    for (std::int64_t batch = 0; batch < ga; ++batch) {
+      add_row("embedding_layer", 0);
+      for (std::int64_t layer = 0; layer < layers; ++layer) add_layer();
+      add_column("final_column", embedding_);
+    }
+    for (int part = 1; part <= 3; ++part)
+      add(fmt::format("cross_entropy{}", part), 0, on(Activity::kTp, Pattern::kAllReduce, tokens_ * 4), {});
+    add("optimizer1", 0, on(Activity::kTp, Pattern::kAllReduce, 4), {});
+    return std::move(trace_);
+  }
+
+ private:
+  static std::int64_t whole_bytes(double bytes) {
+    if (bytes > kMaxCollectiveBytes)
+      throw InputError("a collective of this model is past the limit of {}; split it further",
+                       format_bytes(kMaxCollectiveBytes));
+    return std::llround(bytes);
+  }
+
+  // A group of one rank has nothing to exchange.
+  Trace::Column on(Activity group, Pattern pattern, double bytes) const {
+    const std::int64_t size = group == Activity::kTp   ? model_.tp
+                              : group == Activity::kEp ? model_.ep
+                              : group == Activity::kDp ? dp_
+                                                       : dp_ / model_.ep;
+    if (size == 1 || bytes == 0) return {};
+    return {.collective = pattern, .group = group, .bytes = whole_bytes(bytes)};
+  }
+
+  // Each of the three passes takes two operations for each weight and token.
+  void add(std::string name, double weights, Trace::Column forward, Trace::Column input,
+           Trace::Column weight = {}) {
+    const double time = model_.tflops > 0 ? 2 * weights * tokens_ / (model_.tflops * 1e3) : 0;
+    if (time > kMaxComputeTime)
+      throw InputError("a layer would take longer than {}; raise --tflops", format_time(kMaxComputeTime));
+    forward.compute = input.compute = weight.compute = std::llround(time);
+    trace_.records.push_back({std::move(name), {forward, input, weight}, kProcessTime});
+  }
+
+  // The distributed optimizer reduce-scatters the gradients, and all-gathers the updated weights.
+  // These records come first, so they are reached last going backward.
+  void add_gradients(double layers) {
+    const double mlp = layers * (mlp_inputs_ + 1) * mlp_matrix_;
+    const double experts = static_cast<double>(model_.experts) / static_cast<double>(model_.ep);
+    const double shared = layers * 4 * hidden_ * hidden_ / tp_ + embedding_ + (model_.experts == 0 ? mlp : 0);
+    add("grad_gather", 0, {}, {}, on(Activity::kDp, Pattern::kAllGather, shared * kValueBytes));
+    add("grad_param_comm", 0, {}, {}, on(Activity::kDp, Pattern::kReduceScatter, shared * kGradientBytes));
+    if (model_.experts == 0) return;
+    add("moe_grad_norm1", 0, {}, {}, on(Activity::kDpEp, Pattern::kAllGather, experts * mlp * kValueBytes));
+    add("moe_grad_norm2", 0, {}, {},
+        on(Activity::kDpEp, Pattern::kReduceScatter, experts * mlp * kGradientBytes));
+  }
+
+  // A matrix split by columns gathers its input; one split by rows reduces its output.
+  void add_column(std::string name, double weights, double copies = 1) {
+    const double bytes = activations_ * copies;
+    if (!model_.sequence_parallel)
+      return add(std::move(name), weights, {}, on(Activity::kTp, Pattern::kAllReduce, bytes));
+    add(std::move(name), weights * copies, on(Activity::kTp, Pattern::kAllGather, bytes),
+        on(Activity::kTp, Pattern::kReduceScatter, bytes));
+  }
+  void add_row(std::string name, double weights, double copies = 1) {
+    const double bytes = activations_ * copies;
+    if (!model_.sequence_parallel)
+      return add(std::move(name), weights, on(Activity::kTp, Pattern::kAllReduce, bytes), {});
+    add(std::move(name), weights * copies, on(Activity::kTp, Pattern::kReduceScatter, bytes),
+        on(Activity::kTp, Pattern::kAllGather, bytes));
+  }
+
+  void add_layer() {
+    // Attention's two products cost as much as a matrix of twice the sequence by the hidden size.
+    add_column("attention_column", (3 * hidden_ + 2 * static_cast<double>(model_.sequence)) * hidden_ / tp_);
+    add_row("attention_row", hidden_ * hidden_ / tp_);
+    const double copies = model_.experts > 0 ? static_cast<double>(model_.topk) : 1;
+    const Trace::Column routed = on(Activity::kEp, Pattern::kAllToAll, activations_ * copies / tp_);
+    if (model_.experts > 0) add("moe_dispatch", 0, routed, routed);
+    add_column("mlp_column", mlp_inputs_ * mlp_matrix_, copies);
+    add_row("mlp_row", mlp_matrix_, copies);
+    if (model_.experts > 0) add("moe_combine", 0, routed, routed);
+  }
+
+  const ModelShape& model_;
+  std::int64_t dp_;
+  double tp_;
+  double hidden_;
+  double tokens_;       // in a micro-batch
+  double activations_;  // the bytes of a micro-batch between two layers
+  double mlp_matrix_;   // this and the embedding are weights on one GPU
+  double mlp_inputs_;
+  double embedding_;
+  Trace trace_;
+};
+
+}  // namespace
+
+Trace trace_for_model(const ModelShape& model) {
+  check_fit(model);
+  return TraceWriter(model).write();
+}
+
+}  // namespace cnuas::predict

@@ -1,0 +1,93 @@
+#include "predict/training/plan.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/spelling.h"
+
+namespace cnuas::predict {
+
+Grouping::Grouping(std::vector<Group> groups) : groups_(std::move(groups)) {
+  for (std::uint32_t group = 0; group < groups_.size(); ++group) {
+    for (std::uint32_t member = 0; member < groups_[group].size(); ++member)
+      seats_.push_back({groups_[group].ranks[member], group, member});
+  }
+  std::sort(seats_.begin(), seats_.end(), [](const Seat& a, const Seat& b) { return a.rank < b.rank; });
+}
+
+Grouping::Seat Grouping::seat_of(NodeId rank) const {
+  const auto seat =
+      std::partition_point(seats_.begin(), seats_.end(), [&](const Seat& s) { return s.rank < rank; });
+  CNUAS_CHECK(seat != seats_.end() && seat->rank == rank);
+  return *seat;
+}
+
+std::string Operation::describe() const {
+  return fmt::format("{} {} ({})", name_of(pattern), quote_word(name), place);
+}
+
+std::uint32_t Program::add(Step step, std::uint32_t after) {
+  const auto number = static_cast<std::uint32_t>(steps.size());
+  if (step.stream != Step::kNone) streams = std::max(streams, step.stream + 1);
+  steps.push_back(std::move(step));
+  if (after != Step::kNone) order(after, number);
+  return number;
+}
+
+void Program::order(std::uint32_t first, std::uint32_t then) {
+  steps[first].successors.push_back(then);
+  ++steps[then].predecessors;
+}
+
+Volume volume_of(const Operation& operation, const Group& group) {
+  const std::int64_t members = group.size();
+  const auto channels = std::ssize(group.rings);
+  if (operation.nvls) return {2 * members * kNvlsChunks, operation.bytes / kNvlsChunks};
+  switch (operation.pattern) {
+    case Pattern::kSendRecv: return {1, operation.bytes};
+    case Pattern::kAllToAll: return {members * (members - 1), operation.bytes / members};
+    case Pattern::kBroadcast: return {channels * (members - 1), operation.bytes / channels};
+    default: break;
+  }
+  const std::int64_t steps = (operation.pattern == Pattern::kAllReduce ? 2 : 1) * (members - 1);
+  return {channels * members * steps, operation.bytes / members / channels};
+}
+
+namespace {
+
+void check_program(const Plan& plan, const Program& program) {
+  double slowest = 1;
+  for (const auto& [rank, factor] : plan.compute_slowdown) slowest = std::max(slowest, factor);
+  double total = 0;
+  for (const Step& step : program.steps) total += static_cast<double>(step.duration) * slowest;
+  if (total > static_cast<double>(kMaxDuration))
+    throw InputError("a rank's compute times add up to more than the limit of {}", format_time(kMaxDuration));
+}
+
+}  // namespace
+
+double check_size(const Plan& plan, const std::vector<Transport>& transports) {
+  for (const Program& program : plan.programs) check_program(plan, program);
+  double packets = 0;
+  for (const Operation& operation : plan.operations) {
+    const Transport& transport = transports[operation.transport];
+    const std::vector<Group>& groups = plan.groups_of(operation);
+    const Volume volume = volume_of(operation, groups.front());
+    const std::int64_t largest =
+        operation.routing ? operation.bytes
+                          : volume.bytes + std::ssize(groups.front().rings) * groups.front().size();
+    if (transport.packets_in(largest) > kMaxMessagePackets) {
+      throw InputError("{}: a message of {} is past the limit of {} packets; use larger packets",
+                       operation.place, format_bytes(largest), kMaxMessagePackets);
+    }
+    const std::int64_t messages = volume.messages * std::ssize(groups);
+    if (operation.pattern == Pattern::kAllToAll && messages > kMaxFlowsAtOnce) {
+      throw InputError("{}: this all-to-all makes {} flows at once, past the limit of {}; use smaller groups",
+                       operation.place, messages, kMaxFlowsAtOnce);
+    }
+    packets += static_cast<double>(messages) * static_cast<double>(transport.packets_in(volume.bytes));
+  }
+  return packets;
+}
+
+}  // namespace cnuas::predict

@@ -1,0 +1,66 @@
+#include "predict/training/simulation.h"
+
+namespace cnuas::predict {
+
+Simulation::Simulation(const Experiment& experiment, const EngineOptions& options)
+    : experiment_(experiment),
+      network_(experiment.topology, experiment.network, options),
+      ranks_(experiment.plan, experiment.topology, network_) {}
+
+Result Simulation::run(Nanos cutoff, const Observers& observers) {
+  while (true) {
+    const Nanos next = std::min(ranks_.next_event(), network_.next_activity());
+    if (next == kNoTime) return collect(false);
+    if (next >= cutoff) {
+      if (now_ < cutoff) run_window(cutoff - 1, cutoff, observers);
+      return collect(true);
+    }
+    run_window(next, cutoff, observers);
+    if (observers.on_progress && !observers.on_progress(now_)) return collect(true);
+  }
+}
+
+void Simulation::run_window(Nanos from, Nanos cutoff, const Observers& observers) {
+  ranks_.run_through(from);
+  const Nanos first_unknown_launch = std::min(ranks_.next_event(), from + kLaunchDelay);
+  now_ = std::min(cutoff, first_unknown_launch + experiment_.network.send_latency);
+  for (const Notice& notice : network_.advance(now_)) {
+    if (notice.kind == Notice::Kind::kAcknowledged) {
+      last_ack_ = notice.time;
+      if (observers.on_flow) observers.on_flow(network_.flow(notice.flow), notice.time);
+    }
+    ranks_.on_notice(notice);
+  }
+  ranks_.run_through(now_ - 1);
+}
+
+Result Simulation::collect(bool stopped) {
+  network_.settle();
+  Result result{.end = last_ack_,
+                .last_ack = last_ack_,
+                .traffic = network_.traffic(),
+                .ports = network_.port_counters(),
+                .operations = ranks_.operation_times()};
+  for (NodeId rank = 0; rank < experiment_.topology.gpus; ++rank) {
+    const Nanos finish = result.finish_by_rank.emplace_back(ranks_.finish_time(rank));
+    if (finish != kNoTime) result.end = std::max(result.end, finish);
+    if (rank == 0 || !ranks_.step_times(rank).empty()) result.steps[rank] = ranks_.step_times(rank);
+    for (const StepTimes& times : ranks_.step_times(rank)) {
+      if (times.begin != kNoTime) result.end = std::max(result.end, times.begin);
+    }
+  }
+  for (const PortCounters& port : result.ports) result.totals.add(port);
+  if (!ranks_.finished() && stopped) {
+    result.status = Result::Status::kStopped;
+    result.end = now_;
+  } else if (!ranks_.finished()) {
+    result.status = Result::Status::kStuck;
+    result.stuck_reason = ranks_.explain_wait(network_.oldest_open_flow());
+  }
+  result.history = network_.history(result.end);
+  return result;
+}
+
+void Simulation::archive(Archive& archive) { archive(now_, last_ack_, network_, ranks_); }
+
+}  // namespace cnuas::predict
