@@ -26,6 +26,7 @@ include(cmake/library.cmake)
 
 add_subdirectory(src/base)
 add_subdirectory(src/os)
+add_subdirectory(src/pci)
 add_subdirectory(src/rdma)
 add_subdirectory(src/lab)
 add_subdirectory(src/predict)

@@ -5,6 +5,7 @@ cnuas_library(os
     line_server.cc
     private_network.cc
     process.cc
+    stream.cc
     unix_socket.cc
   USES cnuas_base
   TESTS line_server_test.cc)
