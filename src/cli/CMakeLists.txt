@@ -7,7 +7,7 @@ target_compile_definitions(cnuas_cli PRIVATE CNUAS_VERSION="${PROJECT_VERSION}")
 target_compile_options(cnuas_cli PRIVATE -O0)
 
 add_executable(cnuas-vswitchd vswitchd_main.cc)
-target_link_libraries(cnuas-vswitchd PRIVATE cnuas_cli cnuas_switch)
+target_link_libraries(cnuas-vswitchd PRIVATE cnuas_cli cnuas_subnet)
 
 cnuas_library(lab_options SOURCES lab_options.cc USES cnuas_cli cnuas_lab)
 

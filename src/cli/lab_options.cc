@@ -14,6 +14,7 @@ const std::vector<Option> kLabOptions{
     {.names = "--network",
      .help = "Whether blades share this machine's loopback, or each have a network on the emulated wire",
      .value_name = "loopback|namespace"},
+    {"--no-sm", "Leave InfiniBand to a subnet manager of your own, such as OpenSM", Option::Kind::kFlag},
     {.names = "--blades", .help = "Bring up only these blades", .value_name = "a0,b0"},
     {.names = "LAB", .help = "A lab file; without one, two racks of eight blades"},
 };
@@ -41,7 +42,8 @@ lab::LabOptions read_lab_options(const Arguments& arguments) {
   lab::LabOptions options{
       .file = arguments.text("LAB"),
       .link_layer = read_choice<rdma::LinkLayer>(arguments, "--link-layer", lab::kLinkLayerNames),
-      .network = read_choice<lab::Network>(arguments, "--network", lab::kNetworkNames)};
+      .network = read_choice<lab::Network>(arguments, "--network", lab::kNetworkNames),
+      .no_subnet_manager = arguments.has("--no-sm")};
   if (std::optional<std::string> blades = arguments.text("--blades")) {
     std::replace(blades->begin(), blades->end(), ',', ' ');
     std::istringstream names(*blades);

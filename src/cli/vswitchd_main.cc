@@ -1,22 +1,26 @@
 // cnuas-vswitchd: one switch, alone, for clients on its sockets.
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "base/error.h"
 #include "base/spelling.h"
 #include "cli/command.h"
+#include "os/process.h"
+#include "rdma/subnet/subnet_manager.h"
 #include "rdma/switch/switch_sockets.h"
 
 namespace cnuas::cli {
 namespace {
 
+// With the process id after it, so that switches which are joined by a relay differ.
+constexpr std::uint64_t kGuidPrefix = 0x02C0'A5FF'0000'0000;
+
 rdma::SwitchConfig config_from(const Arguments& arguments) {
-  rdma::SwitchConfig config{.name = arguments.text("--name").value_or("switch")};
+  rdma::SwitchConfig config{.name = arguments.text("--name").value_or("switch"),
+                            .guid = kGuidPrefix | static_cast<std::uint64_t>(getpid())};
   config.port_count = arguments.integer("--ports", 1, rdma::kMaxSwitchPorts).value_or(config.port_count);
   config.console_port = config.port_count - 1;
   if (const auto seconds = arguments.integer("--ageing", 1, 1'000'000)) {
@@ -44,20 +48,15 @@ os::Fd claim(const std::filesystem::path& directory) {
   return lock;
 }
 
-os::Fd catch_stop_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, signal);
-  sigprocmask(SIG_BLOCK, &signals, nullptr);
-  return os::Fd(os::checked(signalfd(-1, &signals, SFD_CLOEXEC), "catch signals"));
-}
-
 int serve(const Arguments& arguments) {
   const std::filesystem::path directory = arguments.list("DIRECTORY").front();
   os::EventLoop loop;
   rdma::Switch device(loop.scheduler(), config_from(arguments));
+  rdma::subnet::ManagedNode node(loop.scheduler(), device);
+  std::optional<rdma::subnet::SubnetManager> manager;
+  if (arguments.has("--sm")) manager.emplace(loop.scheduler(), node);
   const os::Fd lock = claim(directory);
-  const os::Fd signals = catch_stop_signals();
+  const os::Fd signals = os::catch_stop_signals();
   const os::Watch stop(loop, signals.get(), EPOLLIN, [&](std::uint32_t) { loop.stop(); });
   const rdma::SwitchSockets sockets(loop, device, directory);
   fmt::print("{} is ready, with {} ports in {}\n", device.name(), device.port_count(), directory.string());
@@ -76,7 +75,8 @@ int main(int argc, char** argv) {
            {.names = "--name", .help = "the switch's name in reports", .value_name = "NAME"},
            {.names = "--ports", .help = "how many (10); the last is the console", .value_name = "N"},
            {.names = "--mode", .help = "auto (the default), ethernet or infiniband", .value_name = "MODE"},
-           {.names = "--ageing", .help = "how long a MAC address is kept (300)", .value_name = "SECONDS"}},
+           {.names = "--ageing", .help = "how long a MAC address is kept (300)", .value_name = "SECONDS"},
+           {"--sm", "run the InfiniBand subnet manager", cnuas::cli::Option::Kind::kFlag}},
       .run = cnuas::cli::serve};
   return cnuas::cli::run_program("cnuas-vswitchd", "Runs one CnuasSwitch until it is interrupted.", {program},
                                  argc, argv);

@@ -19,7 +19,9 @@ cnuas_library(lab
     operations.cc
     service.cc
     subnet_claim.cc
+    subnet_operations.cc
+    subnets.cc
   USES cnuas_plan cnuas_os cnuas_capture cnuas_host cnuas_switch nlohmann_json::nlohmann_json)
 # These only build reports, where optimising nlohmann-json costs much compile time and gains little.
-set_source_files_properties(client.cc descriptions.cc nic_operations.cc operations.cc service.cc
+set_source_files_properties(client.cc descriptions.cc nic_operations.cc operations.cc service.cc subnet_operations.cc
   PROPERTIES COMPILE_OPTIONS -Og)

@@ -124,7 +124,7 @@ void run_daemon(DaemonOptions options) {
     }
     log_line(fmt::format("the lab in {} is up", directory.path().native()));
   });
-  announce.arm_at_once();
+  lab.subnets().when_swept([&] { announce.arm_at_once(); });
   loop.run();
 }
 

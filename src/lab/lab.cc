@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "lab/log.h"
 #include "rdma/host/rdma_cm_device.h"
+#include "rdma/host/umad_device.h"
 
 namespace cnuas::lab {
 namespace {
@@ -23,6 +24,7 @@ Lab::Lab(os::EventLoop& loop, LabPlan plan, LabDirectory directory)
       switch_sockets_(plan_.switches.size()) {
   build_switches();
   build_blades();
+  subnets_.emplace(loop.scheduler(), plan_, switches_, adapters_);
   build_connection_managers();
   if (plan_.network == Network::kNamespace) build_networks();
   write_hosts_file();
@@ -63,7 +65,7 @@ void Lab::build_blades() {
       blade.adapters.push_back(&nic);
       rdma::Switch& top = switches_[adapter.cabled_to.device];
       top.set_label(adapter.cabled_to.port, label);
-      nic.port().cable().plug_into(top.port(adapter.cabled_to.port));
+      top.attach_adapter(adapter.cabled_to.port, nic.port().cable(), planned.settings.link_layer);
     }
   }
 }
@@ -114,6 +116,7 @@ void Lab::enter(Blade& blade) {
                                    .root = directory_.blade(name),
                                    .hosts_file = directory_.hosts_file(),
                                    .adapters = blade.adapters});
+  rdma::host::add_umad_devices(loop_, *kernel, subnets_->nodes_of(blade.adapters));
   rdma::host::add_rdma_cm_device(*kernel, *blade.connection_manager);
   if (blade.network) blade.network->open_door(directory_.blade(name), directory_.hosts_file());
   blade.kernel = std::move(kernel);

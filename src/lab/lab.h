@@ -10,6 +10,7 @@
 #include "lab/lab_directory.h"
 #include "lab/plan.h"
 #include "lab/subnet_claim.h"
+#include "lab/subnets.h"
 #include "rdma/cm/manager.h"
 #include "rdma/host/blade_kernel.h"
 #include "rdma/switch/spanning_tree.h"
@@ -40,6 +41,7 @@ class Lab {
   std::deque<rdma::Switch>& switches() { return switches_; }
   std::deque<rdma::Nic>& adapters() { return adapters_; }
   std::vector<Blade>& blades() { return blades_; }
+  Subnets& subnets() { return *subnets_; }
   // These throw InputError for an unknown name.
   rdma::Switch& switch_named(std::string_view name) { return switches_[index_of_switch(plan_, name)]; }
   Blade& blade_named(std::string_view name) { return blades_[index_of_blade(plan_, name)]; }
@@ -65,6 +67,7 @@ class Lab {
   std::deque<rdma::Switch> switches_;
   std::deque<rdma::Nic> adapters_;
   rdma::SpanningTree spanning_tree_;
+  std::optional<Subnets> subnets_;
   std::vector<Blade> blades_;
   std::vector<std::unique_ptr<rdma::SwitchSockets>> switch_sockets_;
 };

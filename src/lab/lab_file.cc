@@ -173,8 +173,8 @@ void check_version(const TomlValue& lab) {
 LabPlan parse_plan(std::string_view text, const LabOptions& options) {
   const TomlValue lab = parse_toml(text, options.file.value_or("the reference lab"));
   check_version(lab);
-  AdapterSettings settings =
-      read_settings(lab, {"version", "network", "rack", "switch", "blade", "link", "fat_tree"}, {});
+  AdapterSettings settings = read_settings(
+      lab, {"version", "network", "subnet_manager", "rack", "switch", "blade", "link", "fat_tree"}, {});
   settings.link_layer = options.link_layer.value_or(settings.link_layer);
 
   PlanBuilder builder;
@@ -186,6 +186,7 @@ LabPlan parse_plan(std::string_view text, const LabOptions& options) {
   LabPlan plan = std::move(builder).finish();
   if (plan.blades.empty()) lab.refuse("the lab has no blades; add a [[rack]], a [[blade]] or a [fat_tree]");
   plan.network = options.network.value_or(static_cast<Network>(lab.choice_or("network", 0, kNetworkNames)));
+  plan.subnet_manager = lab.boolean_or("subnet_manager", true) && !options.no_subnet_manager;
   if (!options.blades.empty()) keep_only_blades(plan, options.blades);
   check_network(lab, plan);
   return plan;

@@ -18,6 +18,7 @@ struct LabOptions {
   std::optional<rdma::LinkLayer> link_layer;
   std::optional<Network> network;
   std::vector<std::string> blades;  // if any, only these
+  bool no_subnet_manager = false;
 };
 
 LabPlan load_plan(const LabOptions& options);

@@ -83,6 +83,7 @@ struct LinkPlan {
 
 struct LabPlan {
   Network network = Network::kLoopback;
+  bool subnet_manager = true;                // the integrated one, for InfiniBand
   std::vector<rdma::SwitchConfig> switches;  // a rack's switch has the rack's name
   std::vector<BladePlan> blades;
   std::vector<LinkPlan> links;

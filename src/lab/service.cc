@@ -65,6 +65,7 @@ const std::vector<Operation>& operations() {
     add_lab_operations(all);
     add_nic_operations(all);
     add_switch_operations(all);
+    add_subnet_operations(all);
     return all;
   }();
   return kAll;

@@ -43,6 +43,7 @@ const std::vector<Operation>& operations();
 // Each subject's file adds its own.
 void add_lab_operations(std::vector<Operation>& all);
 void add_nic_operations(std::vector<Operation>& all);
+void add_subnet_operations(std::vector<Operation>& all);
 void add_switch_operations(std::vector<Operation>& all);
 
 // Gives the reply to one line from the control socket, whatever it holds.

@@ -46,6 +46,9 @@ void Port::update_link() {
   if (peer != nullptr) peer->link_up_ = up;
   link_observers_.notify(up);
   if (peer != nullptr) peer->link_observers_.notify(up);
+  if (up) return;
+  credit_observers_.notify();
+  if (peer != nullptr) peer->credit_observers_.notify();
 }
 
 bool Port::send(Frame frame) {

@@ -40,8 +40,8 @@ class Port {
   // InfiniBand's link credits, reduced to one bit. While a port withholds them its peer should hold back all
   // but subnet management; what it sends anyway still arrives.
   void withhold_credits(bool withheld);
-  bool has_credits() const { return peer_ == nullptr || !peer_->withholding_; }
-  // Told, at once, when the peer gives credits again. A change of link may do so too, without telling.
+  bool has_credits() const { return !link_up_ || !peer_->withholding_; }
+  // Told, at once, when the peer gives credits again, and when the link goes down.
   Observers<>& credit_observers() { return credit_observers_; }
 
   // Told, at once, when link_up() changes.

@@ -11,10 +11,11 @@ cnuas_library(host
     rdma_cm_device.cc
     ready_signal.cc
     sysfs.cc
+    umad_device.cc
     uverbs_command.cc
     uverbs_device.cc
     uverbs_file.cc
     uverbs_memory.cc
     uverbs_qp.cc
     uverbs_queues.cc
-  USES cnuas_cm cnuas_nic cnuas_os)
+  USES cnuas_cm cnuas_nic cnuas_os cnuas_subnet)

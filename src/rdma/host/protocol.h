@@ -66,6 +66,14 @@ struct Store {
   Kind kind = Kind::kBytes;
 };
 
+// Management devices. A subnet manager sends MADs by the hundred thousand, so ordinary ones make no call:
+// the program's descriptor is a SOCK_SEQPACKET socket, and each message on it, either way, is one write or
+// read. A longer one, which RMPP carries, is in a memfd. kWrite brings it along, with its length as the
+// argument. A token on the socket says that kRead has one, and that stores the memfd at the start of the
+// buffer.
+inline constexpr std::size_t kShortMadMessage = 64 + 256;
+inline constexpr int kLongMadToken = 1;  // its length
+
 // At offset 0 of a uverbs memfd. An empty POST_SEND marks its queue pair here instead of making a call.
 struct Doorbells {
   static constexpr std::size_t kMappedSize = 1 << 16;

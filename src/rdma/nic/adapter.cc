@@ -34,7 +34,8 @@ Adapter::Adapter(Scheduler& clock, NicConfig configuration)
       qps("queue pair", config.limits.max_qp, first_qp_number(config.mac)),
       transmit_(scheduler, [this] { transmit_slice(); }),
       watch_(scheduler, [this] { tend_watched(); }),
-      settings_subscription_(port.settings_observers().add([this] { refresh_routes(); })) {}
+      settings_subscription_(port.settings_observers().add([this] { refresh_routes(); })),
+      credit_subscription_(port.cable().credit_observers().add([this] { transmit_.arm_at_once(); })) {}
 
 void Adapter::receive(const Packet& packet, Bytes frame) {
   const std::optional<Grh>& grh = packet.route.grh;
@@ -84,6 +85,7 @@ void Adapter::schedule(QueuePair& qp) {
 void Adapter::transmit_slice() {
   // Turns that send nothing cost time too.
   constexpr int kMaxTurns = 256;
+  if (config.link_layer == LinkLayer::kInfiniBand && !port.cable().has_credits()) return;
   burst.begin_slice();
   for (int turn = 0; turn < kMaxTurns && !ready_.empty() && !burst.slice_is_full(); ++turn) {
     QueuePair* qp = qps.find(ready_.front());

@@ -66,6 +66,7 @@ struct Adapter final : NicPort::Demultiplexer {
   Duration watch_interval_{};
   Timer watch_;
   Subscription settings_subscription_;
+  Subscription credit_subscription_;
 };
 
 }  // namespace cnuas::rdma

@@ -38,6 +38,7 @@ constexpr Description kDescriptions[] = {
     {"drop_wrong_peer", "the sender was not the one that the queue pair is connected to"},
     {"drop_bad_pkey", "the partition key did not match"},
     {"drop_bad_qkey", "the Q_Key did not match"},
+    {"drop_bad_management", "a management datagram with a wrong route, class or M_Key, or that was not read"},
     {"drop_no_receive", "no receive was posted for an unreliable message"},
     {"drop_broken_message", "part of an unreliable message was lost or had the wrong length"},
     {"drop_stale_response", "a response to nothing that was outstanding"},

@@ -38,6 +38,7 @@ enum class NicCounter : std::uint8_t {
   kDropWrongPeer,
   kDropBadPKey,
   kDropBadQKey,
+  kDropBadManagement,
   kDropNoReceive,
   kDropBrokenMessage,
   kDropStaleResponse,

@@ -16,6 +16,7 @@
 
 #include "rdma/preload/blade.h"
 #include "rdma/preload/descriptor_table.h"
+#include "rdma/preload/umad.h"
 #include "rdma/preload/uverbs.h"
 
 namespace cnuas::rdma::preload {
@@ -195,9 +196,7 @@ std::optional<ssize_t> read_device(int fd, std::span<char> buffer) {
   return call_and_wait(fd, [&](FileInUse& file) -> std::optional<ssize_t> {
     if (!file.confirm()) return std::nullopt;
     if (file->kind != FileKind::kManagement) return -EINVAL;
-    return call(*file, {.request = {.call = host::Call::kRead,
-                                    .argument = buffer.size(),
-                                    .address = reinterpret_cast<std::uintptr_t>(buffer.data())}});
+    return read_mad(*file, fd, buffer);
   });
 }
 
@@ -208,8 +207,7 @@ std::optional<ssize_t> write_device(int fd, std::span<const char> bytes) {
     switch (file->kind) {
       case FileKind::kVerbs: return write_verbs_command(*file, bytes);
       case FileKind::kConnectionManager: return write_connection_manager(*file, bytes);
-      case FileKind::kManagement:
-        return call(*file, {.request = {.call = host::Call::kWrite}, .body = bytes});
+      case FileKind::kManagement: return write_mad(*file, fd, bytes);
       case FileKind::kAsyncEvents: break;
     }
     return std::nullopt;
@@ -223,10 +221,7 @@ std::optional<ssize_t> control_device(int fd, unsigned long request, void* argum
   if (!file.confirm()) return std::nullopt;
   // This makes libibverbs fall back to write().
   if (file->kind != FileKind::kManagement) return -ENOTTY;
-  return call(*file, {.request = {.call = host::Call::kIoctl,
-                                  .argument = static_cast<unsigned>(request),
-                                  .address = reinterpret_cast<std::uintptr_t>(argument)},
-                      .body = {static_cast<const char*>(argument), _IOC_SIZE(request)}});
+  return control_mad(*file, request, argument);
 }
 
 void show_as_device(int fd, struct stat& status) { amend(fd, status); }

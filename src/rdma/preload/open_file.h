@@ -46,6 +46,7 @@ struct OpenFile {
   SharedWithChildren* shared = nullptr;
   host::Doorbells* doorbells = nullptr;
   std::atomic<bool> lab_is_gone = false;
+  std::atomic<std::uint32_t> mad_agents = 0;  // a bit for each that is registered
 
   // The provider's own functions, where we have put ours in their place.
   decltype(ibv_context_ops::poll_cq) poll_cq = nullptr;

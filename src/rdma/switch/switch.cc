@@ -46,6 +46,12 @@ Switch::~Switch() {
   for (Slot& slot : ports_) slot.link_subscription.reset();
 }
 
+void Switch::attach_adapter(std::size_t index, Port& adapter, LinkLayer link_layer) {
+  ports_[index].adapter = &adapter;
+  ports_[index].adapter_speaks = link_layer;
+  ports_[index].cable.plug_into(adapter);
+}
+
 void Switch::set_mode(std::size_t index, PortMode mode) {
   if (std::exchange(ports_[index].mode, mode) != mode) port_observers_.notify(index);
 }

@@ -49,6 +49,10 @@ class Switch {
   Port& port(std::size_t index) { return ports_[index].cable; }
   const Port& port(std::size_t index) const { return ports_[index].cable; }
 
+  // Plugs in an adapter that speaks one link layer, as link training would find out. The port then offers it
+  // nothing of the other: no floods for InfiniBand, and no link to a subnet manager for Ethernet.
+  void attach_adapter(std::size_t index, Port& adapter, LinkLayer link_layer);
+
   // What is at the other end, for reports: "a0 rxe0" or "b port 8".
   const std::string& label(std::size_t index) const { return ports_[index].label; }
   void set_label(std::size_t index, std::string label) { ports_[index].label = std::move(label); }
@@ -57,8 +61,10 @@ class Switch {
   void set_mode(std::size_t index, PortMode mode);
   // Whether the link is up, in a mode that allows this link layer, and not taken up by mirroring.
   bool carries(std::size_t index, LinkLayer link_layer) const {
+    const Slot& slot = ports_[index];
+    const bool peer_speaks_it = slot.cable.peer() != slot.adapter || slot.adapter_speaks == link_layer;
     const PortMode other = link_layer == LinkLayer::kEthernet ? PortMode::kInfiniBand : PortMode::kEthernet;
-    return ports_[index].cable.link_up() && ports_[index].mode != other && !is_mirror_target(index);
+    return slot.cable.link_up() && peer_speaks_it && slot.mode != other && !is_mirror_target(index);
   }
   // Told the index of a port for which carries() may have changed.
   Observers<std::size_t>& port_observers() { return port_observers_; }
@@ -83,6 +89,8 @@ class Switch {
     Port cable;
     PortMode mode = PortMode::kAuto;
     bool mirrored = false;
+    const Port* adapter = nullptr;
+    LinkLayer adapter_speaks{};
     SwitchCounters counters;
     std::string label;
     Subscription link_subscription;

@@ -1,0 +1,47 @@
+#include "rdma/subnet/directed_route.h"
+
+namespace cnuas::rdma::subnet {
+namespace {
+
+using Kind = DirectedStep::Kind;
+
+// Only a switch passes on what it did not start.
+DirectedStep leave_by(std::uint8_t port, const NodeInfo& node, bool starts_here) {
+  if (port < 1 || port > node.port_count || (node.type != NodeType::kSwitch && !starts_here)) return {};
+  return {Kind::kByPort, port};
+}
+
+DirectedStep end_of_path(Lid last_leg, const NodeInfo& node) {
+  if (last_leg == Lid::kPermissive) return {Kind::kArrived};
+  return node.type == NodeType::kSwitch ? DirectedStep{Kind::kByLid, 0, last_leg} : DirectedStep{};
+}
+
+DirectedStep advance_outward(Smp& smp, const NodeInfo& node, std::optional<std::uint8_t> entry) {
+  std::uint8_t& pointer = smp.header.hop_pointer;
+  if (!entry && pointer != 0) return {};
+  if (!entry && smp.directed_source != Lid::kPermissive) return {Kind::kAsAddressed};
+  if (pointer == smp.header.hop_count + 1) return {Kind::kArrived};
+  if (pointer > 0) smp.return_path[pointer] = *entry;
+  if (++pointer > smp.header.hop_count) return end_of_path(smp.directed_destination, node);
+  return leave_by(smp.initial_path[pointer], node, !entry);
+}
+
+DirectedStep advance_homeward(Smp& smp, const NodeInfo& node, std::optional<std::uint8_t> entry) {
+  std::uint8_t& pointer = smp.header.hop_pointer;
+  if (!entry && pointer != smp.header.hop_count + 1) return {};
+  if (!entry && smp.directed_destination != Lid::kPermissive) return {Kind::kAsAddressed};
+  if (pointer == 0) return {Kind::kArrived};
+  if (--pointer == 0) return end_of_path(smp.directed_source, node);
+  return leave_by(smp.return_path[pointer], node, !entry);
+}
+
+}  // namespace
+
+DirectedStep advance(Smp& smp, const NodeInfo& node, std::optional<std::uint8_t> entry) {
+  const MadHeader& header = smp.header;
+  if (header.hop_count > kMaxDirectedHops || header.hop_pointer > header.hop_count + 1) return {};
+  const bool returning = (header.status & MadHeader::kReturning) != 0;
+  return returning ? advance_homeward(smp, node, entry) : advance_outward(smp, node, entry);
+}
+
+}  // namespace cnuas::rdma::subnet
