@@ -34,9 +34,9 @@ class Lab:
 
     def pairs(self, command: str, *blades: tuple[str, str]) -> list[str]:
         """Runs `command` on each (server, client) at once, and gives what the clients print."""
-        words = command.split()
-        return run_pairs([([CNUAS, "exec", server, "--", *words], [CNUAS, "exec", client, "--", *words, server])
-                          for server, client in blades], self.environment)
+        def on(blade: str, *more: str) -> Command:
+            return [CNUAS, "exec", blade, "--", *command.split(), *more]
+        return run_pairs([(on(server), on(client, server)) for server, client in blades], self.environment)
 
     def perftest(self, command: str, column: int, server: str = "a1", client: str = "a0") -> float:
         """One number from the row of results."""
@@ -87,4 +87,5 @@ def run_pairs(pairs: Sequence[tuple[Command, Command]], environment: Mapping[str
             while server.poll() is None and time.monotonic() < deadline and not listens(server):
                 time.sleep(0.01)
         clients = [running.enter_context(started(client, environment)) for _, client in pairs]
-        return [output_of(process) for process in clients + servers][:len(clients)]
+        outputs = [output_of(process) for process in clients + servers]
+    return outputs[:len(clients)]

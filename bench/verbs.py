@@ -49,18 +49,21 @@ def latency_beside_idle_qps(lab: Lab) -> float:
                 lab.environment))
             if holder.stdout is None or holder.stdout.readline() != "ready\n":
                 raise RuntimeError("the idle queue pairs could not be made")
-        return latency(lab)
+        typical = latency(lab)
+    return typical
 
 
 def measure() -> Iterator[Figure]:
     with running_lab() as lab:
         ours, peer = medians(lambda: bandwidth(lab),
                              lambda: ucx("-t ucp_put_bw -s 65536 -n 10000 -w 1000", 5) * MEBIBYTE_IN_GB)
-        yield Figure("ib_write_bw, 64 KiB", ours, "GB/s", ">=", 1.7 * peer, f"1.7 x ucp_put_bw at {peer:.2f} GB/s")
+        yield Figure("ib_write_bw, 64 KiB", ours, "GB/s", ">=", 1.7 * peer,
+                     f"1.7 x ucp_put_bw at {peer:.2f} GB/s")
 
         alone, crowded, peer = medians(lambda: latency(lab), lambda: latency_beside_idle_qps(lab),
                                        lambda: ucx("-t tag_lat -s 8 -n 20000 -w 1000", 1))
-        yield Figure("ib_write_lat, typical", alone, "us", "<=", 1.5 * peer, f"1.5 x tag_lat at {peer:.2f} us")
+        yield Figure("ib_write_lat, typical", alone, "us", "<=", 1.5 * peer,
+                     f"1.5 x tag_lat at {peer:.2f} us")
         yield Figure(f"the same with {IDLE_QPS:,} idle QPs at each end", crowded, "us", "<=", 1.1 * alone,
                      "within 10% of it without them")
 

@@ -105,7 +105,8 @@ def main() -> int:
         "clang-tidy": tidy_passes([name for name in cpp if name.endswith(".cc")]),
     }
     failed = [name for name, clean in verdicts.items() if not clean]
-    print(f"lint: failed: {', '.join(failed)}" if failed else f"lint: {len(cpp + python + shell)} files clean")
+    checked = len(cpp + python + shell)
+    print(f"lint: failed: {', '.join(failed)}" if failed else f"lint: {checked} files clean")
     return 1 if failed else 0
 
 
