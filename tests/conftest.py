@@ -5,7 +5,12 @@ from contextlib import ExitStack
 import pytest
 
 pytest.register_assert_rewrite("harness")
-from harness import Lab, Product  # noqa: E402
+from harness import OTHER_RDMA_CORE, Lab, Product  # noqa: E402
+
+
+def pytest_runtest_setup(item):
+    if OTHER_RDMA_CORE and item.path.name == "test_rdma_core.py":
+        pytest.skip("needs that rdma-core's own pyverbs; Debian's uses private symbols of Debian's libibverbs")
 
 
 @pytest.fixture(scope="session")
