@@ -136,9 +136,11 @@ bool QueuePair::is_from_peer(const Route& arrival) const {
 }
 
 void QueuePair::transmit() {
-  // Responses go first: the peer is waiting for them, and how many there can be is bounded.
+  // Either half can fill every slice, so they take it in turns to go first.
+  requester_goes_first_ = !requester_goes_first_;
+  if (requester_goes_first_) requester_.transmit();
   responder_.transmit();
-  requester_.transmit();
+  if (!requester_goes_first_) requester_.transmit();
 }
 
 bool QueuePair::fetch_receive(ReceiveRequest& request) {

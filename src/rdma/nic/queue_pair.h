@@ -75,6 +75,7 @@ class QueuePair {
   ibv_qp_attr attributes_{};
   Route route_;
   Packet outgoing_;
+  bool requester_goes_first_ = false;
   bool heard_from_peer_ = false;
   bool lost_a_completion_ = false;
   Requester requester_;

@@ -161,6 +161,15 @@ TEST(RcRead, NoMoreAreInFlightThanMaxRdAtomic) {
   EXPECT_THAT(pair.a.sent.statuses(), ElementsAre(kOk, kOk, kOk, kOk, kOk));
 }
 
+TEST(RcRead, ALongOneDoesNotStarveTheRespondersOwnRequests) {
+  Pair pair({.memory_size = 4 << 20});
+  pair.a.post(IBV_WR_RDMA_READ, 4 << 20);
+  pair.scheduler.run_until([&] { return !pair.from_b.empty(); }, 1s);
+  pair.b.post(IBV_WR_RDMA_WRITE, 8);
+  pair.settle();
+  EXPECT_LT(std::ranges::find(pair.from_b, "RC WRITE Only 0") - pair.from_b.begin(), 1000);
+}
+
 TEST(Rc, AFencedWriteWaitsForTheReadBeforeIt) {
   Pair pair;
   const auto original = pair.b.memory->at(0, 2048);
