@@ -10,7 +10,7 @@ from harness import OTHER_RDMA_CORE, Lab, Product  # noqa: E402
 
 def pytest_runtest_setup(item):
     if OTHER_RDMA_CORE and item.path.name == "test_rdma_core.py":
-        pytest.skip("needs that rdma-core's own pyverbs; Debian's uses private symbols of Debian's libibverbs")
+        pytest.skip("needs that rdma-core's own pyverbs; Debian's is tied to Debian's libibverbs")
 
 
 @pytest.fixture(scope="session")
