@@ -102,9 +102,10 @@ void CaptureReader::unwrap(CapturedFrame& frame) {
       break;
     case DLT_RAW: {
       std::uint8_t type[2];
-      const bool ipv6 = !record.empty() && record[0] >> 4 == 6;
-      store_big_endian<2>(type, static_cast<std::uint16_t>(ipv6 ? EtherType::kIpv6 : EtherType::kIpv4));
-      frame.bytes = behind_ethernet_header(type, record);
+      const int version = record.empty() ? 0 : record[0] >> 4;
+      store_big_endian<2>(type,
+                          static_cast<std::uint16_t>(version == 6 ? EtherType::kIpv6 : EtherType::kIpv4));
+      frame.bytes = version == 4 || version == 6 ? behind_ethernet_header(type, record) : Bytes();
       break;
     }
     default: break;

@@ -106,7 +106,9 @@ std::optional<ssize_t> call_and_wait(int fd, Attempt attempt) {
       if (waiting_for != 0 && (!file || file->serial != waiting_for)) break;
       const std::optional<ssize_t> result = file ? attempt(file) : std::nullopt;
       if (result != -EAGAIN || file->kind == FileKind::kVerbs) return result;
-      if ((CNUAS_NEXT(fcntl)(fd, F_GETFL) & O_NONBLOCK) != 0) return result;
+      const int flags = CNUAS_NEXT(fcntl)(fd, F_GETFL);
+      if (flags < 0) break;
+      if ((flags & O_NONBLOCK) != 0) return result;
       waiting_for = file->serial;
       socket = file->socket;
     }

@@ -15,4 +15,5 @@ cnuas_library(subnet
     subnet_agent.cc
     subnet_manager.cc
     sweep.cc
-  USES cnuas_nic cnuas_switch)
+  USES cnuas_nic cnuas_switch
+  TESTS subnet_test.cc)

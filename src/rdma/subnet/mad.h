@@ -60,6 +60,7 @@ enum class MadClass : std::uint8_t {
   kSubnetByLid = 0x01,
   kAdministration = 0x03,
   kPerformance = 0x04,
+  kConnection = 0x07,
   kSubnetDirected = 0x81,
 };
 

@@ -59,9 +59,12 @@ bool ManagedNode::consume(PortNumber entry, const MadAddress& from, Mad mad) {
   }
   if (mads_.receive(from, mad)) return true;
 
-  // The connection manager and the administrator's client listen on the adapter for themselves, so only a
-  // question is known to be for nobody.
-  if (header.method != Method::kGet && header.method != Method::kSet) return true;
+  if (header.method != Method::kGet && header.method != Method::kSet) {
+    // The connection manager and the administrator's client listen on the adapter for themselves.
+    return info_.type == NodeType::kAdapter &&
+           (header.management_class == MadClass::kConnection ||
+            (header.management_class == MadClass::kAdministration && is_response(header.method)));
+  }
   header.turn_into_response(header.base_version == 1 ? MadStatus::kUnsupportedAttribute
                                                      : MadStatus::kBadVersion);
   return transmit(from, read_as<Mad>(bytes_of(smp)));

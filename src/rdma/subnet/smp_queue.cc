@@ -10,7 +10,7 @@ constexpr Patience kPatience{std::chrono::milliseconds(100), 2};
 
 }  // namespace
 
-SmpQueue::SmpQueue(Scheduler& scheduler, MadPort& port, std::function<void(const std::string&)> on_failure)
+SmpQueue::SmpQueue(Scheduler& scheduler, MadPort& port, OnFailure on_failure)
     : on_failure_(std::move(on_failure)),
       agent_(port,
              {.on_message =
@@ -63,8 +63,8 @@ void SmpQueue::finish(const MadHeader& header, const SmpData* data) {
   std::string route = "0";
   for (const PortNumber port : entry.path) route += fmt::format(",{}", port);
   clear();
-  on_failure_(fmt::format("the node at directed route {} {} attribute {:#x}", route,
-                          data == nullptr ? "was silent about" : "refused", entry.attribute));
+  on_failure_(entry.path, fmt::format("the node at directed route {} {} attribute {:#x}", route,
+                                      data == nullptr ? "was silent about" : "refused", entry.attribute));
 }
 
 }  // namespace cnuas::rdma::subnet

@@ -13,8 +13,10 @@ class SmpQueue {
  public:
   using Path = std::vector<PortNumber>;
 
-  // `on_failure` is told, in words, of an SMP that was refused or not answered; all the others are dropped.
-  SmpQueue(Scheduler& scheduler, MadPort& port, std::function<void(const std::string&)> on_failure);
+  // Told, in words, of an SMP that was refused or not answered. All the others are dropped.
+  using OnFailure = std::function<void(const Path&, const std::string&)>;
+
+  SmpQueue(Scheduler& scheduler, MadPort& port, OnFailure on_failure);
 
   template <typename Attribute, typename Done>
   void get(const Path& path, std::uint32_t modifier, Done done) {
@@ -64,7 +66,7 @@ class SmpQueue {
   void pump();
   void finish(const MadHeader& header, const SmpData* data);
 
-  std::function<void(const std::string&)> on_failure_;
+  OnFailure on_failure_;
   MadAgent agent_;
   std::deque<Entry> waiting_;
   std::map<std::uint32_t, Entry> on_their_way_;

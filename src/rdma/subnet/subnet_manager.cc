@@ -10,8 +10,10 @@ using namespace std::chrono_literals;
 
 constexpr Duration kLookInterval = 10s;
 constexpr Duration kFirstRetryDelay = 10ms;
-// Past this, joins are refused until the switches have caught up.
-constexpr std::size_t kMaxHeldResponses = 65536;
+// Of questions, and of responses, that wait for the manager to catch up.
+constexpr std::size_t kMaxHeld = 65536;
+// OpenSM takes no notice of a manager whose key differs from its own.
+constexpr std::uint64_t kOpenSmDefaultKey = 1;
 
 AgentSpec serving(MadClass management_class, std::function<void(MadMessage)> serve) {
   const bool administration = management_class == MadClass::kAdministration;
@@ -49,7 +51,8 @@ MadMessage response_with(const MadAddress& peer, SaHeader prefix, RecordList rec
 SubnetManager::SubnetManager(Scheduler& scheduler, ManagedNode& home)
     : scheduler_(scheduler),
       home_(home),
-      queue_(scheduler, home.mads(), [this](const std::string& problem) { fail(problem); }),
+      queue_(scheduler, home.mads(),
+             [this](const SmpQueue::Path& path, const std::string& problem) { fail(path, problem); }),
       by_lid_(home.mads(), serving(MadClass::kSubnetByLid,
                                    [this](MadMessage smp) { serve_smp(by_lid_, std::move(smp)); })),
       directed_(home.mads(), serving(MadClass::kSubnetDirected,
@@ -75,7 +78,8 @@ void SubnetManager::work() {
   busy_ = true;
   if (!std::exchange(sweep_wanted_, false)) return write_groups([] {});
   sweep_start_ = scheduler_.now();
-  sweep_ = std::make_unique<Sweep>(queue_, lids_, last_failure_.empty() ? map_ : unknown_,
+  sweeping_ = true;
+  sweep_ = std::make_unique<Sweep>(queue_, lids_, last_failure_.empty() ? map_ : unknown_, shunned_,
                                    [this](SubnetMap map) { finish_sweep(std::move(map)); });
 }
 
@@ -97,10 +101,13 @@ void SubnetManager::finish_sweep(SubnetMap map) {
   }
   map_ = std::move(map);
   groups_.keep_only(map_);
+  serve_held_queries();
   write_groups([this] {
     ++sweeps_;
     last_sweep_time_ = scheduler_.now() - sweep_start_;
     last_failure_.clear();
+    failed_once_.clear();
+    shunned_.clear();
     retry_delay_ = {};
     regular_look_.arm_after(kLookInterval);
     sweep_observers_.notify();
@@ -154,12 +161,14 @@ void SubnetManager::look_for_changes() {
 }
 
 // Most often a link has fallen under the sweep, and the next one finds its way round.
-void SubnetManager::fail(const std::string& problem) {
+void SubnetManager::fail(const SmpQueue::Path& path, const std::string& problem) {
+  if (!failed_once_.insert(path).second) shunned_.insert(path);
   last_failure_ = problem;
   busy_ = false;
   sweep_wanted_ = true;
   retry_delay_ = std::clamp(2 * retry_delay_, kFirstRetryDelay, kLookInterval);
   work_.arm_after(retry_delay_);
+  serve_held_queries();
   sweep_observers_.notify();
 }
 
@@ -167,6 +176,7 @@ SmInfo SubnetManager::own_info() const {
   // A manager that stands by takes over when the activity count stops.
   const auto seconds = scheduler_.now().time_since_epoch() / 1s;
   return {.guid = home_.info().port_guid,
+          .sm_key = kOpenSmDefaultKey,
           .activity = static_cast<std::uint32_t>(queue_.sent() + seconds),
           .priority_and_state = {kPriority, SmInfo::kMaster}};
 }
@@ -177,18 +187,23 @@ void SubnetManager::serve_smp(MadAgent& agent, MadMessage message) {
     request_sweep();
     smp.header.method = Method::kTrapRepress;
   } else {
-    // Only SMInfo gets past the node's own agent. A Set would hand the subnet over, which we never do.
+    // Only SMInfo gets past the node's own agent. A Set is another master handing over to us, which is moot.
     write_over(smp.data, own_info());
-    smp.header.turn_into_response(smp.header.method == Method::kGet ? MadStatus::kOk
-                                                                    : MadStatus::kUnsupportedAttribute);
+    const bool known = smp.header.method == Method::kGet || smp.header.method == Method::kSet;
+    smp.header.turn_into_response(known ? MadStatus::kOk : MadStatus::kUnsupportedMethod);
   }
   write_over(message.bytes, smp);
   try_to_send(agent, std::move(message));
 }
 
 void SubnetManager::serve_query(const MadMessage& request) {
-  // The requester will ask again.
-  if (map_.nodes.empty()) return;
+  if (sweeping_ || map_.nodes.empty()) {
+    if (held_queries_.size() < kMaxHeld)
+      held_queries_.push_back(
+          {request.peer,
+           {request.bytes.begin(), request.bytes.begin() + std::min(request.bytes.size(), kMadSize)}});
+    return;
+  }
   const auto mad = read_as<Mad>(request.bytes);
   const auto prefix = read_as<SaHeader>(mad);
   const Bytes wanted = Bytes(mad).subspan(sizeof prefix);
@@ -214,11 +229,16 @@ void SubnetManager::serve_query(const MadMessage& request) {
   try_to_send(administrator_, response_with(request.peer, prefix, std::move(records)));
 }
 
+void SubnetManager::serve_held_queries() {
+  sweeping_ = false;
+  for (const MadMessage& query : std::exchange(held_queries_, {})) serve_query(query);
+}
+
 MadStatus SubnetManager::change_membership(const SaHeader& request, Lid sender, MemberRecord& record) {
   constexpr std::uint64_t kNeeded = MemberRecord::kPort | MemberRecord::kJoinState;
   if (request.header.attribute != MemberRecord::kId) return MadStatus::kUnsupportedAttribute;
   if ((request.components & kNeeded) != kNeeded) return MadStatus::kInsufficientComponents;
-  if (held_responses_.size() >= kMaxHeldResponses) return MadStatus::kNoResources;
+  if (held_responses_.size() >= kMaxHeld) return MadStatus::kNoResources;
   const MappedNode* port = map_.find(record.port);
   if (port == nullptr) return MadStatus::kInvalidGid;
   if (request.header.method == Method::kSet) return groups_.join(record, request.components, *port);

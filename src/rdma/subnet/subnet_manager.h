@@ -38,11 +38,12 @@ class SubnetManager {
   void finish_sweep(SubnetMap map);
   void write_groups(const std::function<void()>& then);
   void look_for_changes();
-  void fail(const std::string& problem);
+  void fail(const SmpQueue::Path& path, const std::string& problem);
 
   SmInfo own_info() const;
   void serve_smp(MadAgent& agent, MadMessage message);
   void serve_query(const MadMessage& request);
+  void serve_held_queries();
   MadStatus change_membership(const SaHeader& request, Lid sender, MemberRecord& record);
 
   Scheduler& scheduler_;
@@ -59,16 +60,22 @@ class SubnetManager {
   // After a failure, nothing is known of what the switches' tables hold.
   const SubnetMap unknown_;
   std::size_t multicast_blocks_used_ = 1;
+  // A port that a sweep makes active may ask at once, about nodes that are not on the old map.
+  std::vector<MadMessage> held_queries_;
   // A join is answered once the switches know of it, so that the first packet sent to the group arrives.
   std::vector<MadMessage> held_responses_;
 
   bool busy_ = false;
+  bool sweeping_ = false;
   bool sweep_wanted_ = true;
   std::uint64_t sweeps_ = 0;
   Instant sweep_start_;
   Duration last_sweep_time_{};
   Duration retry_delay_{};
   std::string last_failure_;
+  // One node that keeps failing is left out until the next sweep is asked for, so that the rest are served.
+  std::set<SmpQueue::Path> failed_once_;
+  std::set<SmpQueue::Path> shunned_;
   Observers<> sweep_observers_;
   Timer work_;
   Timer regular_look_;

@@ -22,8 +22,13 @@ Lid LidBook::assign(std::uint64_t guid, Lid held) {
   return lids_[guid] = held;
 }
 
-Sweep::Sweep(SmpQueue& queue, LidBook& lids, const SubnetMap& before, std::function<void(SubnetMap)> on_done)
-    : queue_(queue), lids_(lids), before_(before), on_done_(std::move(on_done)) {
+Sweep::Sweep(SmpQueue& queue, LidBook& lids, const SubnetMap& before, std::set<SmpQueue::Path> shunned,
+             std::function<void(SubnetMap)> on_done)
+    : queue_(queue),
+      lids_(lids),
+      before_(before),
+      shunned_(std::move(shunned)),
+      on_done_(std::move(on_done)) {
   queue_.get<NodeInfo>({}, 0, [this](const NodeInfo& info) { arrive(info, {}, {}); });
   queue_.then([this] { assign_lids(); });
 }
@@ -82,6 +87,7 @@ void Sweep::explore(LinkEnd from) {
   if (port.peer || state_of(port.info) < PortState::kInit || node.path.size() == kMaxDirectedHops) return;
   SmpQueue::Path path = node.path;
   path.push_back(from.port);
+  if (shunned_.contains(path)) return;
   queue_.probe(path, [this, path, from](const NodeInfo& info) { arrive(info, path, from); });
 }
 

@@ -23,8 +23,10 @@ class LidBook {
 // It starts when it is made. Destroy it only after `on_done`, or with the queue cleared.
 class Sweep {
  public:
-  // Only what differs from `before` is written to the switches' tables.
-  Sweep(SmpQueue& queue, LidBook& lids, const SubnetMap& before, std::function<void(SubnetMap)> on_done);
+  // Only what differs from `before` is written to the switches' tables. What lies at the end of a
+  // `shunned` path is left out.
+  Sweep(SmpQueue& queue, LidBook& lids, const SubnetMap& before, std::set<SmpQueue::Path> shunned,
+        std::function<void(SubnetMap)> on_done);
 
  private:
   void arrive(const NodeInfo& info, const SmpQueue::Path& path, std::optional<LinkEnd> from);
@@ -40,6 +42,7 @@ class Sweep {
   SmpQueue& queue_;
   LidBook& lids_;
   const SubnetMap& before_;
+  std::set<SmpQueue::Path> shunned_;
   std::function<void(SubnetMap)> on_done_;
   SubnetMap map_;
   std::optional<Router> router_;
