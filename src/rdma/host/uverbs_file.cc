@@ -64,7 +64,11 @@ void UverbsFile::answer_doorbells() {
 
 void UverbsFile::handle(SystemCall& call) {
   switch (call.request().call) {
-    case Call::kWrite: return run(call);
+    case Call::kWrite:
+      // A command must not overtake the work that was posted before it, so it takes its turn behind that.
+      if (doorbells_.signalled != 0) answer_doorbells();
+      command_turn_.emplace(loop_.scheduler(), [this, &call] { finish_on_error(call, [&] { run(call); }); });
+      return command_turn_->arm_at_once();
     case Call::kShareMemory: return share_memory(call);
     default: return call.finish(-EINVAL);
   }

@@ -131,6 +131,7 @@ class UverbsFile final : public DeviceFile {
 
   Subscription port_events_;
   Subscription resolution_;
+  std::optional<Timer> command_turn_;
 };
 
 }  // namespace cnuas::rdma::host
