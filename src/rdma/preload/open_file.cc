@@ -17,14 +17,18 @@ namespace cnuas::rdma::preload {
 // A forked child inherits the socket, so parent and child take turns on it as threads do.
 struct SharedWithChildren {
   pthread_mutex_t turn;
-  bool reply_is_due;
-  std::array<char, host::kMaxMessageSize> reply;
+  host::Reply reply;
+  std::array<char, host::kMaxMessageSize - sizeof(host::Reply)> stores;
 };
 
 namespace {
 
 // No call takes longer. The slowest waits a second for an answer to ARP.
 constexpr int kLongestCallMs = 3000;
+
+// Stands in the reply's place until the kernel writes the real one, which no death can separate from its
+// receipt.
+constexpr std::int64_t kReplyIsDue = INT64_MIN;
 
 struct Control {
   alignas(cmsghdr) std::array<char, CMSG_SPACE(ReceivedDescriptors::kMax * sizeof(int))> bytes{};
@@ -52,7 +56,7 @@ bool take_turn(OpenFile& file) {
   if (error != EOWNERDEAD) return error == 0;
   // A relative died in mid-call, and its reply must not be taken for ours. It may not have sent its request.
   pollfd reply{.fd = file.socket, .events = POLLIN};
-  if (file.shared->reply_is_due && TEMP_FAILURE_RETRY(poll(&reply, 1, kLongestCallMs)) == 1) {
+  if (file.shared->reply.result == kReplyIsDue && TEMP_FAILURE_RETRY(poll(&reply, 1, kLongestCallMs)) == 1) {
     recv(file.socket, nullptr, 0, MSG_DONTWAIT);
   }
   pthread_mutex_consistent(&file.shared->turn);
@@ -83,9 +87,9 @@ std::int64_t send_request(OpenFile& file, const Message& message) {
   return TEMP_FAILURE_RETRY(sendmsg(file.socket, &header, MSG_NOSIGNAL)) < 0 ? failure_of_socket(file) : 0;
 }
 
-// Gives the reply's size.
+// Gives the size of the reply's stores.
 std::int64_t receive_reply(OpenFile& file, ReceivedDescriptors& descriptors) {
-  iovec buffer{file.shared->reply.data(), file.shared->reply.size()};
+  iovec buffer{&file.shared->reply, host::kMaxMessageSize};
   Control control;
   msghdr header{.msg_iov = &buffer,
                 .msg_iovlen = 1,
@@ -101,7 +105,9 @@ std::int64_t receive_reply(OpenFile& file, ReceivedDescriptors& descriptors) {
       descriptors.add(fd);
     }
   }
-  return (header.msg_flags & MSG_CTRUNC) != 0 ? -EMFILE : size;
+  if ((header.msg_flags & MSG_CTRUNC) != 0) return -EMFILE;
+  constexpr ssize_t kHeaderSize = sizeof(host::Reply);
+  return size < kHeaderSize ? -EPROTO : size - kHeaderSize;
 }
 
 template <typename Plain>
@@ -117,9 +123,8 @@ void watch_for_end_of_events(int fd) {
   if (events != nullptr && !descriptor_table::add(fd, *events)) descriptor_table::discard(*events);
 }
 
-std::int64_t carry_out(std::span<const char> bytes, ReceivedDescriptors& descriptors) {
-  host::Reply reply;
-  if (!take_front(bytes, reply)) return -EPROTO;
+std::int64_t carry_out(const host::Reply& reply, std::span<const char> bytes,
+                       ReceivedDescriptors& descriptors) {
   for (std::uint64_t i = 0; i < reply.store_count; ++i) {
     host::Store store;
     if (!take_front(bytes, store)) return -EPROTO;
@@ -174,12 +179,11 @@ std::int64_t call(OpenFile& file, const Message& message, ReceivedDescriptors& l
     return -EINVAL;
   }
   if (!take_turn(file)) return -EBUSY;
-  file.shared->reply_is_due = true;
+  SharedWithChildren& shared = *file.shared;
+  shared.reply.result = kReplyIsDue;
   std::int64_t result = send_request(file, message);
   if (result == 0) result = receive_reply(file, left_over);
-  file.shared->reply_is_due = false;
-  if (result > 0)
-    result = carry_out({file.shared->reply.data(), static_cast<std::size_t>(result)}, left_over);
+  if (result >= 0) result = carry_out(shared.reply, std::span(shared.stores).first(result), left_over);
   pthread_mutex_unlock(&file.shared->turn);
   return result;
 }
