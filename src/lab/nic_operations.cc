@@ -50,9 +50,12 @@ json report_on_adapter(Lab& lab, const Blade& blade, std::size_t index) {
   report["resources"] = {{"pds", counts.pds}, {"memory_keys", counts.memory_keys},
                          {"cqs", counts.cqs}, {"srqs", counts.srqs},
                          {"qps", counts.qps}, {"address_handles", counts.address_handles}};
-  report["qps"] = report["neighbours"] = report["mishaps"] = json::array();
+  report["qps"] = report["listeners"] = report["neighbours"] = report["mishaps"] = json::array();
   for (const rdma::QpReport& qp : nic.qps())
     report["qps"].push_back(describe_qp(qp, nic.port().link_layer()));
+  for (const auto& [space, address, port] : blade.connection_manager->listeners_on(nic)) {
+    report["listeners"].push_back({{"rdma_cm_listener", address}, {"port_space", space}, {"port", port}});
+  }
   for (const auto& [gid, entry] : nic.port().neighbours().table()) {
     report["neighbours"].push_back({{"neighbour", gid.text()},
                                     {"mac", entry.mac.text()},
@@ -108,6 +111,7 @@ std::string render_report(const json& report) {
               {"pds", "memory_keys", "cqs", "srqs", "qps", "address_handles"});
     add_table(adapter["qps"], {"qp", "type", "state", "process", "peer", "peer_qp", "mtu", "send_psn",
                                "receive_psn", "sends_in_flight"});
+    add_table(adapter["listeners"], {"rdma_cm_listener", "port_space", "port"});
     add_table(adapter["neighbours"], {"neighbour", "mac", "seconds_ago"});
     add_table(adapter["mishaps"], {"seconds_ago", "qp", "mishap"});
   }

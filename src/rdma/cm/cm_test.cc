@@ -150,6 +150,23 @@ TEST_P(Cm, RejectsForWantOfAListener) {
   EXPECT_EQ(server.manager.conversation_count(), 0);
 }
 
+TEST_P(Cm, ARequestWaitsASecondForABoundPortToListen) {
+  User& bound = server.user();
+  bound.id->bind(at(0, kPort));
+  User& too_early = calling();
+  scheduler.run_for(900ms);
+  calling().id.reset();
+  User& in_time = calling();
+  scheduler.run_for(200ms);
+  EXPECT_THAT(too_early.kinds(), ElementsAre(kRejected));
+  bound.id.reset();
+  listen();
+  settle();
+  EXPECT_THAT(in_time.kinds(), IsEmpty());
+  ASSERT_EQ(requests.size(), 1);
+  EXPECT_EQ(requests[0].id->peer(), in_time.id->local());
+}
+
 TEST_P(Cm, ALostRejectionIsRepeatedWithItsPrivateData) {
   listen();
   User& caller = calling();

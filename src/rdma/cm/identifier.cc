@@ -56,6 +56,7 @@ void Identifier::listen(Acceptor acceptor) {
   shares_port_ = false;
   acceptor_ = std::move(acceptor);
   state_ = State::kListening;
+  manager_.on_new_listener();
 }
 
 bool Identifier::listens_on(const Interface& interface) const {

@@ -10,6 +10,19 @@ namespace {
 constexpr std::uint16_t kFirstFreePort = 32768;
 constexpr std::uint16_t kLastFreePort = 60999;
 
+// Programs such as qperf tell their peer a port and only then listen on it. On a machine of their own they
+// win that race; here they may be waiting for a core, so the request waits for them.
+constexpr Duration kWaitForListener = std::chrono::seconds(1);
+
+std::string_view port_space_of(std::uint64_t service_id) {
+  switch (service_id & ~std::uint64_t{0xFFFF}) {
+    case service_prefix_of(PortSpace::kTcp): return "tcp";
+    case service_prefix_of(PortSpace::kUdp): return "udp";
+    case service_prefix_of(PortSpace::kIpoib): return "ipoib";
+    default: return "ib";
+  }
+}
+
 }  // namespace
 
 AddressBook address_book_of(const std::deque<Nic>& adapters) {
@@ -41,12 +54,14 @@ bool Interface::has_address(const Endpoint& endpoint) const {
 }
 
 Manager::Manager(Scheduler& scheduler, const std::vector<Nic*>& adapters, AddressBook address_book)
-    : scheduler_(scheduler), address_book_(std::move(address_book)) {
+    : scheduler_(scheduler),
+      address_book_(std::move(address_book)),
+      recheck_(scheduler, [this] { offer_early_requests(); }) {
   CNUAS_CHECK(!adapters.empty());
   for (Nic* adapter : adapters) {
     interfaces_.push_back(std::make_unique<Interface>(
         scheduler, *adapter,
-        [this](Interface& interface, Request request) { offer(interface, std::move(request)); }));
+        [this](Interface& interface, Request request) { receive(interface, std::move(request)); }));
   }
 }
 
@@ -54,6 +69,20 @@ std::size_t Manager::conversation_count() const {
   std::size_t count = 0;
   for (const auto& interface : interfaces_) count += interface->agent.conversation_count();
   return count;
+}
+
+std::vector<ListenerReport> Manager::listeners_on(const Nic& adapter) const {
+  std::vector<ListenerReport> reports;
+  for (const auto& interface : interfaces_) {
+    if (&interface->nic != &adapter) continue;
+    for (const auto& [service_id, holder] : holders_) {
+      if (!holder->listens_on(*interface)) continue;
+      const Endpoint& local = holder->local();
+      reports.push_back(
+          {port_space_of(service_id), local.is_wildcard() ? "*" : local.host.text(), local.port});
+    }
+  }
+  return reports;
 }
 
 Interface* Manager::owner_of(const Endpoint& endpoint) const {
@@ -112,17 +141,47 @@ void Manager::release_port(const Identifier& holder, std::uint64_t service_id) {
   holders_.erase(entry);
 }
 
-void Manager::offer(Interface& interface, Request request) {
+void Manager::receive(Interface& interface, Request request) {
+  if (offer(interface, request, true)) return;
+  EarlyRequest& early =
+      early_.emplace_back(EarlyRequest{interface, std::move(request), scheduler_.now() + kWaitForListener});
+  early.request.conversation->set_handler([&early](const Event&) { early.withdrawn = true; });
+  if (!recheck_.armed()) recheck_.arm_at(early.deadline);
+}
+
+void Manager::offer_early_requests() {
+  for (auto early = early_.begin(); early != early_.end();) {
+    const bool done =
+        early->withdrawn || offer(early->interface, early->request, scheduler_.now() < early->deadline);
+    early = done ? early_.erase(early) : std::next(early);
+  }
+  if (!early_.empty()) recheck_.arm_at(early_.front().deadline);
+}
+
+bool Manager::offer(Interface& interface, Request& request, bool may_wait) {
   auto reason = RejectReason::kInvalidServiceId;
+  bool may_yet_listen = false;
   for (auto [entry, end] = holders_.equal_range(request.service_id); entry != end; ++entry) {
     Identifier& listener = *entry->second;
+    may_yet_listen |= listener.is_only_bound();
     if (!listener.listens_on(interface)) continue;
-    if (listener.wants(request)) return listener.take(interface, std::move(request));
+    if (listener.wants(request)) {
+      listener.take(interface, std::move(request));
+      return true;
+    }
     reason = RejectReason::kConsumerDefined;
   }
+  if (may_yet_listen && may_wait) return false;
+  interface.nic.record_mishap(
+      0, fmt::format("rejected an rdma_cm request for {} port {}: {}", port_space_of(request.service_id),
+                     request.service_id & 0xFFFF,
+                     reason == RejectReason::kInvalidServiceId
+                         ? "nobody listens there"
+                         : "its listener has another address, family or queue pair type"));
   request.conversation->reject(reason, {});
   // Asking again would get the same answer, so there is nothing to remember.
   request.conversation->ignore();
+  return true;
 }
 
 }  // namespace cnuas::rdma::cm

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -38,6 +39,12 @@ struct Interface {
   subnet::SaClient administrator;
 };
 
+struct ListenerReport {
+  std::string_view port_space;
+  std::string address;  // "*" for any
+  std::uint16_t port = 0;
+};
+
 // It answers requests from the moment that it is made, if only to say that nobody listens. The adapters must
 // outlive it, and it must outlive its identifiers.
 class Manager {
@@ -46,6 +53,7 @@ class Manager {
   Manager(const Manager&) = delete;
 
   std::size_t conversation_count() const;
+  std::vector<ListenerReport> listeners_on(const Nic& adapter) const;
 
   // The rest is for identifiers.
   Scheduler& scheduler() const { return scheduler_; }
@@ -61,14 +69,29 @@ class Manager {
   void hold_port(Identifier& holder, std::uint64_t service_id) { holders_.emplace(service_id, &holder); }
   void release_port(const Identifier& holder, std::uint64_t service_id);
 
+  void on_new_listener() { recheck_.arm_at_once(); }
+
  private:
-  void offer(Interface& interface, Request request);
+  // A request for a port that is bound but not yet listened on.
+  struct EarlyRequest {
+    Interface& interface;
+    Request request;
+    Instant deadline;
+    bool withdrawn = false;
+  };
+
+  void receive(Interface& interface, Request request);
+  // False if the request is early, and `may_wait`.
+  bool offer(Interface& interface, Request& request, bool may_wait);
+  void offer_early_requests();
 
   Scheduler& scheduler_;
   AddressBook address_book_;
   std::vector<std::unique_ptr<Interface>> interfaces_;
   std::multimap<std::uint64_t, Identifier*> holders_;
   std::uint16_t last_free_port_ = 0;
+  std::list<EarlyRequest> early_;
+  Timer recheck_;
 };
 
 }  // namespace cnuas::rdma::cm

@@ -72,11 +72,23 @@ Value option_value(Bytes bytes) {
 
 class RdmaCmFile final : public DeviceFile {
  public:
-  explicit RdmaCmFile(std::shared_ptr<Registry> registry) : channel_(std::move(registry)) {}
+  explicit RdmaCmFile(std::shared_ptr<Registry> registry)
+      : log_(registry->manager.first_interface().nic), channel_(std::move(registry)) {}
 
   std::vector<int> descriptors_for_program() const override { return {channel_.descriptor_for_program()}; }
 
   void handle(SystemCall& call) override {
+    try {
+      serve(call);
+    } catch (const VerbError& refusal) {
+      log_.record_mishap(
+          0, fmt::format("refused an rdma_cm command from process {}: {}", call.caller(), refusal.what()));
+      throw;
+    }
+  }
+
+ private:
+  void serve(SystemCall& call) {
     if (call.request().call != Call::kWrite) throw VerbError(EINVAL, "rdma_cm takes only writes");
     Command command(call);
     if (command.number() != RDMA_USER_CM_CMD_GET_EVENT) {
@@ -87,7 +99,6 @@ class RdmaCmFile final : public DeviceFile {
     command.succeed();
   }
 
- private:
   void carry_out(Command& command) {
     switch (command.number()) {
       case RDMA_USER_CM_CMD_CREATE_ID: return create_id(command);
@@ -269,6 +280,7 @@ class RdmaCmFile final : public DeviceFile {
                     rdma_ucm_create_id_resp{channel_.join(input.id, group, send_only, input.uid)});
   }
 
+  Nic& log_;
   Channel channel_;
 };
 
