@@ -47,3 +47,8 @@ def run_suite(lab, *arguments, leave_out=()):
 def test_the_verbs_tests_pass_on_roce(lab, gid):
     assert run_suite(lab, "--gid", gid, leave_out=["test_rdmacm"]) >= 87
     assert set(lab.adapter("a0")["resources"].values()) == {0}
+
+
+@pytest.mark.parametrize("link_layer, least", [("roce", 97), ("ib", 96)])
+def test_the_whole_suite_passes_with_its_rdma_cm_tests(make_lab, link_layer, least):
+    assert run_suite(make_lab("--link-layer", link_layer)) >= least

@@ -24,6 +24,7 @@ add_executable(cnuas
   decode_command.cc
   doctor_command.cc
   lab_commands.cc
+  launcher_commands.cc
   main.cc
   program_commands.cc)
 target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_capture cnuas_sim_commands)

@@ -11,6 +11,9 @@ inline const Option kJsonOption{.names = "--json", .help = "Print JSON", .kind =
 void add_lab_commands(std::vector<Command>& commands);
 // exec and run.
 void add_program_commands(std::vector<Command>& commands);
+// mpirun and rsh.
+void add_launcher_commands(std::vector<Command>& commands);
+void put_cnuas_on_path();
 void add_capture_command(std::vector<Command>& commands);
 void add_doctor_command(std::vector<Command>& commands);
 

@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
   std::vector<cnuas::cli::Command> commands;
   cnuas::cli::add_lab_commands(commands);
   cnuas::cli::add_program_commands(commands);
+  cnuas::cli::add_launcher_commands(commands);
   cnuas::cli::add_capture_command(commands);
   commands.push_back(cnuas::cli::decode_command());
   cnuas::cli::add_doctor_command(commands);

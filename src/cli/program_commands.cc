@@ -34,12 +34,6 @@ int exec_on_blade(const Arguments& arguments) {
   os::exec_command(command);
 }
 
-void put_cnuas_on_path() {
-  const char* path = std::getenv("PATH");
-  const std::string here = os::own_executable().parent_path();
-  setenv("PATH", fmt::format("{}:{}", here, path != nullptr ? path : "/usr/bin:/bin").c_str(), 1);
-}
-
 // Runs the command, and hands it the signals that would otherwise end us before we have cleared up.
 int supervise(const std::vector<std::string>& command) {
   sigset_t awaited;
@@ -100,6 +94,12 @@ int run_in_private_lab(const Arguments& arguments) {
 }
 
 }  // namespace
+
+void put_cnuas_on_path() {
+  const char* path = std::getenv("PATH");
+  const std::string here = os::own_executable().parent_path();
+  setenv("PATH", fmt::format("{}:{}", here, path != nullptr ? path : "/usr/bin:/bin").c_str(), 1);
+}
 
 void add_program_commands(std::vector<Command>& commands) {
   const Option command{"COMMAND", "A program and its arguments, after --", Option::Kind::kCommand};
