@@ -33,7 +33,7 @@ class Calendar {
     if (time - now_ >= reach_) [[unlikely]]
       return add_beyond_wheel(time, key);
     const std::size_t word = first_word(time) + key / 64;
-    occupied_ += words_[word] == 0;
+    occupied_ += ~summary_[word / 64] >> word % 64 & 1;
     words_[word] |= std::uint64_t{1} << key % 64;
     summary_[word / 64] |= std::uint64_t{1} << word % 64;
   }

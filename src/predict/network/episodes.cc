@@ -11,7 +11,7 @@ void append(Episode& episode, const Episode::Entry& entry) {
   std::uint64_t hash = episode.hashes.empty() ? episode.design : episode.hashes.back();
   for (const std::uint64_t word :
        {static_cast<std::uint64_t>(entry.start), static_cast<std::uint64_t>(entry.bytes),
-        std::uint64_t{entry.data_route} << 32 | entry.ack_route,
+        std::uint64_t{entry.data_route.word()} << 32 | entry.ack_route.word(),
         std::uint64_t{entry.last_served} << 32 | std::uint64_t{entry.data_port} << 16 | entry.transport})
     hash = std::rotl((hash ^ word) * 0x9E37'79B9'7F4A'7C15, 29);
   episode.entries.push_back(entry);
@@ -126,9 +126,10 @@ void LoneStation::follow(Nanos until, const EpisodeLibrary& library) {
   const std::vector<Episode::Outcome>& outcomes = followed_->outcomes;
   for (; outcomes_given_ < outcomes.size() && outcomes[outcomes_given_].raised < offset; ++outcomes_given_) {
     const Episode::Outcome& outcome = outcomes[outcomes_given_];
-    const FlowId flow = flows_[outcome.entry];
-    notices_.push_back(
-        {origin_ + outcome.time, origin_ + outcome.raised, table_->flows[flow].serial, flow, outcome.kind});
+    notices_.push_back({.time = origin_ + outcome.time,
+                        .raised = origin_ + outcome.raised,
+                        .flow = flows_[outcome.entry],
+                        .kind = outcome.kind});
   }
   if (followed_->length > offset) return;
 

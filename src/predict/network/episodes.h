@@ -20,8 +20,8 @@ struct Episode {
   struct Entry {
     Nanos start = 0;
     std::int64_t bytes = 0;
-    RouteCursor data_route = 0;
-    RouteCursor ack_route = 0;
+    Route data_route;
+    Route ack_route;
     std::uint32_t last_served = 0;  // of its port, when the episode started
     PortIndex data_port = 0;
     PortIndex ack_port = 0;

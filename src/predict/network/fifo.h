@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -23,6 +24,14 @@ class Fifo {
     items_[tail_++ & (capacity_ - 1)] = item;
   }
   Item pop() { return items_[head_++ & (capacity_ - 1)]; }
+
+  // The first `count` items, and the place of the next one to be pushed.
+  void prefetch(std::uint32_t count) const {
+    if (capacity_ == 0) return;
+    for (std::uint32_t index = 0; index < std::min(count, size()); index += 2)
+      __builtin_prefetch(&(*this)[index]);
+    __builtin_prefetch(&(*this)[size()]);
+  }
 
   void archive(Archive& archive) {
     std::vector<Item> items;

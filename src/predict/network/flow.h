@@ -2,6 +2,7 @@
 // ends can be simulated on different threads.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "predict/network/dcqcn.h"
@@ -10,11 +11,46 @@ namespace cnuas::predict {
 
 using FlowId = std::uint32_t;     // a slot of the FlowTable, used again once the flow is over
 using PortIndex = std::uint16_t;  // a port's position in its station
-// A position in FlowTable::routes. From there come the ports to leave each switch by, and then kDeliver.
-using RouteCursor = std::uint32_t;
 
 inline constexpr PortIndex kDeliver = 0xFFFF;
 inline constexpr std::uint32_t kNoStation = 0xFFFF'FFFF;
+
+// The ports that a packet has still to leave switches by. Three small ones, which is every path of a two-tier
+// fabric, fit in the word itself and cost no cache miss. Others are a position in FlowTable::long_routes.
+class Route {
+ public:
+  Route() = default;
+  static Route at(std::size_t position) { return Route(kLong | static_cast<std::uint32_t>(position)); }
+  static std::optional<Route> packed(std::span<const PortIndex> ports) {
+    if (ports.size() > 3) return std::nullopt;
+    std::uint32_t word = 0;
+    for (std::size_t hop = 0; hop < ports.size(); ++hop) {
+      if (ports[hop] >= kPortMask) return std::nullopt;
+      word |= (ports[hop] + 1U) << hop * kPortBits;
+    }
+    return Route(word);
+  }
+
+  // Gives kDeliver at the end.
+  PortIndex take_next(const std::vector<PortIndex>& long_routes) {
+    if (word_ >= kLong) [[unlikely]]
+      return long_routes[word_++ - kLong];
+    return static_cast<PortIndex>((std::exchange(word_, word_ >> kPortBits) & kPortMask) - 1);
+  }
+
+  std::uint32_t word() const { return word_; }
+  bool operator==(const Route&) const = default;
+  void archive(Archive& archive) { archive(word_); }
+
+ private:
+  static constexpr std::uint32_t kLong = 1U << 31;
+  static constexpr std::uint32_t kPortBits = 10;
+  static constexpr std::uint32_t kPortMask = (1U << kPortBits) - 1;
+
+  explicit Route(std::uint32_t word) : word_(word) {}
+
+  std::uint32_t word_ = 0;
+};
 
 struct Message {
   // The sender's own labels, which the network only carries.
@@ -39,7 +75,7 @@ struct Message {
 struct Course {
   std::uint32_t station = kNoStation;
   PortIndex port = 0;
-  RouteCursor route = 0;
+  Route route;
 
   void archive(Archive& archive) { archive(station, port, route); }
 };
@@ -73,7 +109,7 @@ struct alignas(64) Sender {
   Nanos next_allowed = 0;
   Nanos rate_changes_at = kNoTime;
   BitRate pacing_rate = 0;
-  RouteCursor route = 0;
+  Route route;
   std::uint32_t sent_after = 0;  // the count of packets that makes it "sent"; 0 once it is
   std::uint32_t furthest = 0;    // the highest value that `next` has had
   std::uint16_t full_bytes = 0;  // on the wire
@@ -98,7 +134,7 @@ struct alignas(64) Sender {
 struct alignas(32) Receiver {
   std::uint32_t expected = 0;
   std::uint32_t last_nacked = 0;
-  RouteCursor route = 0;
+  Route route;
   PortIndex port = 0;
   std::uint16_t transport = 0;
   Nanos next_nack_at = 0;
@@ -113,8 +149,8 @@ struct FlowTable {
   std::vector<Flow> flows;
   std::vector<Sender> senders;
   std::vector<Receiver> receivers;
-  std::vector<PortIndex> routes;
-  std::vector<Transport> transports;  // each with its window filled in
+  std::vector<PortIndex> long_routes;  // each ends in kDeliver
+  std::vector<Transport> transports;   // each with its window filled in
 };
 
 // What the network tells the workload.
@@ -123,11 +159,11 @@ struct Notice {
 
   Nanos time = 0;
   Nanos raised = 0;  // a flow is known to be sent when its last packet starts, which is before `time`
-  std::uint64_t serial = 0;
   FlowId flow = 0;
+  std::uint32_t station = 0;  // set by the network
   Kind kind = Kind::kSent;
 
-  void archive(Archive& archive) { archive(time, raised, serial, flow, kind); }
+  void archive(Archive& archive) { archive(time, raised, flow, station, kind); }
 };
 
 }  // namespace cnuas::predict

@@ -16,7 +16,7 @@ struct History {
     void archive(Archive& archive) { archive(wire_bytes, peak_queue_bytes); }
   };
 
-  Nanos stretch_length = 256;
+  Nanos stretch_length = 250;
   std::vector<PortId> ports;
   std::vector<std::vector<Stretch>> rows;  // by stretch, then in the order of `ports`
 

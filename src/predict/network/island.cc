@@ -5,6 +5,8 @@ namespace {
 
 // Below this much work in a round, meeting the other threads costs more than they save.
 constexpr std::uint64_t kWorkWorthSharing = 300;
+// Above this much, the stations do not all fit in a core's cache.
+constexpr std::uint64_t kWorkBeyondCache = 4000;
 
 }  // namespace
 
@@ -18,9 +20,8 @@ void Rounds::run(std::span<Station* const> stations, Nanos until) {
   for (const Station* station : stations) next = std::min(next, station->next_event());
   while (next < until) {
     next = run_round(stations, std::min(until, next + lookahead_));
-    std::uint64_t work = 0;
-    for (const Share& share : shares_) work += share.work;
-    worth_sharing_ = pool_.size() > 1 && work >= kWorkWorthSharing;
+    last_work_ = 0;
+    for (const Share& share : shares_) last_work_ += share.work;
   }
   run_round(stations, until);  // only delivers, and sets the clocks
 }
@@ -31,7 +32,7 @@ Nanos Rounds::run_round(std::span<Station* const> stations, Nanos until) {
     share.next_event = kNoTime;
     share.work = 0;
   }
-  if (worth_sharing_) {
+  if (pool_.size() > 1 && last_work_ >= kWorkWorthSharing) {
     // A station keeps to one worker, and so to one core's cache.
     pool_.run([&](unsigned worker) {
       for (std::size_t i = worker; i < stations.size(); i += pool_.size())
@@ -51,6 +52,7 @@ void Rounds::take_turn(Station& station, Share& share, Nanos until) {
     for (const Letter& letter : letters) station.receive(letter);
     letters.clear();
   }
+  if (last_work_ >= kWorkBeyondCache && station.next_event() < until) station.prefetch();
   const std::uint64_t work_before = station.work_done();
   const Nanos first_letter = station.run(until, share.outboxes[parity_]);
   share.next_event = std::min({share.next_event, first_letter, station.next_event()});

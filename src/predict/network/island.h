@@ -33,7 +33,7 @@ class Rounds {
   Nanos lookahead_;
   std::vector<Share> shares_;
   unsigned parity_ = 0;
-  bool worth_sharing_ = false;
+  std::uint64_t last_work_ = 0;
 };
 
 // Stations that no packet enters or leaves, with one clock. An island in a steady state sleeps: it is not

@@ -57,6 +57,7 @@ Port make_port(PortId id, const Layout& layout, const Topology& topology, const 
   port.id = id;
   port.index = layout.places[id].port;
   port.rate = link.rate;
+  port.pace = Pace(link.rate);
   port.delay = link.delay;
   port.loss = link.loss;
   port.faulty = link.loss > 0;

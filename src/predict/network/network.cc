@@ -57,12 +57,12 @@ const std::vector<Notice>& Network::advance(Nanos until) {
   for (Nanos stop = 0; (stop = std::min(next_failure(), history_.next_sample())) < until;) {
     run_to(stop);
     if (stop == history_.next_sample()) sample();
-    if (stop == next_failure()) fail_link(failures_[failures_done_++].link);
+    if (stop == next_failure()) fail_links();
   }
   run_to(until);
 
-  std::sort(held_.begin(), held_.end(), [](const Notice& a, const Notice& b) {
-    return a.time != b.time ? a.time < b.time : a.serial < b.serial;
+  std::stable_sort(held_.begin(), held_.end(), [](const Notice& a, const Notice& b) {
+    return a.time != b.time ? a.time < b.time : a.station < b.station;
   });
   const auto later =
       std::partition_point(held_.begin(), held_.end(), [&](const Notice& n) { return n.time < until; });
@@ -155,7 +155,8 @@ void Network::run_lone_stations(Nanos until) {
 }
 
 void Network::collect(std::vector<Notice>& notices, Station& station) {
-  held_.insert(held_.end(), notices.begin(), notices.end());
+  for (const Notice& notice : notices)
+    held_.emplace_back(notice).station = static_cast<std::uint32_t>(&station - layout_.stations.data());
   notices.clear();
   for (const FlowId id : station.released_flows()) release(id);
   station.released_flows().clear();
@@ -232,7 +233,7 @@ void Network::archive(Archive& archive) {
     joined.push_back(static_cast<std::uint32_t>(station - layout_.stations.data()));
   History history = history_;
 
-  archive(now_, table_.flows, table_.senders, table_.receivers, table_.routes, source_ports, free_flows_,
+  archive(now_, table_.flows, table_.senders, table_.receivers, table_.long_routes, source_ports, free_flows_,
           launched_, launches_, open_flows_, held_, given_, failures_done_, traffic_, joined, history);
   for (Station& station : layout_.stations) archive(station);
   if (!archive.restoring()) return;

@@ -43,8 +43,8 @@ class Network {
   void launch(Nanos now, const Message& message);
   // No notice comes before this time. It is kNoTime if none will come at all.
   Nanos next_activity() const;
-  // Gives the notices before `until`, ordered by time and then by launch. Every flow that starts before
-  // `until` must have been launched. A notice's flow can be looked up until the next `advance`.
+  // Gives the notices before `until`, by time, then by station, then in the order raised. Every flow that
+  // starts before `until` must have been launched. A notice's flow can be looked up until the next `advance`.
   const std::vector<Notice>& advance(Nanos until);
   const Flow& flow(FlowId id) const { return table_.flows[id]; }
   std::int64_t open_flows() const { return open_flows_; }
@@ -84,7 +84,7 @@ class Network {
   void connect(FlowId id);
   std::vector<const Port*> ports_of(const Flow& flow) const;
   void count_packets(Traffic& traffic, const Message& message, std::int64_t packets) const;
-  void fail_link(std::uint32_t link);
+  void fail_links();
   void restart_on_new_path(FlowId id);
 
   // Time, in network.cc.
@@ -114,7 +114,7 @@ class Network {
 
   Nanos now_ = 0;
   std::unordered_map<std::uint32_t, NodePair> pairs_;
-  std::unordered_map<std::u16string, RouteCursor> known_routes_;
+  std::map<std::vector<PortIndex>, Route> long_routes_;
   std::vector<FlowId> free_flows_;
   Fifo<FlowId> launched_;
   std::uint64_t launches_ = 0;

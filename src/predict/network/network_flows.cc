@@ -72,12 +72,14 @@ void Network::find_courses(Flow& flow, NodePair& pair) {
 }
 
 Course Network::course_along(const Router::Path& path) {
-  std::u16string route;
-  for (std::size_t hop = 1; hop < path.ports.size(); ++hop) route += layout_.places[path.ports[hop]].port;
-  route += kDeliver;
-  const auto [known, added] = known_routes_.try_emplace(route, table_.routes.size());
-  if (added) table_.routes.insert(table_.routes.end(), route.begin(), route.end());
   const Layout::Place& first = layout_.places[path.ports.front()];
+  std::vector<PortIndex> ports(path.ports.size() - 1);
+  for (std::size_t hop = 0; hop < ports.size(); ++hop) ports[hop] = layout_.places[path.ports[hop + 1]].port;
+  if (const auto route = Route::packed(ports)) return {first.station, first.port, *route};
+
+  ports.push_back(kDeliver);
+  const auto [known, added] = long_routes_.try_emplace(ports, Route::at(table_.long_routes.size()));
+  if (added) table_.long_routes.insert(table_.long_routes.end(), ports.begin(), ports.end());
   return {first.station, first.port, known->second};
 }
 
@@ -101,10 +103,10 @@ void Network::connect(FlowId id) {
 // The ports that its data and its ACKs leave by.
 std::vector<const Port*> Network::ports_of(const Flow& flow) const {
   std::vector<const Port*> ports;
-  for (const Course& course : {flow.data, flow.acks}) {
+  for (Course course : {flow.data, flow.acks}) {
     ports.push_back(&layout_.stations[course.station].ports()[course.port]);
-    for (RouteCursor hop = course.route; table_.routes[hop] != kDeliver; ++hop)
-      ports.push_back(&layout_.stations[ports.back()->peer_station].ports()[table_.routes[hop]]);
+    for (PortIndex out = 0; (out = course.route.take_next(table_.long_routes)) != kDeliver;)
+      ports.push_back(&layout_.stations[ports.back()->peer_station].ports()[out]);
   }
   return ports;
 }
@@ -126,14 +128,17 @@ Traffic Network::traffic() const {
   return traffic;
 }
 
-void Network::fail_link(std::uint32_t link) {
+void Network::fail_links() {
   settle();
-  for (const PortId port : {2 * link, 2 * link + 1}) {
-    const Layout::Place& place = layout_.places[port];
-    slots_[place.station].lone.leave_episodes();
-    layout_.stations[place.station].take_down(place.port);
+  while (next_failure() == now_) {
+    const std::uint32_t link = failures_[failures_done_++].link;
+    for (const PortId port : {2 * link, 2 * link + 1}) {
+      const Layout::Place& place = layout_.places[port];
+      slots_[place.station].lone.leave_episodes();
+      layout_.stations[place.station].take_down(place.port);
+    }
+    router_.remove_link(link);
   }
-  router_.remove_link(link);
   for (auto& [key, pair] : pairs_) pair.only_courses.reset();
   for (std::uint32_t i = 0; i < launched_.size(); ++i) {
     Flow& flow = table_.flows[launched_[i]];

@@ -15,7 +15,7 @@ struct Packet {
 
   FlowId flow = 0;
   std::uint32_t sequence = 0;
-  RouteCursor route = 0;
+  Route route;
   std::uint16_t bytes = 0;
   Kind kind = Kind::kData;
   std::uint8_t flags = 0;
@@ -62,6 +62,23 @@ struct PortCounters {
   }
 };
 
+// time_to_send without the division. With 64 bits of fraction the result is the same for every rate and size.
+class Pace {
+ public:
+  explicit Pace(BitRate rate = kMaxRate)
+      : whole_(8 * kSecond / rate),
+        fraction_(static_cast<std::uint64_t>((static_cast<__uint128_t>(8 * kSecond % rate) << 64) / rate) +
+                  1) {}
+
+  Nanos time_for(std::uint16_t bytes) const {
+    return whole_ * bytes + static_cast<Nanos>(static_cast<__uint128_t>(fraction_) * bytes >> 64);
+  }
+
+ private:
+  Nanos whole_;  // per byte
+  std::uint64_t fraction_;
+};
+
 // What a port is. Two stations whose ports and buffers are equal behave alike.
 struct PortDesign {
   static constexpr std::int64_t kNeverMarks = std::numeric_limits<std::int64_t>::max();
@@ -89,6 +106,7 @@ struct PortDesign {
 struct alignas(64) Port : PortDesign {
   std::uint32_t peer_station = 0;
   PortId id = 0;
+  Pace pace;
 
   Nanos busy_until = 0;
   bool free_event_pending = false;

@@ -46,7 +46,7 @@ void Station::take_down(PortIndex port) {
 }
 
 inline void Station::transmit(Port& port, const Packet& packet) {
-  port.busy_until = now() + time_to_send(packet.bytes, port.rate);
+  port.busy_until = now() + port.pace.time_for(packet.bytes);
   port.counters.wire_bytes += packet.bytes;
   const Arrival arrival{packet, port.busy_until + port.delay};
   if (port.peer_is_remote) {
@@ -79,7 +79,7 @@ inline bool Station::send_next(Port& port) {
 }
 
 // The end of a packet is an event only if the port may have more to do then.
-[[gnu::flatten]] void Station::serve(Port& port) {
+[[gnu::flatten, gnu::noinline]] void Station::serve(Port& port) {
   while (is_free(port)) {
     if (!send_next(port)) return;
   }
@@ -115,7 +115,7 @@ inline void Station::on_arrival(Port& port, Packet packet) {
   if (packet.is_pfc()) [[unlikely]] {
     port.paused = packet.kind == Packet::Kind::kPause;
     if (!port.paused) offer(port);
-  } else if (const PortIndex out = table_->routes[packet.route++]; out != kDeliver) {
+  } else if (const PortIndex out = packet.route.take_next(table_->long_routes); out != kDeliver) {
     forward(port, ports_[out], packet);
   } else if (packet.kind == Packet::Kind::kData) {
     on_data(port, packet);
@@ -133,17 +133,17 @@ inline void Station::handle(std::uint32_t key) {
   } else if (event == kTimer) [[unlikely]] {
     on_timer(port);
   } else {
-    // Short packets take no time on a fast link, so several can arrive in one nanosecond.
-    for (bool more = true; more;) {
-      const Packet packet = port.arriving.pop().packet;
-      more = !port.arriving.empty() && port.arriving.front().time == now();
-      if (!more && !port.arriving.empty()) schedule_arrival(port, port.arriving.front());
-      on_arrival(port, packet);
+    // Short packets take no time on a fast link, so several can arrive in one nanosecond. They keep their
+    // order, and an ACK must not slip in among other ports' data: that would make some ranks differ from
+    // others.
+    while (!port.arriving.empty() && port.arriving.front().time == now() &&
+           (event == kControlArrives || port.arriving.front().packet.kind == Packet::Kind::kData)) {
+      on_arrival(port, port.arriving.pop().packet);
     }
   }
 }
 
-Nanos Station::run(Nanos until, std::span<std::vector<Letter>> outboxes) {
+[[gnu::flatten]] Nanos Station::run(Nanos until, std::span<std::vector<Letter>> outboxes) {
   outboxes_ = outboxes;
   first_letter_ = kNoTime;
   while (true) {
@@ -154,10 +154,28 @@ Nanos Station::run(Nanos until, std::span<std::vector<Letter>> outboxes) {
   }
 }
 
+void Station::prefetch() const {
+  constexpr std::uint32_t kPacketsPerTurn = 8;
+  for (const Port& port : ports_) {
+    port.arriving.prefetch(kPacketsPerTurn);
+    port.queue.prefetch(kPacketsPerTurn);
+    __builtin_prefetch(port.flows.data());
+    __builtin_prefetch(&port.counters);
+  }
+  for (const Port& port : ports_) {
+    for (const FlowId flow : port.flows) __builtin_prefetch(&table_->senders[flow]);
+    for (std::uint32_t i = 0; !port.flows.empty() && i < std::min(port.arriving.size(), kPacketsPerTurn);
+         ++i) {
+      const Packet& packet = port.arriving[i].packet;
+      if (packet.kind == Packet::Kind::kData) __builtin_prefetch(&table_->receivers[packet.flow]);
+    }
+  }
+}
+
 void Station::restart_at(Nanos time) {
   calendar_.reset(time);
   for (const Port& port : ports_) {
-    if (!port.arriving.empty()) schedule_arrival(port, port.arriving.front());
+    for (std::uint32_t i = 0; i < port.arriving.size(); ++i) schedule_arrival(port, port.arriving[i]);
     if (port.free_event_pending) schedule(port.busy_until, kPortFree, port);
     if (port.wake_at != kNoTime) schedule(port.wake_at, kTimer, port);
     if (port.timeout_at != kNoTime) schedule(port.timeout_at, kTimer, port);

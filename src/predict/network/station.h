@@ -50,6 +50,10 @@ class Station {
   // station; the result is when the first of those arrives.
   Nanos run(Nanos until, std::span<std::vector<Letter>> outboxes = {});
 
+  // Asks for the memory that the next `run` will need, all at once. In a large fabric it has left the cache
+  // since the last turn, and waiting for it piece by piece would take most of the time.
+  void prefetch() const;
+
   // Sets the clock after the ports were changed from outside, and derives the pending events from them.
   void restart_at(Nanos time);
 
@@ -72,7 +76,7 @@ class Station {
     schedule(arrival.time, arrival.packet.kind == Packet::Kind::kData ? kDataArrives : kControlArrives, port);
   }
   void put_on_wire(Port& to, const Arrival& arrival) {
-    if (to.arriving.empty()) schedule_arrival(to, arrival);
+    schedule_arrival(to, arrival);
     to.arriving.push(arrival);
   }
   bool is_free(const Port& port) const { return !port.free_event_pending && port.busy_until <= now(); }

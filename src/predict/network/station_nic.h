@@ -8,8 +8,7 @@ namespace cnuas::predict {
 
 [[gnu::noinline]] inline void Station::notify(Notice::Kind kind, FlowId flow, Nanos time) {
   ++milestones_;
-  notices_.push_back(
-      {.time = time, .raised = now(), .serial = table_->flows[flow].serial, .flow = flow, .kind = kind});
+  notices_.push_back({.time = time, .raised = now(), .flow = flow, .kind = kind});
 }
 
 [[gnu::noinline]] inline void Station::update_rate(Sender& sender) {
@@ -138,7 +137,11 @@ inline void Station::on_data(Port& port, const Packet& packet) {
     receiver.next_cnp_at = now() + transport.dcqcn.cnp_interval;
   }
   reply.sequence = receiver.expected;
-  enqueue(ports_[receiver.port], reply, kDeliver);
+  if (Port& out = ports_[receiver.port]; is_free(out) && !out.paused && out.flows.empty()) {
+    transmit(out, reply);
+  } else {
+    enqueue(out, reply, kDeliver);
+  }
 }
 
 inline void Station::on_acknowledgement(const Packet& packet) {

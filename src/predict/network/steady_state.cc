@@ -85,7 +85,7 @@ void SteadyState::describe(const Port& port, Nanos now, std::vector<std::int64_t
   const auto describe_packet = [&](const Packet& packet, std::int64_t detail) {
     const std::int64_t ahead =
         packet.is_pfc() ? 0 : std::int64_t{packet.sequence} - table_->senders[packet.flow].acked;
-    words.insert(words.end(), {detail, packet.flow, ahead, packet.route, packet.bytes,
+    words.insert(words.end(), {detail, packet.flow, ahead, packet.route.word(), packet.bytes,
                                static_cast<std::int64_t>(packet.kind), packet.flags});
   };
   for (std::uint32_t i = 0; i < port.arriving.size(); ++i)

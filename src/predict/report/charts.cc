@@ -8,6 +8,8 @@ namespace {
 constexpr int kLeft = 76;
 constexpr int kPlotWidth = 960;
 constexpr int kRight = 28;
+constexpr int kColumnWidth = 3;
+constexpr int kColumns = kPlotWidth / kColumnWidth;
 constexpr int kTop = 10;
 constexpr int kAxisHeight = 26;
 
@@ -42,10 +44,10 @@ std::string side_label(double y, std::string_view text) {
 // A long run has far more spans than pixels, so each column is shared out among its activities by their time.
 std::string lane(const std::vector<Span>& spans, Nanos end, int top, int height) {
   using Shares = std::array<double, kActivities>;
-  std::vector<Shares> columns(kPlotWidth + 1);
+  std::vector<Shares> columns(kColumns + 1);
   for (const Span& span : spans) {
-    const double from = x_of(span.begin, end) - kLeft;
-    const double to = x_of(span.end, end) - kLeft;
+    const double from = (x_of(span.begin, end) - kLeft) / kColumnWidth;
+    const double to = (x_of(span.end, end) - kLeft) / kColumnWidth;
     for (auto column = static_cast<int>(from); column < to; ++column)
       columns[column][static_cast<std::size_t>(span.activity)] +=
           std::min<double>(to, column + 1) - std::max<double>(from, column);
@@ -60,13 +62,14 @@ std::string lane(const std::vector<Span>& spans, Nanos end, int top, int height)
   };
 
   std::array<std::string, kActivities> paths;
-  for (int first = 0, next = 0; first < kPlotWidth; first = next) {
+  for (int first = 0, next = 0; first < kColumns; first = next) {
     const Edges edges = edges_of(first);
-    while (next < kPlotWidth && edges_of(next) == edges) ++next;
+    while (next < kColumns && edges_of(next) == edges) ++next;
     for (std::size_t activity = 0; activity + 1 < kActivities; ++activity) {
       if (const long tall = edges[activity + 1] - edges[activity]; tall > 0)
-        paths[activity] += fmt::format("M{} {}h{}v{}h{}z", kLeft + first, top + edges[activity], next - first,
-                                       tall, first - next);
+        paths[activity] +=
+            fmt::format("M{} {}h{}v{}h{}z", kLeft + first * kColumnWidth, top + edges[activity],
+                        (next - first) * kColumnWidth, tall, (first - next) * kColumnWidth);
     }
   }
   std::string svg;

@@ -131,8 +131,8 @@ class Page {
   std::string timeline() const {
     std::vector<TimelineRow> rows;
     for (const NodeId rank : ranks_shown())
-      rows.push_back({fmt::format("rank {}", rank), exposed_spans(plan_, result_, rank),
-                      background_spans(plan_, result_, rank)});
+      rows.push_back({fmt::format("{} {}", plan_.compute_slowdown.contains(rank) ? "slow" : "rank", rank),
+                      exposed_spans(plan_, result_, rank), background_spans(plan_, result_, rank)});
     const auto times = time_by_activity(rows.front().exposed);
     const auto total = static_cast<double>(std::accumulate(times.begin(), times.end(), Nanos{0}));
     std::string stack;
@@ -146,7 +146,7 @@ class Page {
           fmt::format(R"(<span><i class="a{}"></i>{} <small>{} &middot; {:.1f}%</small></span>)", activity,
                       name_of(static_cast<Activity>(activity)), format_time(times[activity]), percent);
     }
-    return section(fmt::format("Where {}'s time goes", rows.front().label),
+    return section(fmt::format("Where rank {}'s time goes", ranks_shown().front()),
                    "Compute, and the communication that compute does not hide.",
                    fmt::format(R"(<div class="stack">{}</div><p class="legend">{}</p>)", stack, legend)) +
            section("Timeline",

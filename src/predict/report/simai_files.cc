@@ -133,8 +133,11 @@ std::string FctFormatter::line(const Flow& flow, Nanos acknowledged) {
   const auto [known, added] = distances_.try_emplace(std::uint64_t{message.transport} << 32 |
                                                      message.source << 16 | message.destination);
   Router::Distance& distance = known->second;
-  if (added)
+  if (added) {
     distance = router_.measure(router_.path({message.source, message.destination}), transport.payload_bytes);
+    // SimAI knows round trips only between GPUs.
+    if (!experiment_.topology.is_gpu(std::max(message.source, message.destination))) distance.round_trip = 0;
+  }
   const std::int64_t wire_bytes = message.bytes + transport.packets_in(message.bytes) * kHeaderBytes;
   return fmt::format("{:08x} {:08x} {} {} {} {} {} {}\n", address_of(message.source),
                      address_of(message.destination), flow.source_port, kDataPort, message.bytes, flow.start,

@@ -1,0 +1,90 @@
+"""The training simulator on SimAI's reference cases. SimAI's own times come from reference.csv."""
+
+import csv
+import json
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bench.figures import CNUAS, ROOT, Figure, Unavailable
+
+DATA = ROOT.parent / "shared" / "simai" / "data"
+M2S = {"trace": "traces/generated/m2s-moe-w128-tp2-ep32-gbs64.txt",
+       "topology": "topologies/Spectrum-X_128g_8gps_100Gbps_A100"}
+M2S_FINISH_NS = 341_224_212
+FLAGSHIP = {"trace": "traces/generated/flagship-moe-w1024-tp2-ep32.txt",
+            "topology": "topologies/Spectrum-X_1024g_8gps_400Gbps_H100"}
+# Past its first all-to-all, which like nearly all of its work has every NIC sending.
+FLAGSHIP_CUTOFF = "6.4ms"
+# From the trace's sizes: the whole run's data packets between servers, which are what takes the time.
+FLAGSHIP_FABRIC_PACKETS = 2_939_179_008
+
+
+@dataclass(frozen=True)
+class Run:
+    result: dict[str, int]
+    cpu_seconds: float
+    wall_seconds: float
+    megabytes: float
+
+
+def simulate(case: dict[str, str], *options: str) -> Run:
+    variables = {"AS_SEND_LAT": "3", "AS_NVLS_ENABLE": "1", "AS_PXN_ENABLE": "0"}
+    variables.update({name: case[name] for name in variables if name in case})
+    files = ["-w", case["trace"], "-n", case["topology"], "-c", case.get("conf", "SimAI.conf")]
+    start = time.monotonic()
+    with subprocess.Popen([CNUAS, "sim", "run", *files, "--json", *options], cwd=DATA, env=variables,
+                          stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout is not None
+        printed = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise Unavailable(f"cnuas sim run {' '.join(files)} failed")
+    return Run(json.loads(printed), usage.ru_utime + usage.ru_stime, time.monotonic() - start, usage.ru_maxrss / 1e3)
+
+
+def percent_off(value: int, reference: int) -> float:
+    return 100 * abs(value / reference - 1)
+
+
+def measure_reference_cases() -> Iterator[Figure]:
+    rows = {row["case"]: row for row in csv.DictReader((DATA / "reference.csv").read_text().splitlines())}
+    runs = {name: simulate(row) for name, row in rows.items()}
+    speedup = statistics.geometric_mean(float(rows[name]["cpu_s"]) / run.cpu_seconds for name, run in runs.items())
+    yield Figure("reference cases: less CPU, geometric mean", speedup, "x", ">=", 100, "than SimAI")
+
+    b4, simai = runs["b4"], rows["b4"]
+    yield Figure("b4: finish time off by", percent_off(b4.result["finish_ns"], int(simai["finish_ns"])), "%", "<=", 0.1)
+    yield Figure("b4: CPU", b4.cpu_seconds, "s", "<=", 1, f"SimAI: {simai['cpu_s']} s")
+    yield Figure("b4: memory", b4.megabytes, "MB", "<=", 200, f"SimAI: {int(simai['peak_rss_kb']) // 1000} MB")
+
+    plain = simulate(simai, "--no-shortcuts")
+    packets = plain.result["data_packets"] / 1e6
+    yield Figure("b4, no shortcuts: data packets", packets / plain.cpu_seconds, "M/CPU-s", ">=", 5,
+                 f"SimAI: {packets / float(simai['cpu_s']):.2f}")
+    yield Figure("b4, no shortcuts: results that differ", sum(b4.result[name] != plain.result[name] for name in b4.result),
+                 "fields", "<=", 0)
+
+
+def measure_congested_cases() -> Iterator[Figure]:
+    m2s = simulate(M2S)
+    yield Figure("m2s: finish time off by", percent_off(m2s.result["finish_ns"], M2S_FINISH_NS), "%", "<=", 1)
+    yield Figure("m2s: CPU", m2s.cpu_seconds, "s", "<=", 60)
+
+    one, two = (simulate(FLAGSHIP, "--duration", FLAGSHIP_CUTOFF, "--workers", workers) for workers in "12")
+    rate = two.result["fabric_data_packets"] / two.wall_seconds
+    yield Figure(f"flagship to {FLAGSHIP_CUTOFF}: memory", max(one.megabytes, two.megabytes), "MB", "<=", 4000)
+    yield Figure(f"flagship to {FLAGSHIP_CUTOFF}: two workers", two.wall_seconds, "s", "<=", one.wall_seconds,
+                 f"one worker; {rate / 1e6:.2f} M fabric packets/s, so {FLAGSHIP_FABRIC_PACKETS / rate / 60:.0f} min in all")
+    yield Figure("flagship, two workers: results that differ", sum(one.result[name] != two.result[name] for name in one.result),
+                 "fields", "<=", 0)
+
+
+def measure() -> Iterator[Figure]:
+    if not DATA.is_dir():
+        raise Unavailable("SimAI's traces and results, ../shared/simai/data, are absent")
+    yield from measure_reference_cases()
+    yield from measure_congested_cases()

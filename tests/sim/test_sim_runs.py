@@ -1,0 +1,188 @@
+"""Scenarios, options, generators and reports, on the project's own examples."""
+
+import csv
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+
+import pytest
+
+from sim_support import (CNUAS, CONF, EXAMPLES, TOPOLOGY, changed, digest, files, refusal, run, sim, trace_text,
+                         write)
+
+MOE = files(EXAMPLES / "moe-32.trace")
+HOSTS = f'[topology]\ncategory = "SimAiFile"\nfile = "{TOPOLOGY}"\n'
+
+
+def hand_written(tmp_path, text):
+    return write(tmp_path / "scenario.toml", HOSTS + text)
+
+
+def outputs(tmp_path, name, *arguments):
+    folder = tmp_path / name
+    folder.mkdir()
+    printed = sim("run", *arguments, "--out", folder, "--report", folder / "r.html", "--perfetto", folder / "p.json")
+    return {"stdout": printed.stdout, **{path.name: digest(path) for path in folder.iterdir()}}
+
+
+@pytest.mark.parametrize("example", sorted(path.name for path in EXAMPLES.glob("*.toml")))
+def test_example_gives_the_same_bytes_however_it_is_run(example, tmp_path):
+    usual = outputs(tmp_path, "usual", EXAMPLES / example)
+    assert "finished on" in usual["stdout"]
+    assert outputs(tmp_path, "plain", EXAMPLES / example, "--no-shortcuts", "--workers", 2) == usual
+    assert sim("run", EXAMPLES / example).stdout == usual["stdout"]
+
+
+def test_incast_pauses_drops_nothing_and_keeps_the_bottleneck_full():
+    result = run(EXAMPLES / "incast.toml")
+    assert result["pfc_frames"] > 0 and result["drops"] == 0 and result["delivered_bytes"] == 27_000_000
+    assert result["finish_ns"] == pytest.approx(3000 * 9052 * 8 / 100, rel=0.005)
+
+
+def test_streams_overlap_and_after_orders():
+    result = run(EXAMPLES / "overlap.toml")
+    assert (result["flows"], result["payload_bytes"], result["compute_ns"]) == (24, 150_000_000, 4_500_000)
+    ring_alone = 6 * 6_250_000 * 8 / 100
+    assert 2_500_000 + ring_alone < result["finish_ns"] < 4_500_000 + ring_alone
+
+
+@pytest.mark.parametrize("keys, flows, payload", [
+    ('collective_type = "AllGather"\nsinks = [16, 0, 8]', 6, 2 * 1_000_001),
+    ('collective_type = "ReduceScatter"\nchunk = "UniformFloor"', 6, 6 * 333_333),
+    ('collective_type = "AllGather"\nchannels = [[0, 8, 16], [16, 8, 0]]', 12, 2 * 1_000_001),
+    ('collective_type = "AllToAll"', 6, 6 * 333_333),
+    ('collective_type = "Broadcast"', 2, 2 * 1_000_001),
+    ('collective_type = "SendRecv"\nsinks = [1, 2, 3]', 3, 3 * 1_000_001),
+])
+def test_hand_written_collective_moves_its_bytes(keys, flows, payload, tmp_path):
+    result = run(hand_written(tmp_path, f"[[collective]]\nsources = [0, 8, 16]\n{keys}\ntraffic.size = 1_000_001"))
+    assert (result["flows"], result["delivered_bytes"]) == (flows, payload)
+
+
+def test_traffic_table_sets_the_transport(tmp_path):
+    result = run(hand_written(tmp_path, """
+        [[flow]]
+        source = 0
+        sink = 8
+        flow_type = "RoCE"
+        [flow.traffic]
+        size = 4_000_000
+        initial_delay = 0.001
+        pkt_size_dist = { type = "DiscreteUniform", low = 4000, high = 4000 }
+        dcqcn = { max_rate_gbps = 10 }
+        roce = { retransmit_timeout_ns = 0, ack_every_packets = 4 }"""))
+    assert result["data_packets"] == 1000
+    assert result["finish_ns"] == pytest.approx(1_000_000 + 1000 * 4052 * 8 / 10, rel=0.002)
+
+
+def test_send_latency_is_three_microseconds_unless_set(tmp_path):
+    arguments = files(write(tmp_path / "t", trace_text("r -1 1 NONE 0 1 NONE 0 1 ALLGATHER 4000 0")))
+    times = [run(*arguments, env=env)["finish_ns"] for env in ({}, {"AS_SEND_LAT": "3"}, {"AS_SEND_LAT": "0"})]
+    assert times[0] == times[1] == times[2] + 3 * 3000
+
+
+def test_slow_rank_delays_those_who_wait_for_it(tmp_path):
+    arguments = files(write(tmp_path / "t", trace_text("r -1 1000000 ALLGATHER 64000 0 NONE 0 0 NONE 0 0")))
+    usual = run(*arguments)["finish_ns"]
+    assert run(*arguments, "--set", "slow_rank=3:2")["finish_ns"] == pytest.approx(usual + 1_000_000, abs=4000)
+    elsewhere = run(*arguments, "--set", "slow_rank=11:2")
+    assert elsewhere["finish_ns"] == usual < elsewhere["last_rank_finish_ns"]
+
+
+def test_lossy_links_cost_time_and_no_bytes():
+    clean, lossy = run(*MOE), run(*MOE, "--set", "loss_rate=0.0005")
+    assert lossy["drops"] > 0 and lossy["retransmitted_packets"] > 0 and lossy["finish_ns"] > clean["finish_ns"]
+    assert lossy["delivered_bytes"] == lossy["payload_bytes"] == clean["payload_bytes"]
+    assert run(*MOE, "--set", "loss_rate=0.0005", "--seed", 2)["drops"] != lossy["drops"]
+
+
+@pytest.mark.parametrize("settings, reason", [
+    (["loss_rate=0.01", "retransmit_timeout_ns=0"], "no timer to send it again"),
+    (["link_down=0:36:1ms"], "no path joins the two since a link failed"),
+])
+def test_stuck_run_names_the_rank_the_record_and_the_message(settings, reason):
+    done = sim("run", *MOE, "--json", *(f"--set={setting}" for setting in settings), status=1)
+    assert re.search(r"rank \d+ waits in ALLTOALL 'moe_\w+ \w+' \(.*moe-32.trace:\d+\) for the message of \d+ bytes "
+                     r"from GPU \d+ to GPU \d+: .*" + reason, done.stderr)
+    assert json.loads(done.stdout)["status"] == "stuck"
+
+
+def test_ranks_that_take_collectives_in_different_orders_are_told_so(tmp_path):
+    ring = '[[collective]]\ncollective_type = "AllGather"\nsources = [0, 8]\ntraffic.size = 100\n'
+    wait = "[[compute]]\nduration_ns = 5\nstream = 1\n"
+    scenario = hand_written(tmp_path, f'{wait}name = "x"\nhosts = [0]\n{wait}name = "y"\nhosts = [8]\n'
+                                      f'{ring}name = "a"\nafter = "x"\n{ring}name = "b"\nafter = "y"\n')
+    assert re.search(r"rank 0 waits in ALLGATHER 'b' .* rank 8, .* waits in ALLGATHER 'a'",
+                     sim("run", scenario, status=1).stderr)
+
+
+def test_resuming_gives_the_uninterrupted_result(tmp_path):
+    scenario, saved = EXAMPLES / "moe-imbalanced.toml", tmp_path / "saved"
+    whole = run(scenario, "--out", tmp_path / "whole")
+    first = run(scenario, "--duration", "0.005", "--checkpoint", saved, "--out", tmp_path / "first")
+    assert (first["status"], first["finish_ns"], first["simulated_ns"]) == ("stopped", None, 5_000_000)
+    assert run(scenario, "--resume", saved, "--out", tmp_path / "rest", "--workers", 2) == whole
+    lines = {name: (tmp_path / name / "fct.txt").read_text() for name in ("whole", "first", "rest")}
+    assert lines["first"] and lines["first"] + lines["rest"] == lines["whole"]
+
+    assert "other inputs" in refusal("run", scenario, "--resume", saved, "--seed", 8)
+    assert "later one" in refusal("run", scenario, "--resume", saved, "--duration", "1ms")
+    assert "no history" in refusal("run", scenario, "--resume", saved, "--report", tmp_path / "r.html")
+    assert "cut short" in refusal("run", scenario, "--resume", write(saved, saved.read_bytes()[:-1]))
+
+
+def test_terminal_shows_an_estimate_and_ctrl_c_leaves_a_checkpoint(tmp_path):
+    endless = files(write(tmp_path / "t", trace_text("r -1 1 NONE 0 1 NONE 0 1 ALLGATHER 1000000000000 0")))
+    terminal, child_side = pty.openpty()
+    with subprocess.Popen([CNUAS, "sim", "run", *endless, "--no-shortcuts", "--json", "--checkpoint", tmp_path / "c"],
+                          stdout=subprocess.PIPE, stderr=child_side) as process:
+        os.close(child_side)
+        shown = b""
+        while not re.search(rb"\d%.* simulated, about \d+:\d\d:\d\d left", shown):
+            shown += os.read(terminal, 1000)
+        process.send_signal(signal.SIGINT)
+        stopped = json.loads(process.stdout.read())
+    os.close(terminal)
+    assert (process.returncode, stopped["status"]) == (1, "stopped")
+    later = ["--duration", f"{stopped['simulated_ns'] + 1_000_000}ns"]
+    assert run(*endless, "--resume", tmp_path / "c", *later) == run(*endless, *later)
+
+
+def test_sweep_equals_single_runs_and_keeps_going_past_a_refusal(tmp_path):
+    sim("sweep", *MOE, "--vary", "AS_SEND_LAT=1,5", "--vary", "CC_MODE=1,3", "-o", tmp_path / "s.csv", status=1)
+    rows = list(csv.DictReader((tmp_path / "s.csv").read_text().splitlines()))
+    assert [(row["AS_SEND_LAT"], row["status"]) for row in rows] == [
+        ("1", "finished"), ("1", "refused"), ("5", "finished"), ("5", "refused")]
+    assert "HPCC" in rows[1]["reason"]
+    assert int(rows[2]["finish_ns"]) == run(*MOE, env={"AS_SEND_LAT": "5"})["finish_ns"] != int(rows[0]["finish_ns"])
+
+
+def test_generated_trace_has_the_models_sizes_and_compute(tmp_path):
+    shape = "--layers 4 --hidden 1024 --sequence 512 --vocabulary 8000 --gpus 32 --tp 4 --global-batch 16 --tflops 100"
+    trace = write(tmp_path / "t", sim("trace", *shape.split()).stdout)
+    records = {line.split()[0]: line.split() for line in trace.read_text().splitlines()[2:]}
+    weights = (4 * 12 * 1024**2 + 8000 * 1024) // 4
+    assert records["grad_param_comm"][9:11] == ["REDUCESCATTER", str(4 * weights)]
+    assert records["mlp_column"][3:5] == ["ALLGATHER", str(2 * 512 * 1024)]
+    # Six operations for each weight and token, and attention on top, for two micro-batches.
+    operations = 2 * 6 * 512 * (weights + 4 * 2 * 512 * 1024 / 4)
+    assert run(*files(trace))["compute_ns"] == pytest.approx(operations / 100e3, rel=0.001)
+    assert "must be a multiple of --pp" in refusal("trace", *changed(shape, "4 --hidden", "3 --pp 2 --hidden").split())
+
+
+def test_names_stay_text_in_every_report(tmp_path):
+    name = '=<script>"x",\\'
+    trace = write(tmp_path / "t", trace_text(f"{name} -1 5000 ALLGATHER 64000 1 NONE 0 1 ALLREDUCE 4000000 100"))
+    outputs(tmp_path, "out", *files(trace, TOPOLOGY, CONF))
+    html = (tmp_path / "out/r.html").read_text()
+    assert "<script" not in html and "http" not in html
+    assert re.findall("<h2>(.*?)</h2>", html)[1:] == [
+        "Timeline", "Slowest collectives", "Hottest links", "Queue depth over time", "Rate over time"]
+    assert list(csv.reader((tmp_path / "out/ncclFlowModel_EndToEnd.csv").open()))[3][0] == "'" + name
+    slices = [event for event in json.loads((tmp_path / "out/p.json").read_text())["traceEvents"] if event["ph"] == "X"]
+    assert len({event["pid"] for event in slices}) == 32
+    assert [(event["name"], event["ts"], event["cat"]) for event in slices[:2]] == [
+        (name, 0, "compute"), (f"{name} forward", 5, "TP")]
