@@ -52,20 +52,21 @@ def test_data_crosses_a_three_level_fat_tree_of_2048_adapters(make_lab):
     assert (Path(lab.cnuas("switch", "sockets", "core0").stdout.strip()) / "port31.sock").is_socket()
 
 
-def test_an_imported_fabric_comes_up_as_it_was_cabled(make_lab):
-    lab = make_lab(up=False)
-    lab.write("fabric.txt", """
-        Switch 36 "S-1" # "leaf"
-        [7]  "H-1"[1]
-        [36] "H-2"[1]
-        Ca 1 "H-1" # "node1 mlx5_0"
-        Ca 1 "H-2" # "node2 mlx5_0"
-    """)
-    lab.up(file=lab.shell("sh", "-c", "cnuas lab import - <fabric.txt").stdout)
-    ports = lab.json("switch", "ports", "leaf")["ports"]
-    cabled = [(port["port"], port["label"]) for port in ports if port["link"] == "up"]
-    assert cabled == [(6, "node1 rxe0"), (35, "node2 rxe0")]
-    assert "link_layer: InfiniBand" in " ".join(lab.run("node2", "ibv_devinfo").stdout.split())
+@pytest.mark.parametrize("form", ["", "-p"])
+def test_what_ibnetdiscover_finds_in_a_lab_imports_as_that_lab(make_lab, form):
+    def cabling(lab):
+        status = lab.json("status")
+        return ({blade["name"]: [(each["switch"], each["port"]) for each in blade["adapters"]]
+                 for blade in status["blades"]},
+                {frozenset(link.values()) for link in status["links"]},
+                {device["switch"]: device["ports"] for device in status["switches"]})
+
+    original = make_lab("--link-layer", "ib",
+                        file="version = 1\nfat_tree = {blades = 20, radix = 8, adapters_per_blade = 2}")
+    copy = make_lab(file=original.run("a0", "sh", "-c", f"ibnetdiscover {form} | cnuas lab import -").stdout)
+    assert cabling(copy) == cabling(original)
+    server, _ = copy.pair("a0", "j1", "ibv_rc_pingpong", "-c", "-n", "100")
+    assert "invalid data" not in server.output
 
 
 def test_a_bad_lab_file_is_refused_before_anything_starts(make_lab):
