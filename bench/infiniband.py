@@ -54,7 +54,8 @@ def sweep_of_ibsim(topology: str) -> float:
 def measure() -> Iterator[Figure]:
     with running_lab("--link-layer", "ib") as native, running_lab() as roce:
         ours, peer = medians(lambda: bandwidth(native), lambda: bandwidth(roce, "-x 1"))
-    yield Figure("ib_write_bw on InfiniBand, 64 KiB", ours, "GB/s", ">=", 0.7 * peer, f"0.7 x RoCEv2 at {peer:.2f} GB/s")
+    yield Figure("ib_write_bw on InfiniBand, 64 KiB", ours, "GB/s", ">=", 0.7 * peer,
+                 f"0.7 x RoCEv2 at {peer:.2f} GB/s")
 
     with running_lab(FAT_TREE) as lab:
         lab.pairs("ibv_rc_pingpong -c", ("a0", "bl31"))

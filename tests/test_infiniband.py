@@ -1,4 +1,4 @@
-"""Debian's pingpongs and diagnostics on native InfiniBand: under our subnet manager, and again under OpenSM."""
+"""Debian's pingpongs and diagnostics on native InfiniBand, under our subnet manager and under OpenSM."""
 
 import re
 import signal
@@ -111,7 +111,8 @@ def test_ibroute_shows_the_table_that_the_switch_uses(lab):
 
 def test_ibtracert(lab):
     report = tool(lab, "ibtracert", lid(lab, "a2"), lid(lab, "b5"))
-    assert re.findall(r'^\[(\d+)\].*"(.*)"', report, re.MULTILINE) == [("1", "a"), ("9", "b"), ("6", "b5 rxe0")]
+    hops = re.findall(r'^\[(\d+)\].*"(.*)"', report, re.MULTILINE)
+    assert hops == [("1", "a"), ("9", "b"), ("6", "b5 rxe0")]
 
 
 def test_sminfo(lab):
@@ -139,7 +140,7 @@ def test_saquery(lab):
     assert field(tool(lab, "saquery", "PIR", lid(lab, "b4")), "LinkState") == "Active"
     assert field(tool(lab, "saquery", "-g"), "MGID") == "ff12:401b:ffff::ffff:ffff"
     path = tool(lab, "saquery", "--src-to-dst", f"{lid(lab, 'a0')}:{lid(lab, 'b0')}")
-    assert (field(path, "dlid"), field(path, "mtu"), field(path, "rate")) == (str(lid(lab, "b0")), "0x85", "0x90")
+    assert [field(path, name) for name in ("dlid", "mtu", "rate")] == [str(lid(lab, "b0")), "0x85", "0x90"]
 
 
 def test_perfquery_follows_traffic_and_clears(lab):
@@ -150,7 +151,8 @@ def test_perfquery_follows_traffic_and_clears(lab):
     lab.pair("b6", "a6", "ib_write_bw", "-F", "-s", 65536, "-n", 50)
     for place in places:
         for width in [[], ["-x"]]:
-            assert 1 < 4 * int(field(tool(lab, "perfquery", *width, *place), "PortRcvData")) / (50 * 65536) < 1.02
+            words = int(field(tool(lab, "perfquery", *width, *place), "PortRcvData"))
+            assert 1 < 4 * words / (50 * 65536) < 1.02
         tool(lab, "perfquery", "-R", *place)
         assert int(field(tool(lab, "perfquery", *place), "PortRcvPkts")) < 20
 
@@ -177,21 +179,24 @@ def test_ibportstate_takes_a_link_down_and_the_manager_brings_it_back(lab):
 
 def test_tshark_dissects_the_management_packets(lab):
     capture = lab.spawn("cnuas", "capture", "a0", "-o", "ib.pcap").wait_for_output("Capturing")
-    for command in ["ibnetdiscover", "saquery", "saquery --src-to-dst 1:2", "perfquery 2 1", "sminfo", "ibroute " + str(lid(lab, "b"))]:
+    for command in ["ibnetdiscover", "saquery", "saquery --src-to-dst 1:2", "perfquery 2 1", "sminfo",
+                    f"ibroute {lid(lab, 'b')}"]:
         tool(lab, *command.split())
     lab.pair("a0", "b0", "ibv_ud_pingpong", "-g", 0, "-n", 5)
     capture.send_signal(signal.SIGINT)
     capture.wait()
 
-    fields = ["_ws.malformed", "_ws.col.Info", "infiniband.nodedescription.nodestring", "infiniband.pathrecord.dlid"]
-    listing = lab.shell("tshark", "-n", "-r", "ib.pcap", "-T", "fields", *(f"-e{name}" for name in fields)).stdout
-    malformed, summaries, names, path_lids = map(set, zip(*(line.split("\t") for line in listing.splitlines())))
+    fields = ["_ws.malformed", "_ws.col.Info", "infiniband.nodedescription.nodestring",
+              "infiniband.pathrecord.dlid"]
+    listing = lab.shell("tshark", "-n", "-r", "ib.pcap", "-T", "fields", *(f"-e{name}" for name in fields))
+    rows = [line.split("\t") for line in listing.stdout.splitlines()]
+    malformed, summaries, names, path_lids = map(set, zip(*rows))
     assert malformed == {""}
     for expected in ["SubnGetResp(NodeInfo)", "SubnGetResp(PortInfo)", "SubnGetResp(SMInfo)",
                      "SubnGetResp(LinearForwardingTable)", "SubnAdmGetTableResp(NodeRecord)", "PortCounters"]:
         assert any(expected in summary for summary in summaries), (expected, summaries)
     assert "b7 rxe0" in names and "0x0002" in path_lids
-    frames = len(listing.splitlines())
+    frames = len(rows)
     assert lab.cnuas("decode", "--json", "ib.pcap").stdout.endswith(
         f'{{"frames": {frames}, "icrc_ok": {frames}, "icrc_bad": 0}}\n')
 
@@ -210,7 +215,8 @@ def test_a_transfer_in_flight_survives_the_cut_of_its_link(make_lab, manager):
 
 def test_opensm_stands_by_until_the_integrated_manager_stops(make_lab):
     lab = make_lab(file=TRIANGLE)
-    start_opensm(lab, "b1", "-F", lab.write("opensm.conf", "sminfo_polling_timeout 100\n"), until="Entering STANDBY state")
+    impatient = lab.write("opensm.conf", "sminfo_polling_timeout 100\n")
+    start_opensm(lab, "b1", "-F", impatient, until="Entering STANDBY state")
     assert "SMINFO_STANDBY" in tool(lab, "sminfo", lid(lab, "b1"))
     assert {node["sm_lid"] for node in nodes(lab).values()} == {lid(lab, "a")}
     lab.cnuas("subnet", "manager", "off")
@@ -244,7 +250,8 @@ def test_the_manager_can_be_started_later_and_stopped(make_lab):
 def test_one_switch_and_one_uplink_carry_both_link_layers(make_lab):
     blades = "".join(f'[[blade]]\nname = "{layer}{side}"\nlink_layer = "{layer}"\nadapters = ["{side}"]\n'
                      for layer in ("ib", "roce") for side in "xy")
-    lab = make_lab(file='version = 1\nswitch = [{name = "x"}, {name = "y"}]\nlink = [{from = "x:8", to = "y:8"}]\n' + blades)
+    lab = make_lab(file='version = 1\nswitch = [{name = "x"}, {name = "y"}]\n'
+                        'link = [{from = "x:8", to = "y:8"}]\n' + blades)
     pingpong = ["ibv_rc_pingpong", "-c", "-g", 0, "-s", 10000, "-n", 2000]
     servers = [lab.serve(f"{layer}x", *pingpong) for layer in ("ib", "roce")]
     clients = [lab.start(f"{layer}y", *pingpong, f"{layer}x") for layer in ("ib", "roce")]

@@ -69,9 +69,12 @@ class Switch:
     def counters(self, port):
         return self.ask("counters", port=port)["ports"][0]
 
+    def is_up(self, port):
+        return self.ask("ports", port=port)["ports"][0]["link"] == "up"
+
     def plug(self, *ports):
         clients = [self.connect(f"port{port}", socket.SOCK_SEQPACKET) for port in ports]
-        wait_until(lambda: all(self.ask("ports")["ports"][port]["link"] == "up" for port in ports), "the links")
+        wait_until(lambda: all(map(self.is_up, ports)), "the links")
         return clients
 
     def close(self):
@@ -177,8 +180,10 @@ def test_a_port_takes_one_client_at_a_time(switch):
 
 @pytest.mark.parametrize("line, words", [
     (b"ports", "parse error"), (b"\xff\xfe", "parse error"), (b"[" * 200000 + b"]" * 200000, "a JSON object"),
-    (b'{"command": "port"}', "did you mean 'ports'"), (b'{"command": "link", "port": 1}', "'state' is missing"),
-    (b'{"command": "ports", "port": 10}', "from 0 to 9"), (b'{"command": "fdb", "vlan": 1}', "takes no 'vlan'"),
+    (b'{"command": "port"}', "did you mean 'ports'"),
+    (b'{"command": "link", "port": 1}', "'state' is missing"),
+    (b'{"command": "ports", "port": 10}', "from 0 to 9"),
+    (b'{"command": "fdb", "vlan": 1}', "takes no 'vlan'"),
     (b'{"command": "vlan", "port": 1, "tagged": "10,"}', "as in 10,20"),
     (b'{"command": "mirror", "port": 9, "state": "on"}', "is the console"),
 ], ids=range(9))
@@ -197,10 +202,10 @@ def test_clients_take_a_cables_place_and_give_it_back(make_lab):
     lab = make_lab("--blades", "a0,b0")
     ends = [Switch(lab.cnuas("switch", "sockets", name).stdout.strip()) for name in "ab"]
     client, _ = (end.connect("port8", socket.SOCK_SEQPACKET) for end in ends)
-    wait_until(lambda: ends[0].counters(8)["link_downed"] and ends[1].ask("ports")["ports"][8]["link"] == "up",
-               "both clients")
+    wait_until(lambda: ends[0].counters(8)["link_downed"] and ends[1].is_up(8), "both clients")
     asked = bytes(map(int, lab.address("a0").split(".")))
-    client.send(BROADCAST + mac(9) + bytes.fromhex("0806 0001 0800 0604 0001") + mac(9) + bytes([10, 0, 0, 9]) + bytes(6) + asked)
+    arp_request = bytes.fromhex("0806 0001 0800 0604 0001")
+    client.send(BROADCAST + mac(9) + arp_request + mac(9) + bytes([10, 0, 0, 9]) + bytes(6) + asked)
     answer = client.recv(100)
     assert (answer[:6], answer[20:22], answer[28:32]) == (mac(9), b"\0\2", asked)
     for end in ends:

@@ -412,5 +412,17 @@ TEST(Qp, DrainsInSqdAndHoldsNewRequestsUntilRts) {
   EXPECT_THAT(pair.a.sent.statuses(), ElementsAre(kOk, kOk));
 }
 
+TEST(InfiniBandPort, SendsNothingWhileCreditsAreWithheld) {
+  Pair pair({.link_layer = LinkLayer::kInfiniBand, .gid_index = 0});
+  Port& far_end = *pair.a.nic.port().cable().peer();
+  far_end.withhold_credits(true);
+  pair.a.post(IBV_WR_RDMA_WRITE, 100);
+  pair.settle();
+  EXPECT_TRUE(pair.from_a.empty());
+  far_end.withhold_credits(false);
+  pair.settle();
+  EXPECT_THAT(pair.a.sent.statuses(), testing::ElementsAre(IBV_WC_SUCCESS));
+}
+
 }  // namespace
 }  // namespace cnuas::rdma::test

@@ -98,6 +98,36 @@ inline __m128i block_at(const std::uint8_t* from) {
 }
 
 template <int Distance>
+[[gnu::target("avx2,vpclmulqdq"), gnu::always_inline]] inline __m256i fold_two(__m256i blocks, __m256i onto) {
+  constexpr Fold kBy = fold_by(Distance);
+  const __m256i powers = _mm256_set_epi64x(kBy.second_half, kBy.first_half, kBy.second_half, kBy.first_half);
+  return _mm256_clmulepi64_epi128(blocks, powers, 0x00) ^ _mm256_clmulepi64_epi128(blocks, powers, 0x11) ^
+         onto;
+}
+
+[[gnu::target("avx2"), gnu::always_inline]] inline __m256i blocks_at(const std::uint8_t* from) {
+  return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
+}
+
+[[gnu::target("pclmul,avx2,vpclmulqdq")]] std::uint16_t crc16_by_avx2(Bytes bytes) {
+  if (bytes.size() < 128) return crc16_by_pclmul(bytes);
+  const std::uint8_t* next = bytes.data();
+  const std::uint8_t* const end = next + bytes.size();
+  __m256i a = blocks_at(next) ^ _mm256_set_epi64x(0, 0, 0, 0xFFFF);
+  __m256i b = blocks_at(next + 32);
+  __m256i c = blocks_at(next + 64);
+  __m256i d = blocks_at(next + 96);
+  for (next += 128; end - next >= 128; next += 128) {
+    a = fold_two<128>(a, blocks_at(next));
+    b = fold_two<128>(b, blocks_at(next + 32));
+    c = fold_two<128>(c, blocks_at(next + 64));
+    d = fold_two<128>(d, blocks_at(next + 96));
+  }
+  const __m256i pair = fold_two<96>(a, fold_two<64>(b, fold_two<32>(c, d)));
+  return finish(fold<16>(_mm256_castsi256_si128(pair), _mm256_extracti128_si256(pair, 1)), next, end);
+}
+
+template <int Distance>
 [[gnu::target("avx512f,vpclmulqdq"), gnu::always_inline]] inline __m512i fold_four(__m512i blocks,
                                                                                    __m512i onto) {
   constexpr Fold kBy = fold_by(Distance);
@@ -138,8 +168,9 @@ std::vector<Crc16Method> crc16_methods() {
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("pclmul")) {
     methods.push_back({"pclmul", crc16_by_pclmul});
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("vpclmulqdq")) {
-      methods.push_back({"avx512", crc16_by_avx512});
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq")) {
+      methods.push_back({"avx2", crc16_by_avx2});
+      if (__builtin_cpu_supports("avx512f")) methods.push_back({"avx512", crc16_by_avx512});
     }
   }
 #endif
