@@ -18,4 +18,4 @@ cnuas_library(nic
     shared_queues.cc
     work.cc
   USES cnuas_wire
-  TESTS property_test.cc reliable_test.cc resources_test.cc test_bench.cc)
+  TESTS guest_test.cc property_test.cc reliable_test.cc resources_test.cc test_bench.cc)

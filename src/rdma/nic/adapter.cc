@@ -117,6 +117,7 @@ void Adapter::tend_watched() {
 
 // Routes hold our own LID, GID and virtual lane, which a subnet manager may change at any time.
 void Adapter::refresh_routes() {
+  if (config.link_layer == LinkLayer::kEthernet) return;
   for (const auto& [number, handle] : address_handles) {
     handle->route = port.route_to(handle->address, handle->route.roce.destination);
   }

@@ -19,6 +19,7 @@ struct AddressHandle {
   std::uint32_t pd = 0;
   ibv_ah_attr address{};
   Route route;
+  Route route_from_qp0;  // as of its last use there
 };
 
 struct Adapter final : NicPort::Demultiplexer {
@@ -26,6 +27,7 @@ struct Adapter final : NicPort::Demultiplexer {
 
   void receive(const Packet& packet, Bytes frame) override;
   void end_of_batch() override;
+  bool has_qp(std::uint32_t number) const override { return qps.find(number) != nullptr; }
   bool has_joined(const Gid& group) const override { return groups.contains(group); }
 
   // Gives the queue pair a turn at sending, after those that are waiting already.

@@ -35,7 +35,7 @@ MemoryKeys::Entry* MemoryKeys::find(std::uint32_t key) const {
   return entry != nullptr && entry->key == key ? entry : nullptr;
 }
 
-std::uint32_t MemoryKeys::add_region(RegionSpec spec) {
+MemoryKeys::Entry MemoryKeys::describe(RegionSpec spec) {
   if (const std::uint32_t unknown = spec.access & ~(kSupportedRights | kOptionalRights)) {
     throw VerbError(unknown == IBV_ACCESS_ON_DEMAND ? EOPNOTSUPP : EINVAL,
                     "access flags {:#x} are not supported", unknown);
@@ -56,7 +56,36 @@ std::uint32_t MemoryKeys::add_region(RegionSpec spec) {
   }
   region.spec = std::move(spec);
   entry.backing = std::move(region);
-  return add(std::move(entry));
+  return entry;
+}
+
+std::uint32_t MemoryKeys::add_region(RegionSpec spec) { return add(describe(std::move(spec))); }
+
+std::uint32_t MemoryKeys::add_fast_region(std::uint32_t pd, std::uint32_t max_extents) {
+  if (max_extents == 0) throw VerbError(EINVAL, "a region for fast registration needs room for a page");
+  return add({.pd = pd, .backing = Region{.max_fast_extents = max_extents}});
+}
+
+const char* MemoryKeys::register_fast(const SendRequest& request, std::uint32_t pd) {
+  const SendRequest::Binding& wanted = request.binding;
+  Entry* entry = entries_.find(number_of(wanted.new_key));
+  const auto* region = entry == nullptr ? nullptr : std::get_if<Region>(&entry->backing);
+  if (region == nullptr || entry->pd != pd || region->max_fast_extents == 0)
+    return "there is no such region for fast registration in this protection domain";
+  if (!request.pages.space) return "only a kernel may use fast registration";
+  if (region->spec.space) return "the region must be invalidated before it is registered again";
+  const std::uint32_t room = region->max_fast_extents;
+  if (request.pages.extents.size() > room) return "it has more pages than the region was made for";
+  try {
+    // Without windows, nothing can be left pointing into the region when it is invalidated.
+    *entry = describe({pd, wanted.access & ~std::uint32_t{IBV_ACCESS_MW_BIND}, wanted.address,
+                       request.pages.space, request.pages.extents});
+  } catch (const VerbError&) {
+    return "its access flags or its addresses make no sense";
+  }
+  entry->key = wanted.new_key;
+  std::get<Region>(entry->backing).max_fast_extents = room;
+  return nullptr;
 }
 
 std::uint32_t MemoryKeys::add_window(std::uint32_t pd, ibv_mw_type type) {
@@ -147,8 +176,13 @@ const char* MemoryKeys::bind(const SendRequest::Binding& binding, std::uint32_t 
 const char* MemoryKeys::invalidate(std::uint32_t key, std::uint32_t pd) {
   Entry* entry = find(key);
   if (entry == nullptr || entry->pd != pd) return "there is no such key in this protection domain";
+  if (const auto* region = std::get_if<Region>(&entry->backing); region && region->max_fast_extents != 0) {
+    *entry = {.key = key, .pd = pd, .backing = Region{.max_fast_extents = region->max_fast_extents}};
+    return nullptr;
+  }
   auto* window = std::get_if<Window>(&entry->backing);
-  if (window == nullptr || window->type != IBV_MW_TYPE_2) return "only a type 2 window can be invalidated";
+  if (window == nullptr || window->type != IBV_MW_TYPE_2)
+    return "only a type 2 window or a fast registration can be invalidated";
   unbind(*window);
   return nullptr;
 }

@@ -14,6 +14,7 @@ struct Region {
   RegionSpec spec;
   std::vector<std::uint64_t> extent_ends;  // running totals of the extents' lengths
   std::uint32_t bound_windows = 0;
+  std::uint32_t max_fast_extents = 0;  // 0 unless it is for fast registration
 
   std::uint64_t length() const { return extent_ends.empty() ? 0 : extent_ends.back(); }
 };
@@ -44,6 +45,7 @@ class MemoryKeys {
   explicit MemoryKeys(std::uint32_t limit) : entries_("memory key", limit) {}
 
   std::uint32_t add_region(RegionSpec spec);
+  std::uint32_t add_fast_region(std::uint32_t pd, std::uint32_t max_extents);
   std::uint32_t add_window(std::uint32_t pd, ibv_mw_type type);
   // These give the protection domain that the key was in.
   std::uint32_t remove_region(std::uint32_t key);
@@ -53,6 +55,7 @@ class MemoryKeys {
 
   // These give the reason for refusing, or null.
   const char* bind(const SendRequest::Binding& binding, std::uint32_t pd, std::uint32_t qp);
+  const char* register_fast(const SendRequest& request, std::uint32_t pd);
   const char* invalidate(std::uint32_t key, std::uint32_t pd);
 
   std::size_t size() const { return entries_.size(); }
@@ -75,6 +78,7 @@ class MemoryKeys {
     std::variant<Region, Window> backing;
   };
 
+  static Entry describe(RegionSpec spec);
   std::uint32_t add(Entry entry);
   Entry* find(std::uint32_t key) const;
   static void unbind(Window& window);

@@ -47,6 +47,10 @@ std::uint32_t Nic::register_region(RegionSpec spec) {
   return make_in(adapter_->pds.at(spec.pd), [&] { return adapter_->keys.add_region(std::move(spec)); });
 }
 
+std::uint32_t Nic::allocate_fast_region(std::uint32_t pd, std::uint32_t max_extents) {
+  return make_in(adapter_->pds.at(pd), [&] { return adapter_->keys.add_fast_region(pd, max_extents); });
+}
+
 void Nic::deregister_region(std::uint32_t key) {
   --adapter_->pds.at(adapter_->keys.remove_region(key)).users;
 }
@@ -97,6 +101,13 @@ void Nic::destroy_address_handle(std::uint32_t handle) {
 
 std::uint32_t Nic::create_qp(QpSpec spec) {
   const std::uint32_t qp = make_in(adapter_->pds.at(spec.pd), [&] {
+    if (const std::optional<std::uint32_t> number = spec.management_number) {
+      const std::uint32_t first = config().link_layer == LinkLayer::kInfiniBand ? 0 : 1;
+      if (*number < first || *number > 1 || spec.type != IBV_QPT_UD)
+        throw VerbError(EINVAL, "this port has no management queue pair {} of that type", *number);
+      adapter_->qps.put(*number, std::make_unique<QueuePair>(*adapter_, *number, std::move(spec)));
+      return *number;
+    }
     return adapter_->qps.add_made([&](std::uint32_t number) {
       return std::make_unique<QueuePair>(*adapter_, number, std::move(spec));
     });

@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,9 @@ struct QpSpec {
   std::uint32_t srq = 0;
   EventHandler on_event;
   int owner = 0;  // a process id, for reports only
+  // 0 or 1, for a guest's QP0 or QP1. It is UD, and gets all management datagrams but those for the
+  // adapter's own subnet and performance agents.
+  std::optional<std::uint32_t> management_number;
 };
 
 struct QpReport {
@@ -73,7 +77,7 @@ struct ResourceCounts {
 
 struct Adapter;
 
-// Commands finish at once or throw VerbError. Objects are named by number, and 0 names none.
+// Commands finish at once or throw VerbError. Objects are named by number, and but for QP0, 0 names none.
 class Nic {
  public:
   Nic(Scheduler& scheduler, NicConfig config);
@@ -88,6 +92,8 @@ class Nic {
 
   // One key serves as both lkey and rkey.
   std::uint32_t register_region(RegionSpec spec);
+  // It covers nothing until a kRegisterRequest, and can be invalidated and registered again.
+  std::uint32_t allocate_fast_region(std::uint32_t pd, std::uint32_t max_extents);
   void deregister_region(std::uint32_t key);
   std::uint32_t allocate_window(std::uint32_t pd, ibv_mw_type type);
   void free_window(std::uint32_t key);

@@ -28,6 +28,18 @@ NicCounter counter_for(ParseResult fault) {
   return fault == ParseResult::kBadVcrc ? NicCounter::kDropBadVcrc : NicCounter::kDropMalformed;
 }
 
+// Whether it asks something of the subnet or performance agent, which are the adapter's own.
+bool is_for_agents(Bytes mad) {
+  constexpr std::uint8_t kSubnet = 0x01, kPerformance = 0x04, kSubnetDirected = 0x81;
+  constexpr std::uint8_t kGet = 0x01, kSet = 0x02, kTrapRepress = 0x07;
+  constexpr std::uint16_t kSmInfo = 0x20;
+  const std::uint8_t management_class = mad[1];
+  const std::uint8_t method = mad[3];
+  if (method != kGet && method != kSet && method != kTrapRepress) return false;
+  const bool subnet = management_class == kSubnet || management_class == kSubnetDirected;
+  return subnet ? load_big_endian<std::uint16_t>(&mad[16]) != kSmInfo : management_class == kPerformance;
+}
+
 }  // namespace
 
 NicPort::NicPort(Scheduler& scheduler, const NicConfig& config, Demultiplexer& transport)
@@ -40,7 +52,13 @@ NicPort::NicPort(Scheduler& scheduler, const NicConfig& config, Demultiplexer& t
   derive_gids();
 }
 
+void NicPort::set_gids(std::vector<Gid> gids) {
+  guest_owns_addresses_ = true;
+  gids_ = std::move(gids);
+}
+
 void NicPort::derive_gids() {
+  if (guest_owns_addresses_) return;
   gids_ = {Gid::from_parts(settings_.gid_prefix, guid())};
   if (link_layer() == LinkLayer::kEthernet) gids_.push_back(Gid::from_ipv4(config_.ipv4));
 }
@@ -74,6 +92,8 @@ Route NicPort::route_to(const ibv_ah_attr& address, const MacAddress& peer_mac) 
       throw VerbError(EINVAL, "sgid_index is {}, but the last GID is {}", address.grh.sgid_index,
                       gids_.size() - 1);
     }
+    if (gids_[address.grh.sgid_index] == Gid{})
+      throw VerbError(EINVAL, "GID {} is empty", address.grh.sgid_index);
     route.grh = Grh{.source = gids_[address.grh.sgid_index],
                     .destination = Gid::from_bytes(address.grh.dgid.raw),
                     .flow_label = address.grh.flow_label & kMaxFlowLabel,
@@ -95,7 +115,10 @@ Route NicPort::route_to(const ibv_ah_attr& address, const MacAddress& peer_mac) 
   Grh& ip = *route.grh;
   if (ip.destination == Gid{}) throw VerbError(EINVAL, "the destination GID is all zeros");
   // A group's name picks its family; rdma_cm joins IPv4 groups whichever GID the sender is bound to.
-  if (ip.destination.is_multicast()) ip.source = gids_[ip.destination.is_ipv4() ? 1 : 0];
+  for (const Gid& own : gids_) {
+    const bool mismatched = ip.source.is_ipv4() != ip.destination.is_ipv4();
+    if (ip.destination.is_multicast() && mismatched && own != Gid{}) ip.source = own;
+  }
   if (ip.source.is_ipv4() != ip.destination.is_ipv4()) {
     throw VerbError(EINVAL,
                     "source GID {} and destination GID {} are of different IP versions; use the same "
@@ -180,11 +203,13 @@ void NicPort::receive(std::vector<Frame>& frames) {
 }
 
 void NicPort::receive_one(Bytes frame) {
+  if (gids_.empty()) return receive_ethernet(frame);
   const ParseResult result = parse(frame, link_layer(), arrived_);
   const bool for_qp0 = link_layer() == LinkLayer::kInfiniBand && arrived_.bth.destination_qp == 0;
   const bool on_management_lane =
       link_layer() == LinkLayer::kInfiniBand && arrived_.route.lrh.virtual_lane == kManagementLane;
-  if (result == ParseResult::kNotRdma) {
+  if (result == ParseResult::kNotRdma ||
+      (guest_owns_addresses_ && result == ParseResult::kOk && !is_for_us(arrived_.route))) {
     receive_ethernet(frame);
   } else if (result != ParseResult::kOk) {
     counters_.add(counter_for(result));
@@ -195,7 +220,7 @@ void NicPort::receive_one(Bytes frame) {
   } else if (link_layer() == LinkLayer::kInfiniBand && !for_qp0 && settings_.state < IBV_PORT_ARMED) {
     counters_.add(NicCounter::kDropPortNotActive);
   } else if (for_qp0 || arrived_.bth.destination_qp == 1) {
-    receive_management(arrived_);
+    receive_management(arrived_, frame);
   } else {
     transport_.receive(arrived_, frame);
   }
@@ -215,7 +240,7 @@ bool NicPort::is_for_us(const Route& route) const {
 }
 
 void NicPort::receive_ethernet(Bytes frame) {
-  if (const auto message = parse_neighbour_message(frame)) {
+  if (const auto message = guest_owns_addresses_ ? std::nullopt : parse_neighbour_message(frame)) {
     neighbours_.receive(*message);
   } else if (ethernet_observers_.empty()) {
     counters_.add(NicCounter::kDropNotRdma);
@@ -223,23 +248,30 @@ void NicPort::receive_ethernet(Bytes frame) {
   ethernet_observers_.notify(frame);
 }
 
-void NicPort::receive_management(const Packet& packet) {
+std::optional<std::uint16_t> NicPort::index_of_pkey(std::uint16_t arrived) const {
+  const auto found =
+      std::ranges::find_if(settings_.pkeys, [&](std::uint16_t own) { return pkeys_match(own, arrived); });
+  if (found == settings_.pkeys.end()) return std::nullopt;
+  return static_cast<std::uint16_t>(found - settings_.pkeys.begin());
+}
+
+void NicPort::receive_management(const Packet& packet, Bytes frame) {
   ManagementPacket management{.route = packet.route,
                               .local_qp = packet.bth.destination_qp,
                               .remote_qp = packet.deth.source_qp,
                               .qkey = packet.deth.qkey};
-  const auto pkey = std::ranges::find_if(
-      settings_.pkeys, [&](std::uint16_t own) { return pkeys_match(own, packet.bth.pkey); });
+  const std::optional<std::uint16_t> pkey_index = index_of_pkey(packet.bth.pkey);
   if (packet.bth.opcode != Opcode::of(Transport::kUd, Operation::kSendOnly) ||
       packet.payload.size() != management.mad.size()) {
     counters_.add(NicCounter::kDropMalformed);
-  } else if (management.local_qp == 1 && pkey == settings_.pkeys.end()) {
+  } else if (management.local_qp == 1 && !pkey_index) {
     counters_.add(NicCounter::kDropBadPKey);
   } else if (management.local_qp == 1 && management.qkey != kGeneralServicesQKey) {
     counters_.add(NicCounter::kDropBadQKey);
+  } else if (transport_.has_qp(management.local_qp) && !is_for_agents(packet.payload)) {
+    transport_.receive(packet, frame);
   } else {
-    if (management.local_qp == 1)
-      management.pkey_index = static_cast<std::uint16_t>(pkey - settings_.pkeys.begin());
+    if (management.local_qp == 1) management.pkey_index = pkey_index.value_or(0);
     std::ranges::copy(packet.payload, management.mad.begin());
     // Data that came before a disconnect request must be in memory before the program hears of it.
     transport_.end_of_batch();

@@ -32,6 +32,7 @@ class NicPort {
    public:
     virtual void receive(const Packet& packet, Bytes frame) = 0;
     virtual void end_of_batch() = 0;
+    virtual bool has_qp(std::uint32_t number) const = 0;
     virtual bool has_joined(const Gid& group) const = 0;
 
    protected:
@@ -57,6 +58,13 @@ class NicPort {
   Observers<ibv_event_type>& event_observers() { return event_observers_; }
   // Told of every change of settings, whether or not it raises an event.
   Observers<>& settings_observers() { return settings_observers_; }
+
+  std::optional<std::uint16_t> index_of_pkey(std::uint16_t arrived) const;
+
+  // Ethernet only, for a guest, whose own IP stack owns the addresses. From the first call on these are the
+  // GIDs (all zeros where a place is empty), the port answers no ARP, and RoCE for any other address is
+  // plain Ethernet. With no places at all, the port does not even look at what it passes on.
+  void set_gids(std::vector<Gid> gids);
 
   // Ethernet only.
   Neighbours& neighbours() { return neighbours_; }
@@ -84,7 +92,7 @@ class NicPort {
   void receive(std::vector<Frame>& frames);
   void receive_one(Bytes frame);
   void receive_ethernet(Bytes frame);
-  void receive_management(const Packet& packet);
+  void receive_management(const Packet& packet, Bytes frame);
   bool is_for_us(const Route& route) const;
   bool owns(Lid lid) const;
   void put_on_cable(Frame frame);
@@ -96,6 +104,7 @@ class NicPort {
   NicCounters counters_;
   PortSettings settings_;
   std::vector<Gid> gids_;
+  bool guest_owns_addresses_ = false;
   Port cable_;
   Neighbours neighbours_;
   Packet arrived_;

@@ -30,6 +30,12 @@ class Numbered {
     return number;
   }
 
+  // For a number outside the range, which has a meaning of its own.
+  void put(std::uint32_t number, std::unique_ptr<Object> object) {
+    if (!objects_.emplace(number, std::move(object)).second)
+      throw VerbError(EBUSY, "{} {} exists already", kind_, number);
+  }
+
   std::uint32_t adopt(std::unique_ptr<Object> object) {
     return add_made([&](std::uint32_t) { return std::move(object); });
   }

@@ -44,7 +44,7 @@ void QueuePair::modify(const ibv_qp_attr& changes, std::uint32_t mask, const Mac
   if ((mask & IBV_QP_AV) != 0) route_ = adapter_.port.route_to(changes.ah_attr, peer_mac);
 
   copy_attributes(changes, mask, attributes_);
-  refresh_route();
+  if ((mask & IBV_QP_AV) != 0) refresh_route();
   if ((mask & IBV_QP_RQ_PSN) != 0) responder_.expect(Psn(changes.rq_psn));
   if ((mask & IBV_QP_SQ_PSN) != 0) requester_.start_at(Psn(changes.sq_psn));
   move_to(next, (mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) != 0 && changes.en_sqd_async_notify != 0);
@@ -121,6 +121,7 @@ Packet& QueuePair::packet_for_peer(Operation operation, Psn psn) {
 std::optional<NicCounter> QueuePair::admit(const Packet& packet) {
   if (packet.bth.opcode.transport() != transport_) return NicCounter::kDropWrongTransport;
   if (state() < IBV_QPS_RTR || state() == IBV_QPS_ERR) return NicCounter::kDropQpNotReady;
+  if (spec_.management_number) return std::nullopt;  // the port has checked its keys
   if (!pkeys_match(packet.bth.pkey, pkey())) return NicCounter::kDropBadPKey;
   if (transport_ == Transport::kUd) {
     return packet.deth.qkey == attributes_.qkey ? std::nullopt : std::optional(NicCounter::kDropBadQKey);

@@ -4,13 +4,19 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
+#include <memory>
 #include <vector>
+
+#include "rdma/nic/address_space.h"
 
 namespace cnuas::rdma {
 
 // IBV_WR_ATOMIC_WRITE and IBV_WC_ATOMIC_WRITE, which rdma-core has had only since version 44.
 inline constexpr std::uint32_t kAtomicWriteRequest = 15;
 inline constexpr auto kAtomicWriteCompletion = static_cast<ibv_wc_opcode>(9);
+// Fast registration, which only kernels use. Linux gives IB_WR_REG_MR this number too.
+inline constexpr std::uint32_t kRegisterRequest = 0x20;
+inline constexpr auto kRegisterCompletion = static_cast<ibv_wc_opcode>(0x20);
 
 // A private copy, so the program cannot change it while it is in flight. Nothing in it has been checked.
 struct SendRequest {
@@ -33,6 +39,7 @@ struct SendRequest {
     std::uint32_t address_handle = 0;
     std::uint32_t remote_qp = 0;
     std::uint32_t qkey = 0;
+    std::uint16_t pkey_index = 0;  // QP1 only
   } datagram;
 
   struct Binding {
@@ -43,6 +50,13 @@ struct SendRequest {
     std::uint64_t length = 0;
     std::uint32_t access = 0;
   } binding;
+
+  // A fast registration takes its key, address and access from `binding`. Only a front end that trusts the
+  // queue's owner with all of `space` fills this in.
+  struct Pages {
+    std::shared_ptr<AddressSpace> space;
+    std::vector<Extent> extents;
+  } pages;
 };
 
 struct ReceiveRequest {
@@ -55,6 +69,7 @@ struct ReceiveRequest {
 class SendQueue {
  public:
   virtual ~SendQueue() = default;
+  // After a fetch that succeeds another always follows, without a doorbell.
   virtual bool fetch(SendRequest& request) = 0;
   // The oldest `count` fetched requests give up their places.
   virtual void release(std::uint32_t count) = 0;
@@ -69,11 +84,15 @@ class ReceiveQueue {
   virtual void clear() = 0;
 };
 
+enum class Arming { kNo, kForSolicited, kForAny };
+
 class CompletionSink {
  public:
   virtual ~CompletionSink() = default;
   // False if there is no room.
   virtual bool push(const ibv_wc& completion) = 0;
+  // Asked after each push, for a queue that is armed through its memory rather than by a command.
+  virtual Arming take_arming() { return Arming::kNo; }
 };
 
 }  // namespace cnuas::rdma

@@ -13,6 +13,7 @@ constexpr std::uint32_t kAckEvery = kWindow / 4;
 constexpr int kMaxStepsPerTurn = 1024;
 
 constexpr std::uint32_t kUseOwnQKey = 1U << 31;
+constexpr std::uint8_t kSubnetManagementLane = 15;
 
 }  // namespace
 
@@ -125,9 +126,13 @@ bool Requester::may_start(const Work& work) const {
 void Requester::carry_out_locally(Work& work) {
   if (!std::exchange(work.carried_out, true)) {
     const SendRequest& request = work.request;
-    const char* refusal = request.opcode == IBV_WR_BIND_MW
-                              ? adapter_.keys.bind(request.binding, qp_.spec().pd, qp_.number())
-                              : adapter_.keys.invalidate(request.invalidate_rkey, qp_.spec().pd);
+    const std::uint32_t pd = qp_.spec().pd;
+    const char* refusal = nullptr;
+    switch (request.opcode) {
+      case IBV_WR_BIND_MW: refusal = adapter_.keys.bind(request.binding, pd, qp_.number()); break;
+      case kRegisterRequest: refusal = adapter_.keys.register_fast(request, pd); break;
+      default: refusal = adapter_.keys.invalidate(request.invalidate_rkey, pd);
+    }
     if (refusal != nullptr) return fail(work, IBV_WC_MW_BIND_ERR, refusal);
   }
   ++progress_.cursor;
@@ -174,7 +179,7 @@ void Requester::emit_next_packet(Work& work) {
 
 const Route* Requester::address_datagram(Work& work, Packet& packet) {
   const SendRequest::Datagram& datagram = work.request.datagram;
-  const AddressHandle* handle = adapter_.address_handles.find(datagram.address_handle);
+  AddressHandle* handle = adapter_.address_handles.find(datagram.address_handle);
   if (handle == nullptr || handle->pd != qp_.spec().pd) {
     fail(work, IBV_WC_LOC_QP_OP_ERR,
          "its address handle is destroyed, or belongs to another protection domain");
@@ -184,7 +189,15 @@ const Route* Requester::address_datagram(Work& work, Packet& packet) {
   packet.bth.destination_qp = datagram.remote_qp & 0xFF'FFFF;
   packet.deth = {.qkey = (datagram.qkey & kUseOwnQKey) != 0 ? qp_.attributes().qkey : datagram.qkey,
                  .source_qp = qp_.number()};
-  return &handle->route;
+  const std::vector<std::uint16_t>& pkeys = adapter_.port.settings().pkeys;
+  if (qp_.number() == 1 && datagram.pkey_index < pkeys.size()) packet.bth.pkey = pkeys[datagram.pkey_index];
+  if (qp_.number() != 0) return &handle->route;
+
+  packet.bth.pkey = kDefaultPKey;
+  packet.route.lrh.virtual_lane = kSubnetManagementLane;
+  if (packet.route.lrh.destination == Lid::kPermissive) packet.route.lrh.source = Lid::kPermissive;
+  handle->route_from_qp0 = packet.route;
+  return &handle->route_from_qp0;
 }
 
 void Requester::fill_payload(Work& work, std::uint32_t offset, MutableBytes payload) {

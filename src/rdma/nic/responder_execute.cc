@@ -63,6 +63,7 @@ void Responder::receive_datagram(const Packet& packet, Bytes frame) {
 
   ibv_wc& completion = finish_receive(packet, IBV_WC_RECV);
   completion.src_qp = packet.deth.source_qp;
+  if (qp_.number() == 1) completion.pkey_index = adapter_.port.index_of_pkey(packet.bth.pkey).value_or(0);
   if (packet.route.grh) completion.wc_flags |= IBV_WC_GRH;
 }
 

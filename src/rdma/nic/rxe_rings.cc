@@ -60,7 +60,7 @@ void copy_operands(const rxe_send_wr& from, SendRequest& to) {
   to.rkey = atomic ? from.wr.atomic.rkey : from.wr.rdma.rkey;
   to.compare_or_add = from.wr.atomic.compare_add;
   to.swap = from.wr.atomic.swap;
-  to.datagram = {from.wr.ud.ah_num, from.wr.ud.remote_qpn, from.wr.ud.remote_qkey};
+  to.datagram = {from.wr.ud.ah_num, from.wr.ud.remote_qpn, from.wr.ud.remote_qkey, from.wr.ud.pkey_index};
   to.binding = {from.wr.mw.mw_rkey, from.wr.mw.rkey,   from.wr.mw.mr_lkey,
                 from.wr.mw.addr,    from.wr.mw.length, from.wr.mw.access};
 }

@@ -5,7 +5,7 @@
 namespace cnuas::rdma {
 
 void CompletionQueue::arm(bool solicited_only) {
-  armed_ = std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny);
+  armed_ = std::max(armed_, solicited_only ? Arming::kForSolicited : Arming::kForAny);
 }
 
 bool CompletionQueue::add(const ibv_wc& completion, bool solicited) {
@@ -15,9 +15,10 @@ bool CompletionQueue::add(const ibv_wc& completion, bool solicited) {
     spec_.on_event(IBV_EVENT_CQ_ERR);
     return false;
   }
+  armed_ = std::max(armed_, spec_.sink->take_arming());
   const bool urgent = solicited || completion.status != IBV_WC_SUCCESS;
-  if (armed_ == Armed::kForAny || (armed_ == Armed::kForSolicited && urgent)) {
-    armed_ = Armed::kNo;
+  if (armed_ == Arming::kForAny || (armed_ == Arming::kForSolicited && urgent)) {
+    armed_ = Arming::kNo;
     spec_.on_completion();
   }
   return true;

@@ -16,10 +16,8 @@ class CompletionQueue {
   std::uint32_t users = 0;
 
  private:
-  enum class Armed { kNo, kForSolicited, kForAny };
-
   CqSpec spec_;
-  Armed armed_ = Armed::kNo;
+  Arming armed_ = Arming::kNo;
   bool overflowed_ = false;
 };
 

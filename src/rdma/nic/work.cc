@@ -38,6 +38,7 @@ Work::Kind kind_of(std::uint32_t opcode, Transport transport) {
     case IBV_WR_ATOMIC_FETCH_AND_ADD: return if_reliable(kAtomic);
     case kAtomicWriteRequest: return if_reliable(kAtomicWrite);
     case IBV_WR_BIND_MW:
+    case kRegisterRequest:
     case IBV_WR_LOCAL_INV: return if_connected(kLocal);
     default: return kUnknown;
   }
@@ -59,6 +60,7 @@ ibv_wc_opcode completion_opcode_of(std::uint32_t opcode) {
     case IBV_WR_ATOMIC_FETCH_AND_ADD: return IBV_WC_FETCH_ADD;
     case kAtomicWriteRequest: return kAtomicWriteCompletion;
     case IBV_WR_BIND_MW: return IBV_WC_BIND_MW;
+    case kRegisterRequest: return kRegisterCompletion;
     case IBV_WR_LOCAL_INV: return IBV_WC_LOCAL_INV;
     default: return IBV_WC_SEND;
   }
