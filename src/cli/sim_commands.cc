@@ -1,5 +1,7 @@
 #include "cli/sim_commands.h"
 
+#include <sched.h>
+
 #include <cstdlib>
 
 #include "base/output_file.h"
@@ -51,6 +53,11 @@ void write_output(const Arguments& arguments, std::string_view text) {
   } else {
     fmt::print("{}", text);
   }
+}
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 void add_sim_commands(std::vector<Command>& commands) {

@@ -12,6 +12,8 @@ predict::Request read_request(const Arguments& arguments);
 // Writes to the file that --output names, or else to standard output.
 void write_output(const Arguments& arguments, std::string_view text);
 
+int usable_cores();
+
 Command sim_run_command();
 Command sim_sweep_command();
 Command sim_topology_command();

@@ -124,10 +124,12 @@ Result simulate(const Scenario& scenario, Simulation& simulation, std::optional<
 }
 
 int run(const Arguments& arguments) {
-  const EngineOptions options{
-      .workers = static_cast<unsigned>(arguments.integer("--workers", 1, kMaxWorkers).value_or(1)),
-      .shortcuts = !arguments.has("--no-shortcuts"),
-      .keep_history = arguments.has("--report")};
+  // Workers meet thousands of times a second, so more of them than cores would only slow the run.
+  const auto workers =
+      std::min<std::int64_t>(arguments.integer("--workers", 1, kMaxWorkers).value_or(1), usable_cores());
+  const EngineOptions options{.workers = static_cast<unsigned>(workers),
+                              .shortcuts = !arguments.has("--no-shortcuts"),
+                              .keep_history = arguments.has("--report")};
   const Scenario scenario = load_scenario(read_request(arguments));
   for (const std::string& note : scenario.notes) fmt::print(stderr, "note: {}\n", note);
   Simulation simulation(scenario.experiment, options);

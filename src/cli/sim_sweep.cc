@@ -1,4 +1,3 @@
-#include <sched.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -75,11 +74,6 @@ Row run_one(Request request, const std::vector<Setting>& varied, bool shortcuts)
     row.failed = true;
   }
   return row;
-}
-
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 int sweep(const Arguments& arguments) {

@@ -5,4 +5,5 @@ cnuas_library(network
   TESTS network_test.cc)
 # Fused multiply-add would make DCQCN's rates, and so the results, depend on the processor.
 target_compile_options(cnuas_network PRIVATE -ffp-contract=off)
-set_source_files_properties(station.cc PROPERTIES COMPILE_OPTIONS -O3)
+# Vectorising would undo Packet::copy_from.
+set_source_files_properties(station.cc PROPERTIES COMPILE_OPTIONS "-O3;-fno-tree-vectorize")

@@ -66,6 +66,12 @@ class Calendar {
     now_ = until;
   }
 
+  void prefetch() const {
+    constexpr std::size_t kWordsPerCacheLine = 8;
+    for (std::size_t word = 0; word < words_.size(); word += kWordsPerCacheLine)
+      __builtin_prefetch(&words_[word], 1);
+  }
+
   // Forgets every event and sets the time.
   void reset(Nanos now) {
     for (std::size_t word = 0; occupied_ != 0; --occupied_) {

@@ -18,12 +18,17 @@ class Fifo {
   const Item& operator[](std::uint32_t index) const { return items_[(head_ + index) & (capacity_ - 1)]; }
   const Item& front() const { return (*this)[0]; }
 
-  void push(const Item& item) {
+  // Gives the new item's place, which still holds an old one.
+  Item& push() {
     if (size() == capacity_) [[unlikely]]
       grow();
-    items_[tail_++ & (capacity_ - 1)] = item;
+    return items_[tail_++ & (capacity_ - 1)];
   }
-  Item pop() { return items_[head_++ & (capacity_ - 1)]; }
+  void push(const Item& item) { push() = item; }
+  // The item stays valid until the next push.
+  const Item& pop() { return items_[head_++ & (capacity_ - 1)]; }
+
+  void clear() { head_ = tail_ = 0; }
 
   // The first `count` items, and the place of the next one to be pushed.
   void prefetch(std::uint32_t count) const {

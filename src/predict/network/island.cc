@@ -48,8 +48,8 @@ Nanos Rounds::run_round(std::span<Station* const> stations, Nanos until) {
 
 void Rounds::take_turn(Station& station, Share& share, Nanos until) {
   for (Share& from : shares_) {
-    std::vector<Letter>& letters = from.outboxes[parity_ ^ 1][&station - first_];
-    for (const Letter& letter : letters) station.receive(letter);
+    Fifo<Letter>& letters = from.outboxes[parity_ ^ 1][&station - first_];
+    for (std::uint32_t i = 0; i < letters.size(); ++i) station.receive(letters[i]);
     letters.clear();
   }
   if (last_work_ >= kWorkBeyondCache && station.next_event() < until) station.prefetch();

@@ -18,7 +18,7 @@ class Rounds {
   void run(std::span<Station* const> stations, Nanos until);
 
  private:
-  using Outboxes = std::vector<std::vector<Letter>>;  // by destination
+  using Outboxes = std::vector<Fifo<Letter>>;  // by destination
   struct alignas(64) Share {
     std::array<Outboxes, 2> outboxes;  // one is filled while the other, from the last round, is emptied
     Nanos next_event = kNoTime;

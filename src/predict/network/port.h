@@ -20,6 +20,16 @@ struct Packet {
   Kind kind = Kind::kData;
   std::uint8_t flags = 0;
 
+  // Field by field. A plain copy is one wide load, which stalls until a narrow store just before it, such as
+  // to the route, has reached the cache.
+  void copy_from(const Packet& other) {
+    flow = other.flow;
+    sequence = other.sequence;
+    route = other.route;
+    bytes = other.bytes;
+    kind = other.kind;
+    flags = other.flags;
+  }
   bool is_pfc() const { return kind >= Kind::kPause; }
   void archive(Archive& archive) { archive(flow, sequence, route, bytes, kind, flags); }
 };

@@ -48,12 +48,15 @@ void Station::take_down(PortIndex port) {
 inline void Station::transmit(Port& port, const Packet& packet) {
   port.busy_until = now() + port.pace.time_for(packet.bytes);
   port.counters.wire_bytes += packet.bytes;
-  const Arrival arrival{packet, port.busy_until + port.delay};
+  const Nanos arrival = port.busy_until + port.delay;
   if (port.peer_is_remote) {
-    outboxes_[port.peer_station].push_back({arrival, port.peer});
-    first_letter_ = std::min(first_letter_, arrival.time);
+    Letter& letter = outboxes_[port.peer_station].push();
+    letter.arrival.packet.copy_from(packet);
+    letter.arrival.time = arrival;
+    letter.port = port.peer;
+    first_letter_ = std::min(first_letter_, arrival);
   } else {
-    put_on_wire(ports_[port.peer], arrival);
+    put_on_wire(ports_[port.peer], packet, arrival);
   }
 }
 
@@ -67,12 +70,14 @@ inline bool Station::send_next(Port& port) {
     return true;
   }
   if (!port.queue.empty() && (!port.paused || port.queue_ignores_pause)) {
-    QueuedPacket next = port.queue.pop();
-    port.queue_bytes -= next.packet.bytes;
-    if (port.queue_bytes > port.kmin_bytes) [[unlikely]]
-      mark(port, next.packet);
-    transmit(port, next.packet);
-    if (next.ingress != kDeliver) release(ports_[next.ingress], next.packet.bytes);
+    const QueuedPacket& next = port.queue.pop();
+    Packet packet;
+    packet.copy_from(next.packet);
+    port.queue_bytes -= packet.bytes;
+    if (port.queue_bytes > port.kmin_bytes && marks(port) && packet.kind == Packet::Kind::kData)
+      packet.flags |= Packet::kCongested;
+    transmit(port, packet);
+    if (next.ingress != kDeliver) release(ports_[next.ingress], packet.bytes);
     return true;
   }
   return !port.flows.empty() && send_from_flows(port);
@@ -94,23 +99,25 @@ inline void Station::offer(Port& port) {
 }
 
 inline void Station::enqueue(Port& port, const Packet& packet, PortIndex ingress) {
-  port.queue.push({packet, ingress});
+  QueuedPacket& queued = port.queue.push();
+  queued.packet.copy_from(packet);
+  queued.ingress = ingress;
   port.queue_bytes += packet.bytes;
   port.counters.peak_queue_bytes = std::max(port.counters.peak_queue_bytes, port.queue_bytes);
   offer(port);
 }
 
-[[gnu::noinline]] bool Station::loses(Port& port, const Packet& packet) {
+[[gnu::noinline]] bool Station::loses(Port& port, bool pfc_frame) {
   ++irregularities_;
   // A pause has no timer, so a lost resume would stop the link for good.
-  if (packet.is_pfc()) return port.down;
+  if (pfc_frame) return port.down;
   const bool lost = port.down || port.random.chance(port.loss);
   port.counters.drops += lost ? 1 : 0;
   return lost;
 }
 
-inline void Station::on_arrival(Port& port, Packet packet) {
-  if (port.faulty && loses(port, packet)) [[unlikely]]
+inline void Station::on_arrival(Port& port, Packet& packet) {
+  if (port.faulty && loses(port, packet.is_pfc())) [[unlikely]]
     return;
   if (packet.is_pfc()) [[unlikely]] {
     port.paused = packet.kind == Packet::Kind::kPause;
@@ -138,12 +145,14 @@ inline void Station::handle(std::uint32_t key) {
     // others.
     while (!port.arriving.empty() && port.arriving.front().time == now() &&
            (event == kControlArrives || port.arriving.front().packet.kind == Packet::Kind::kData)) {
-      on_arrival(port, port.arriving.pop().packet);
+      Packet packet;
+      packet.copy_from(port.arriving.pop().packet);
+      on_arrival(port, packet);
     }
   }
 }
 
-[[gnu::flatten]] Nanos Station::run(Nanos until, std::span<std::vector<Letter>> outboxes) {
+[[gnu::flatten]] Nanos Station::run(Nanos until, std::span<Fifo<Letter>> outboxes) {
   outboxes_ = outboxes;
   first_letter_ = kNoTime;
   while (true) {
@@ -156,6 +165,7 @@ inline void Station::handle(std::uint32_t key) {
 
 void Station::prefetch() const {
   constexpr std::uint32_t kPacketsPerTurn = 8;
+  calendar_.prefetch();
   for (const Port& port : ports_) {
     port.arriving.prefetch(kPacketsPerTurn);
     port.queue.prefetch(kPacketsPerTurn);
@@ -175,7 +185,8 @@ void Station::prefetch() const {
 void Station::restart_at(Nanos time) {
   calendar_.reset(time);
   for (const Port& port : ports_) {
-    for (std::uint32_t i = 0; i < port.arriving.size(); ++i) schedule_arrival(port, port.arriving[i]);
+    for (std::uint32_t i = 0; i < port.arriving.size(); ++i)
+      schedule_arrival(port, port.arriving[i].packet, port.arriving[i].time);
     if (port.free_event_pending) schedule(port.busy_until, kPortFree, port);
     if (port.wake_at != kNoTime) schedule(port.wake_at, kTimer, port);
     if (port.timeout_at != kNoTime) schedule(port.timeout_at, kTimer, port);

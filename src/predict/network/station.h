@@ -44,11 +44,13 @@ class Station {
   void add_flow(FlowId flow, Nanos time);
   void abandon_flow(FlowId flow);
   void take_down(PortIndex port);
-  void receive(const Letter& letter) { put_on_wire(ports_[letter.port], letter.arrival); }
+  void receive(const Letter& letter) {
+    put_on_wire(ports_[letter.port], letter.arrival.packet, letter.arrival.time);
+  }
 
   // Handles the events before `until`. Packets for other stations go to `outboxes`, which is indexed by
   // station; the result is when the first of those arrives.
-  Nanos run(Nanos until, std::span<std::vector<Letter>> outboxes = {});
+  Nanos run(Nanos until, std::span<Fifo<Letter>> outboxes = {});
 
   // Asks for the memory that the next `run` will need, all at once. In a large fabric it has left the cache
   // since the last turn, and waiting for it piece by piece would take most of the time.
@@ -72,19 +74,21 @@ class Station {
   void schedule(Nanos time, Event event, const Port& port) {
     calendar_.add(time, event << port_bits_ | port.index);
   }
-  void schedule_arrival(const Port& port, const Arrival& arrival) {
-    schedule(arrival.time, arrival.packet.kind == Packet::Kind::kData ? kDataArrives : kControlArrives, port);
+  void schedule_arrival(const Port& port, const Packet& packet, Nanos time) {
+    schedule(time, packet.kind == Packet::Kind::kData ? kDataArrives : kControlArrives, port);
   }
-  void put_on_wire(Port& to, const Arrival& arrival) {
-    schedule_arrival(to, arrival);
-    to.arriving.push(arrival);
+  void put_on_wire(Port& to, const Packet& packet, Nanos time) {
+    schedule_arrival(to, packet, time);
+    Arrival& arrival = to.arriving.push();
+    arrival.packet.copy_from(packet);
+    arrival.time = time;
   }
   bool is_free(const Port& port) const { return !port.free_event_pending && port.busy_until <= now(); }
 
   // Links, in station.cc.
   void handle(std::uint32_t key);
-  void on_arrival(Port& port, Packet packet);
-  bool loses(Port& port, const Packet& packet);
+  void on_arrival(Port& port, Packet& packet);
+  bool loses(Port& port, bool pfc_frame);
   void offer(Port& port);
   void wake(Port& port);
   void serve(Port& port);
@@ -98,7 +102,7 @@ class Station {
   void release(Port& in, std::int64_t bytes);
   void set_ingress_bytes(Port& in, std::int64_t bytes);
   void set_pausing(Port& in, bool pausing);
-  void mark(Port& out, Packet& packet);
+  bool marks(Port& out);
 
   // NICs, in station_nic.h.
   void start_flow(FlowId flow);
@@ -121,7 +125,7 @@ class Station {
   Fifo<std::pair<Nanos, FlowId>> starts_;
   std::vector<Notice> notices_;
   std::vector<FlowId> released_;
-  std::span<std::vector<Letter>> outboxes_;
+  std::span<Fifo<Letter>> outboxes_;
   Nanos first_letter_ = kNoTime;
   std::uint32_t open_flows_ = 0;
   std::uint64_t irregularities_ = 0;

@@ -61,14 +61,15 @@ inline void Station::set_ingress_bytes(Port& in, std::int64_t bytes) {
 }
 
 // Called as a packet leaves a queue that still holds more than Kmin.
-[[gnu::noinline]] inline void Station::mark(Port& out, Packet& packet) {
+[[gnu::noinline]] inline bool Station::marks(Port& out) {
   ++irregularities_;
   if (out.queue_bytes <= out.kmax_bytes) {
     const auto depth = static_cast<double>(out.queue_bytes - out.kmin_bytes);
-    if (!out.random.chance(out.pmax * depth / static_cast<double>(out.kmax_bytes - out.kmin_bytes))) return;
+    if (!out.random.chance(out.pmax * depth / static_cast<double>(out.kmax_bytes - out.kmin_bytes)))
+      return false;
   }
   ++out.counters.ecn_marks;
-  if (packet.kind == Packet::Kind::kData) packet.flags |= Packet::kCongested;
+  return true;
 }
 
 }  // namespace cnuas::predict

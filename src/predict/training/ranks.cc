@@ -24,7 +24,8 @@ Ranks::Ranks(const Plan& plan, const Topology& topology, Network& network)
     Rank& state = ranks_[rank];
     state.steps_left = static_cast<std::uint32_t>(program.steps.size());
     state.streams.resize(program.streams);
-    if (rank % stride == 0 || plan.compute_slowdown.contains(rank)) state.times.resize(program.steps.size());
+    if (ranks_left_ % stride == 0 || plan.compute_slowdown.contains(rank))
+      state.times.resize(program.steps.size());
     if (program.steps.empty()) {
       state.finish = 0;
     } else {
