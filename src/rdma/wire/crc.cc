@@ -3,6 +3,7 @@
 #include <isa-l/crc.h>
 
 #include <array>
+#include <bit>
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -55,7 +56,7 @@ constexpr Fold fold_by(int distance) {
     std::uint16_t reflected = 0x8000;
     // One short, because the carry-less product of two reflected numbers comes out multiplied by x.
     for (int i = 1; i < exponent; ++i) reflected = times_x(reflected);
-    return static_cast<long long>(std::uint64_t{reflected} << 48);
+    return std::bit_cast<long long>(std::uint64_t{reflected} << 48);
   };
   return {power_of_x(8 * distance + 64), power_of_x(8 * distance)};
 }
