@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("guests", "harness")
 from harness import OTHER_RDMA_CORE, Lab, Product  # noqa: E402
 
 

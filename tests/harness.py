@@ -123,7 +123,10 @@ class Product:
                 self.share(BUILD / part)
         self.cnuas = self.prefix / "bin" / "cnuas"
         self.environment = {"PATH": f"{self.cnuas.parent}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
-                            "LANG": "C.UTF-8"}
+                            "LANG": "C.UTF-8",
+                            # Guests' kernel and images, kept from run to run.
+                            "CNUAS_CACHE": f"/var/tmp/cnuas-tests-{os.geteuid()}"}
+        self.environment.update({name: os.environ[name] for name in ["CNUAS_QEMU"] if name in os.environ})
         if core := OTHER_RDMA_CORE:
             self.environment["PATH"] = f"{core}/bin:{core}/sbin:{self.environment['PATH']}"
             self.environment["LD_LIBRARY_PATH"] = f"{core}/lib"

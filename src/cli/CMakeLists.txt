@@ -23,10 +23,12 @@ add_executable(cnuas
   capture_command.cc
   decode_command.cc
   doctor_command.cc
+  guest_commands.cc
+  guest_exec.cc
   lab_commands.cc
   launcher_commands.cc
   main.cc
   program_commands.cc)
 target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_capture cnuas_sim_commands)
-set_source_files_properties(doctor_command.cc lab_commands.cc PROPERTIES COMPILE_OPTIONS -Og)
-add_dependencies(cnuas cnuasd cnuas_preload)
+set_source_files_properties(doctor_command.cc guest_commands.cc lab_commands.cc PROPERTIES COMPILE_OPTIONS -Og)
+add_dependencies(cnuas cnuasd cnuas_preload guest_sources)

@@ -1,6 +1,7 @@
 #include "cli/lab_options.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <sstream>
 
 #include "base/error.h"
@@ -15,19 +16,53 @@ const std::vector<Option> kLabOptions{
      .help = "Whether blades share this machine's loopback, or each have a network on the emulated wire",
      .value_name = "loopback|namespace"},
     {"--no-sm", "Leave InfiniBand to a subnet manager of your own, such as OpenSM", Option::Kind::kFlag},
+    {.names = "--mode",
+     .help = "What blades are; BLADE=MODE sets one, as in guest,b0=soft-roce",
+     .value_name = "host|guest|soft-roce"},
+    {.names = "--kernel",
+     .help = "For guests: a ROOT/boot/vmlinuz-RELEASE of your own",
+     .value_name = "FILE"},
+    {.names = "--disk",
+     .help = "For guests: an ext4 image to use in place of this machine's files",
+     .value_name = "FILE"},
     {.names = "--blades", .help = "Bring up only these blades", .value_name = "a0,b0"},
     {.names = "LAB", .help = "A lab file; without one, two racks of eight blades"},
 };
 
 template <typename Enum>
+Enum choose(const std::string& name, const std::string& text, const std::vector<std::string_view>& words) {
+  const auto found = std::find(words.begin(), words.end(), text);
+  if (found == words.end())
+    throw InputError("{} is {}; {}", name, quote_word(text), suggest_spelling(text, words));
+  return static_cast<Enum>(found - words.begin());
+}
+
+template <typename Enum>
 std::optional<Enum> read_choice(const Arguments& arguments, const std::string& name,
                                 const std::vector<std::string_view>& words) {
   const std::optional<std::string> text = arguments.text(name);
-  if (!text) return std::nullopt;
-  const auto found = std::find(words.begin(), words.end(), *text);
-  if (found == words.end())
-    throw InputError("{} is {}; {}", name, quote_word(*text), suggest_spelling(*text, words));
-  return static_cast<Enum>(found - words.begin());
+  return text ? std::optional(choose<Enum>(name, *text, words)) : std::nullopt;
+}
+
+void read_modes(const std::string& list, lab::LabOptions& options) {
+  std::istringstream items(list);
+  for (std::string item; std::getline(items >> std::ws, item, ',');) {
+    const std::size_t equals = item.find('=');
+    const auto mode = choose<lab::BladeMode>("--mode", item.substr(equals + 1), lab::kModeNames);
+    if (equals == std::string::npos) {
+      options.mode = mode;
+    } else {
+      options.blade_modes.emplace_back(item.substr(0, equals), mode);
+    }
+  }
+}
+
+std::optional<std::string> read_file_name(const Arguments& arguments, const std::string& name) {
+  const std::optional<std::string> file = arguments.text(name);
+  if (!file) return std::nullopt;
+  if (!std::filesystem::is_regular_file(*file))
+    throw InputError("{} is {}, which is not a file", name, quote_word(*file));
+  return std::filesystem::absolute(*file);
 }
 
 }  // namespace
@@ -43,7 +78,10 @@ lab::LabOptions read_lab_options(const Arguments& arguments) {
       .file = arguments.text("LAB"),
       .link_layer = read_choice<rdma::LinkLayer>(arguments, "--link-layer", lab::kLinkLayerNames),
       .network = read_choice<lab::Network>(arguments, "--network", lab::kNetworkNames),
-      .no_subnet_manager = arguments.has("--no-sm")};
+      .no_subnet_manager = arguments.has("--no-sm"),
+      .kernel = read_file_name(arguments, "--kernel"),
+      .disk = read_file_name(arguments, "--disk")};
+  read_modes(arguments.text("--mode").value_or(""), options);
   if (std::optional<std::string> blades = arguments.text("--blades")) {
     std::replace(blades->begin(), blades->end(), ',', ' ');
     std::istringstream names(*blades);

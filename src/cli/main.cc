@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/decode_command.h"
+#include "cli/guest_commands.h"
 #include "cli/lab_commands.h"
 #include "cli/sim_commands.h"
 
@@ -8,6 +9,7 @@ int main(int argc, char** argv) {
   cnuas::cli::add_lab_commands(commands);
   cnuas::cli::add_program_commands(commands);
   cnuas::cli::add_launcher_commands(commands);
+  cnuas::cli::add_guest_commands(commands);
   cnuas::cli::add_capture_command(commands);
   commands.push_back(cnuas::cli::decode_command());
   cnuas::cli::add_doctor_command(commands);

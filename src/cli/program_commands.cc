@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "base/error.h"
+#include "cli/guest_commands.h"
 #include "cli/lab_commands.h"
 #include "cli/lab_options.h"
 #include "lab/blade_environment.h"
@@ -24,7 +25,7 @@ int exec_on_blade(const Arguments& arguments) {
   const std::vector<std::string>& command = arguments.list("COMMAND");
   const std::string blade = *arguments.text("BLADE");
   const LabDirectory directory = LabDirectory::from_environment();
-  lab::enter_blade(directory, blade);
+  if (const auto agent = lab::enter_blade(directory, blade)) return exec_in_guest(blade, *agent, command);
   lab::move_to_blade(directory, blade);
   if (const auto reason = lab::why_shim_cannot_reach(command.front())) {
     fmt::print(stderr,
@@ -80,6 +81,7 @@ int run_in_private_lab(const Arguments& arguments) {
   int status = daemon.exit_status;
   if (status == 0) {
     lab::leave_blade();
+    boot_guests(directory, true);
     setenv(lab::kDirectoryVariable, directory.path().c_str(), 1);
     put_cnuas_on_path();
     status = supervise(command);

@@ -6,22 +6,26 @@ cnuas_library(plan
 
 cnuas_library(lab
   SOURCES
+    agent_relay.cc
     blade_environment.cc
     blade_network.cc
     capture.cc
     client.cc
     daemon.cc
     descriptions.cc
+    guest.cc
+    guest_operations.cc
     lab.cc
     lab_directory.cc
     log.cc
     nic_operations.cc
     operations.cc
+    qemu.cc
     service.cc
     subnet_claim.cc
     subnet_operations.cc
     subnets.cc
-  USES cnuas_plan cnuas_os cnuas_capture cnuas_host cnuas_switch nlohmann_json::nlohmann_json)
+  USES cnuas_plan cnuas_os cnuas_capture cnuas_function cnuas_host cnuas_switch nlohmann_json::nlohmann_json)
 # These only build reports, where optimising nlohmann-json costs much compile time and gains little.
-set_source_files_properties(client.cc descriptions.cc nic_operations.cc operations.cc service.cc subnet_operations.cc
+set_source_files_properties(client.cc descriptions.cc guest_operations.cc nic_operations.cc operations.cc service.cc subnet_operations.cc
   PROPERTIES COMPILE_OPTIONS -Og)

@@ -71,8 +71,9 @@ json call(const LabDirectory& directory, const std::string& operation, const jso
   throw Failure("{}", cell_text(reply["error"]));
 }
 
-void enter_blade(const LabDirectory& directory, const std::string& blade) {
-  call(directory, "enter", {{"blade", blade}});
+std::optional<std::string> enter_blade(const LabDirectory& directory, const std::string& blade) {
+  const json entered = call(directory, "enter", {{"blade", blade}});
+  return entered.contains("agent") ? std::optional(entered["agent"].get<std::string>()) : std::nullopt;
 }
 
 std::uint64_t adapter_to_capture(const LabDirectory& directory, const std::string& blade,

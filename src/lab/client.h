@@ -16,7 +16,8 @@ nlohmann::json call(const LabDirectory& directory, const std::string& operation,
                     const nlohmann::json& arguments);
 
 // The operations that are steps of `exec` and `capture`.
-void enter_blade(const LabDirectory& directory, const std::string& blade);
+// The first gives the socket of the blade's agent, if it is a guest.
+std::optional<std::string> enter_blade(const LabDirectory& directory, const std::string& blade);
 std::uint64_t adapter_to_capture(const LabDirectory& directory, const std::string& blade,
                                  const std::optional<std::string>& device);
 

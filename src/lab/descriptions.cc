@@ -36,7 +36,10 @@ json describe_adapter(Lab& lab, const Blade& blade, std::size_t index) {
   description["address"] = rdma::Gid::from_ipv4(nic.config().ipv4).text();
   description["state"] = kPortStates.at(nic.port().settings().state);
   description["lid"] = raw(nic.port().settings().lid);
-  for (const rdma::Gid& gid : nic.port().gids()) description["gids"].push_back(gid.text());
+  description["gids"] = json::array();
+  for (const rdma::Gid& gid : nic.port().gids()) {
+    if (gid != rdma::Gid{}) description["gids"].push_back(gid.text());
+  }
   return description;
 }
 

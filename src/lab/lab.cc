@@ -25,6 +25,7 @@ Lab::Lab(os::EventLoop& loop, LabPlan plan, LabDirectory directory)
   build_switches();
   build_blades();
   subnets_.emplace(loop.scheduler(), plan_, switches_, adapters_);
+  build_guests();
   build_connection_managers();
   if (plan_.network == Network::kNamespace) build_networks();
   write_hosts_file();
@@ -70,10 +71,20 @@ void Lab::build_blades() {
   }
 }
 
+void Lab::build_guests() {
+  for (Blade& blade : blades_) {
+    if (blade.plan->settings.mode == BladeMode::kHost) continue;
+    blade.guest = std::make_unique<Guest>(loop_, *blade.plan, directory_.blade(blade.plan->name),
+                                          directory_.hosts_file());
+    for (rdma::Nic* nic : blade.adapters) blade.guest->add_adapter(*nic, subnets_->nodes_of({nic}).front());
+  }
+}
+
 // A blade that nobody has entered has one too, to reject whoever calls it.
 void Lab::build_connection_managers() {
   const rdma::cm::AddressBook book = rdma::cm::address_book_of(adapters_);
   for (Blade& blade : blades_) {
+    if (blade.guest) continue;
     blade.connection_manager = std::make_unique<rdma::cm::Manager>(loop_.scheduler(), blade.adapters, book);
   }
 }
@@ -81,10 +92,14 @@ void Lab::build_connection_managers() {
 // All are made at the start, because a blade answers a ping whether or not anybody has entered it.
 void Lab::build_networks() {
   std::vector<std::vector<os::TapSpec>> devices;
-  for (const Blade& blade : blades_) {
+  std::vector<Blade*> hosted;
+  for (Blade& blade : blades_) {
+    if (blade.guest) continue;
+    hosted.push_back(&blade);
     std::vector<os::TapSpec>& taps = devices.emplace_back();
     for (const rdma::Nic* adapter : blade.adapters) taps.push_back(tap_for(adapter->config(), taps.size()));
   }
+  if (hosted.empty()) return;
   os::PrivateNetworks made;
   try {
     made = os::make_private_networks(devices);
@@ -93,9 +108,9 @@ void Lab::build_networks() {
                   cause.what());
   }
   user_namespace_ = std::move(made.user_namespace);
-  for (std::size_t index = 0; index < blades_.size(); ++index) {
-    blades_[index].network = std::make_unique<BladeNetwork>(
-        loop_, user_namespace_.get(), std::move(made.networks[index]), blades_[index].adapters);
+  for (std::size_t index = 0; index < hosted.size(); ++index) {
+    hosted[index]->network = std::make_unique<BladeNetwork>(
+        loop_, user_namespace_.get(), std::move(made.networks[index]), hosted[index]->adapters);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lab/blade_network.h"
+#include "lab/guest.h"
 #include "lab/lab_directory.h"
 #include "lab/plan.h"
 #include "lab/subnet_claim.h"
@@ -24,6 +25,7 @@ struct Blade {
   std::unique_ptr<rdma::cm::Manager> connection_manager;
   std::unique_ptr<rdma::host::BladeKernel> kernel;  // null until the blade is first entered
   std::unique_ptr<BladeNetwork> network;            // null in a loopback lab
+  std::unique_ptr<Guest> guest;                     // null in host mode; a guest has none of the three above
 };
 
 class Lab {
@@ -54,6 +56,7 @@ class Lab {
  private:
   void build_switches();
   void build_blades();
+  void build_guests();
   void build_connection_managers();
   void build_networks();
   void write_hosts_file();

@@ -1,6 +1,8 @@
 #include "lab/lab_file.h"
 
+#include <algorithm>
 #include <charconv>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/spelling.h"
@@ -38,16 +40,41 @@ ibv_mtu read_mtu(const TomlValue& value) {
                   bytes));
 }
 
+// A relative path starts from the lab file.
+std::string read_path(const TomlValue& value) {
+  const std::string place = value.place();
+  const std::filesystem::path file = place.substr(0, place.rfind(':'));
+  const std::filesystem::path path = std::filesystem::absolute(file.parent_path() / value.text());
+  if (!std::filesystem::is_regular_file(path))
+    value.refuse(fmt::format("there is no file {}", path.native()));
+  return path;
+}
+
+void read_guest(const TomlValue& table, GuestSettings& guest) {
+  const std::vector<std::string_view> providers{"cnuas", "rxe"};
+  table.allow_keys({"memory_mib", "cpus", "provider", "kernel", "disk"});
+  guest.memory_mib =
+      static_cast<std::uint32_t>(table.integer_or("memory_mib", guest.memory_mib, 192, 1 << 20));
+  guest.cpus = static_cast<std::uint32_t>(table.integer_or("cpus", guest.cpus, 1, 64));
+  if (const TomlValue* provider = table.find("provider"))
+    guest.provider = providers[provider->choice(providers)];
+  if (const TomlValue* kernel = table.find("kernel")) guest.kernel = read_path(*kernel);
+  if (const TomlValue* disk = table.find("disk")) guest.disk = read_path(*disk);
+}
+
 // Refuses keys other than the settings and `own_keys`.
 AdapterSettings read_settings(const TomlValue& table, std::vector<std::string_view> own_keys,
                               AdapterSettings inherited) {
-  own_keys.insert(own_keys.end(), {"link_layer", "mtu", "limits"});
+  own_keys.insert(own_keys.end(), {"link_layer", "mtu", "limits", "mode", "guest"});
   table.allow_keys(own_keys);
   if (const TomlValue* layer = table.find("link_layer")) {
     inherited.link_layer = static_cast<rdma::LinkLayer>(layer->choice(kLinkLayerNames));
   }
   if (const TomlValue* mtu = table.find("mtu")) inherited.mtu = read_mtu(*mtu);
   read_limits(table.table_or_empty("limits"), inherited.limits);
+  if (const TomlValue* mode = table.find("mode"))
+    inherited.mode = static_cast<BladeMode>(mode->choice(kModeNames));
+  read_guest(table.table_or_empty("guest"), inherited.guest);
   return inherited;
 }
 
@@ -143,10 +170,27 @@ void add_reference_hardware(PlanBuilder& builder, const TomlValue& origin, const
   builder.add_link({&origin, "a"}, {&origin, "b"});
 }
 
+// Loopback reaches no guest, so a lab that has one puts every blade on the emulated wire.
+void make_room_for_guests(const TomlValue& lab, const LabOptions& options, LabPlan& plan) {
+  const auto is_guest = [](const BladePlan& blade) { return blade.settings.mode != BladeMode::kHost; };
+  if (std::ranges::none_of(plan.blades, is_guest)) return;
+  if (plan.network == Network::kLoopback && (options.network || lab.find("network")))
+    throw InputError(
+        "guests cannot use the network 'loopback'; leave the network out, or choose 'namespace'");
+  plan.network = Network::kNamespace;
+  for (const BladePlan& blade : plan.blades) {
+    if (blade.settings.mode == BladeMode::kGuest || blade.settings.link_layer == rdma::LinkLayer::kEthernet)
+      continue;
+    throw InputError("blade {} is on InfiniBand in mode '{}'; in a lab with guests, only mode 'guest' can be",
+                     blade.name, name_of(blade.settings.mode));
+  }
+}
+
 void check_network(const TomlValue& lab, const LabPlan& plan) {
   if (plan.network != Network::kNamespace) return;
   for (const BladePlan& blade : plan.blades) {
-    if (blade.settings.link_layer == rdma::LinkLayer::kEthernet) continue;
+    if (blade.settings.link_layer == rdma::LinkLayer::kEthernet || blade.settings.mode != BladeMode::kHost)
+      continue;
     const std::string problem = fmt::format(
         "blade {} has InfiniBand adapters, and a network of its own needs Ethernet; choose the link layer "
         "'roce' or the network 'loopback'",
@@ -176,6 +220,9 @@ LabPlan parse_plan(std::string_view text, const LabOptions& options) {
   AdapterSettings settings = read_settings(
       lab, {"version", "network", "subnet_manager", "rack", "switch", "blade", "link", "fat_tree"}, {});
   settings.link_layer = options.link_layer.value_or(settings.link_layer);
+  settings.mode = options.mode.value_or(settings.mode);
+  settings.guest.kernel = options.kernel.value_or(settings.guest.kernel);
+  settings.guest.disk = options.disk.value_or(settings.guest.disk);
 
   PlanBuilder builder;
   if (describes_hardware(lab)) {
@@ -188,6 +235,9 @@ LabPlan parse_plan(std::string_view text, const LabOptions& options) {
   plan.network = options.network.value_or(static_cast<Network>(lab.choice_or("network", 0, kNetworkNames)));
   plan.subnet_manager = lab.boolean_or("subnet_manager", true) && !options.no_subnet_manager;
   if (!options.blades.empty()) keep_only_blades(plan, options.blades);
+  for (const auto& [name, mode] : options.blade_modes)
+    plan.blades[index_of_blade(plan, name)].settings.mode = mode;
+  make_room_for_guests(lab, options, plan);
   check_network(lab, plan);
   return plan;
 }

@@ -19,6 +19,10 @@ struct LabOptions {
   std::optional<Network> network;
   std::vector<std::string> blades;  // if any, only these
   bool no_subnet_manager = false;
+  std::optional<BladeMode> mode;
+  std::vector<std::pair<std::string, BladeMode>> blade_modes;  // these override any key
+  std::optional<std::string> kernel;
+  std::optional<std::string> disk;
 };
 
 LabPlan load_plan(const LabOptions& options);

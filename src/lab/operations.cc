@@ -101,6 +101,13 @@ json address(Lab& lab, const json& arguments) {
 
 json enter(Lab& lab, const json& arguments) {
   Blade& blade = lab.blade_named(arguments["blade"].get<std::string>());
+  if (blade.guest) {
+    if (blade.guest->state() == Guest::State::kRunning)
+      return {{"agent", (blade.guest->directory() / kAgentSocket).native()}};
+    throw Failure(
+        "blade {0} is not running; see `cnuas blade list`, and boot it with `cnuas blade start {0}`",
+        blade.plan->name);
+  }
   lab.enter(blade);
   return {{"root", blade.kernel->spec().root.native()}};
 }

@@ -23,10 +23,15 @@ inline constexpr std::size_t kMaxSwitches = 2048;
 // Whose IP stack a blade's programs use: the machine's, or one of the blade's own on its emulated adapters.
 enum class Network { kLoopback, kNamespace };
 
+// What a blade is: processes here, a virtual machine with our adapter, or one with Linux's Soft-RoCE instead.
+enum class BladeMode { kHost, kGuest, kSoftRoce };
+
 // In the order of the enumerators.
+inline const std::vector<std::string_view> kModeNames{"host", "guest", "soft-roce"};
 inline const std::vector<std::string_view> kNetworkNames{"loopback", "namespace"};
 inline const std::vector<std::string_view> kLinkLayerNames{"roce", "ib"};
 
+inline std::string_view name_of(BladeMode mode) { return kModeNames[static_cast<std::size_t>(mode)]; }
 inline std::string_view name_of(Network network) { return kNetworkNames[static_cast<std::size_t>(network)]; }
 inline std::string_view name_of(rdma::LinkLayer layer) {
   return kLinkLayerNames[static_cast<std::size_t>(layer)];
@@ -64,10 +69,21 @@ inline constexpr std::array<AdapterLimit, 12> kAdapterLimits{{
     {"max_rd_atomic", &rdma::NicLimits::max_rd_atomic},
 }};
 
+struct GuestSettings {
+  std::uint32_t memory_mib = 512;
+  std::uint32_t cpus = 1;
+  std::string provider = "cnuas";
+  // Absolute paths. Without them, Debian's kernel and this machine's files.
+  std::string kernel;
+  std::string disk;
+};
+
 struct AdapterSettings {
   rdma::LinkLayer link_layer = rdma::LinkLayer::kEthernet;
   ibv_mtu mtu = IBV_MTU_4096;
   rdma::NicLimits limits;
+  BladeMode mode = BladeMode::kHost;
+  GuestSettings guest;
 };
 
 struct BladePlan {

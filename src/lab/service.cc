@@ -63,6 +63,7 @@ const std::vector<Operation>& operations() {
   static const std::vector<Operation> kAll = [] {
     std::vector<Operation> all;
     add_lab_operations(all);
+    add_guest_operations(all);
     add_nic_operations(all);
     add_switch_operations(all);
     add_subnet_operations(all);

@@ -42,6 +42,7 @@ const std::vector<Operation>& operations();
 
 // Each subject's file adds its own.
 void add_lab_operations(std::vector<Operation>& all);
+void add_guest_operations(std::vector<Operation>& all);
 void add_nic_operations(std::vector<Operation>& all);
 void add_subnet_operations(std::vector<Operation>& all);
 void add_switch_operations(std::vector<Operation>& all);

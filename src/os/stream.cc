@@ -69,6 +69,7 @@ std::vector<Fd> Stream::take_descriptors(std::size_t size) {
 }
 
 void Stream::close() {
+  if (!closed() && on_close) on_close();
   watch_.reset();
   socket_ = Fd();
   unsent_.clear();

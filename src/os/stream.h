@@ -29,6 +29,8 @@ class Stream {
   // Also happens when the peer closes.
   void close();
   bool closed() const { return !socket_; }
+  // It must not destroy the stream.
+  std::function<void()> on_close;
 
  private:
   struct Attachment {

@@ -36,6 +36,19 @@ bool ManagedNode::route(std::optional<PortNumber> entry, const MadAddress& peer,
   return true;
 }
 
+bool ManagedNode::answer_locally(MutableBytes request) {
+  auto mad = read_as<Mad>(request);
+  auto smp = read_as<Smp>(request);
+  if (is_subnet_management(smp.header.management_class)) {
+    if (!subnet_agent_.answer(smp, 1)) return false;
+    write_over(request, smp);
+  } else {
+    performance_agent_.answer(mad);
+    write_over(request, mad);
+  }
+  return true;
+}
+
 void ManagedNode::consume_own() {
   const PortNumber port = info_.type == NodeType::kSwitch ? 0 : 1;
   for (const Mad& mad : std::exchange(own_, {})) {

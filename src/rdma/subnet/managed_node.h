@@ -19,6 +19,8 @@ class ManagedNode {
   const NodeInfo& info() const { return info_; }
   MadPort& mads() { return mads_; }
   SubnetAgent& agent() { return subnet_agent_; }
+  // For an adapter's driver: turns a request to either agent into its response. False if there is none.
+  bool answer_locally(MutableBytes request);
 
  private:
   ManagedNode(Scheduler& scheduler, std::unique_ptr<Hardware> hardware);

@@ -1,0 +1,21 @@
+// Guest blades, from the side of `cnuas`: all that is too slow for the daemon, or needs the user's terminal.
+#pragma once
+
+#include "cli/command.h"
+#include "lab/lab_directory.h"
+
+namespace cnuas::cli {
+
+void add_guest_commands(std::vector<Command>& commands);
+
+// For a lab that has just come up. Returns when its guests take commands, or ends the lab and throws.
+void boot_guests(const lab::LabDirectory& directory, bool temporary);
+
+// Gives the program's exit status, or dies of the signal that it died of.
+int exec_in_guest(const std::string& blade, const std::filesystem::path& agent_socket,
+                  const std::vector<std::string>& command);
+
+// Passes keys to the socket and its output to the terminal, until Ctrl-].
+void attach_terminal(const std::filesystem::path& socket);
+
+}  // namespace cnuas::cli

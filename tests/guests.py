@@ -1,0 +1,96 @@
+"""What the tests of guest blades share. Timeouts are generous, because guests run without KVM."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+BOOT = 1200  # the first also fetches a kernel and builds the drivers
+SLOW = 300
+BUSYBOX = "/run/cnuas/busybox"
+
+needs_qemu = pytest.mark.skipif(not shutil.which(os.environ.get("CNUAS_QEMU", "qemu-system-x86_64")),
+                                reason="QEMU is missing: install qemu-system-x86")
+
+
+def boot(make, *arguments, file=None):
+    """`make` is one of the fixtures that make labs."""
+    lab = make(up=False)
+    lab.cnuas("up", *([lab.write("lab.toml", file)] if file else []), *arguments, timeout=BOOT)
+    return lab
+
+
+def sh(lab, blade, script, **options):
+    """Gives the output of a script that must succeed."""
+    return lab.run(blade, "sh", "-ec", script, **{"timeout": SLOW, **options}).stdout
+
+
+def listening(lab, blade, rdma_cm=False):
+    """A `ready` for Lab.serve(), which cannot see into a guest by itself."""
+    if rdma_cm:
+        return lambda _: "LISTEN" in lab.run(blade, "rdma", "resource", "show", "cm_id").stdout
+    return lambda _: " 0A " in lab.run(blade, "cat", "/proc/net/tcp", "/proc/net/tcp6").stdout
+
+
+def pair(lab, server, client, *command):
+    """Runs a pingpong or perftest, and gives what the client printed."""
+    return lab.pair(server, client, *command, ready=listening(lab, server), timeout=SLOW)[1].stdout
+
+
+def perftest(lab, server, client, program, *options, iterations=50):
+    output = pair(lab, server, client, program, "-F", "-n", iterations, *options)
+    assert re.search(rf"^ *\d+ +{iterations} ", output, re.MULTILINE), output
+
+
+def rping(lab, server, client, server_is_guest=True):
+    common = ["-a", lab.address(server), "-V", "-v", "-C", 20, "-S", 6000]
+    ready = listening(lab, server, rdma_cm=True) if server_is_guest else "rdma_listen"
+    _, caller = lab.pair(server, client, "stdbuf", "-oL", "rping", "-s", "-d", *common, ready=ready,
+                         client=["rping", "-c", *common], timeout=SLOW)
+    assert caller.stdout.count("ping data: rdma-ping-") == 20
+
+
+def assert_kernel_is_calm(lab, *blades):
+    for blade in blades:
+        log = lab.run(blade, BUSYBOX, "dmesg").stdout
+        assert not re.search(r"WARNING|BUG|Oops|Call Trace|leak", log), log[-6000:]
+
+
+NVME_TARGET = """
+modprobe nvmet-rdma
+cd /sys/kernel/config/nvmet
+truncate -s 16M /dev/shm/disk
+mkdir subsystems/test subsystems/test/namespaces/1 ports/1
+echo 1 >subsystems/test/attr_allow_any_host
+echo 1 >subsystems/test/namespaces/1/buffered_io
+printf /dev/shm/disk >subsystems/test/namespaces/1/device_path
+echo 1 >subsystems/test/namespaces/1/enable
+echo rdma >ports/1/addr_trtype
+echo ipv4 >ports/1/addr_adrfam
+echo {address} >ports/1/addr_traddr
+echo 4420 >ports/1/addr_trsvcid
+ln -s "$PWD/subsystems/test" ports/1/subsystems/
+"""
+
+NVME_HOST = """
+modprobe nvme-rdma
+echo transport=rdma,traddr={address},trsvcid=4420,nqn=test,keep_alive_tmo=120 >/dev/nvme-fabrics
+until [ -b /dev/nvme0n1 ]; do sleep 0.1; done
+dd if=written of=/dev/nvme0n1 bs=1M oflag=direct status=none
+dd if=written of=/dev/nvme0n1 bs=4k count=16 oflag=direct status=none
+dd if=/dev/nvme0n1 of=read bs=260k iflag=direct status=none
+echo 1 >/sys/class/nvme/nvme0/delete_controller
+"""
+
+
+def check_nvme(lab, target, host):
+    """Writes a disk over RDMA, then compares the target's own file and what is read back."""
+    data = os.urandom(16 << 20)
+    (lab.work / "written").write_bytes(data)
+    (lab.work / "written").chmod(0o644)
+    sh(lab, target, NVME_TARGET.format(address=lab.address(target)))
+    sh(lab, host, NVME_HOST.format(address=lab.address(target)))
+    sh(lab, target, "cp /dev/shm/disk stored; rm /sys/kernel/config/nvmet/ports/1/subsystems/test")
+    assert (lab.work / "stored").read_bytes() == data
+    assert (lab.work / "read").read_bytes() == data
