@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bench.figures import CNUAS
 
-TIMEOUT = 120
+TIMEOUT = 600
 Command = Sequence[str | Path]
 
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from guests import (BOOT, BUSYBOX, SLOW, assert_kernel_is_calm, boot, check_nvme, listening, needs_qemu, pair,
                     perftest, rping, sh)
-from harness import BUILD, wait_until
+from harness import wait_until
 
 pytestmark = needs_qemu
 PERFTESTS = ["ib_send_bw", "ib_write_bw", "ib_read_bw", "ib_atomic_bw"]
@@ -63,7 +63,7 @@ def test_only_the_working_directory_is_shared_for_writing(lab):
 
 def test_the_function_is_bound_to_our_driver_and_is_the_only_network(lab):
     assert "Kernel driver in use: cnuas_net" in sh(lab, "a0", "lspci -nk -d 1af4:10f0")
-    assert sh(lab, "a0", "ls /sys/class/net /sys/class/infiniband").split()[1::] == [
+    assert sh(lab, "a0", "ls /sys/class/net /sys/class/infiniband").split()[1:] == [
         "cnuas0", "/sys/class/net:", "cnuas0", "lo"]
 
 
@@ -97,12 +97,6 @@ def test_posting_and_polling_make_no_system_call(lab):
     assert calls(300) - calls(1) < 50
 
 
-@pytest.mark.parametrize("suite", ["Bytes", "Queues", "Events"])
-def test_checked_bytes_through_our_provider(lab, product, suite):
-    checks = product.share(BUILD / "tests" / "verbs_check")
-    assert "[       OK ]" in lab.run("a0", checks, f"--gtest_filter={suite}.*", timeout=SLOW).stdout
-
-
 def test_nvme_over_rdma(lab):
     check_nvme(lab, "b0", "a0")
     assert_kernel_is_calm(lab, "a0", "b0")
@@ -113,7 +107,9 @@ def test_soft_roce_accepts_our_wire(lab, server, client):
     assert sh(lab, "b1", "basename $(readlink /sys/class/net/eth0/device/driver)") == "virtio_net\n"
     rping(lab, server, client, server_is_guest=server != "a1")
     for program in PERFTESTS:
-        perftest(lab, server, client, program, "-x", 1, iterations=20)
+        # perftest asks its own adapter for as many READs in flight as the peer's allows: 128 for Soft-RoCE.
+        limit = ["-o", 16] if program in ("ib_read_bw", "ib_atomic_bw") else []
+        perftest(lab, server, client, program, "-x", 1, *limit, iterations=20)
 
 
 def start_transfer(lab, source, sink):

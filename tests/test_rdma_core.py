@@ -29,7 +29,7 @@ json.dump({"failed": failed, "passed": result.testsRun - len(failed) - len(resul
 """
 
 
-def run_suite(lab, *arguments, leave_out=()):
+def run_suite(lab, *arguments, leave_out=(), timeout=300):
     if not (SUITE / "run_tests.py").exists():
         pytest.skip(f"{SUITE} is missing: install python3-pyverbs, with dpkg not excluding /usr/share/doc")
     (lab.work / "tests").mkdir(exist_ok=True)
@@ -37,7 +37,8 @@ def run_suite(lab, *arguments, leave_out=()):
         content = gzip.decompress(source.read_bytes()) if source.suffix == ".gz" else source.read_bytes()
         (lab.work / "tests" / source.name.removesuffix(".gz")).write_bytes(content)
     lab.write("leave_out.json", json.dumps(leave_out))
-    run = lab.run("a0", "/usr/bin/python3", lab.write("runner.py", RUNNER), "--dev", "rxe0", *arguments, timeout=300)
+    runner = lab.write("runner.py", RUNNER)
+    run = lab.run("a0", "/usr/bin/python3", runner, "--dev", "rxe0", *arguments, timeout=timeout)
     result = json.loads((lab.work / "result.json").read_text())
     assert result["failed"] == [], run.output
     return result["passed"]

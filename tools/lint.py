@@ -89,7 +89,8 @@ def main() -> int:
     os.chdir(ROOT)
 
     files = project_files(arguments.paths)
-    cpp = [name for name in files if name.endswith((".cc", ".h"))]
+    guest_c = [name for name in files if name.startswith("guest/") and name.endswith((".c", ".h"))]
+    cpp = [name for name in files if name.endswith((".cc", ".h")) and name not in guest_c]
     python = [name for name in files if name.endswith(".py")]
     shell = [name for name in files if name.endswith(".sh") or name in SCRIPTS_WITHOUT_SUFFIX]
     if arguments.format:
@@ -97,6 +98,7 @@ def main() -> int:
 
     verdicts = {
         "clang-format": passes(["clang-format", "--dry-run", "--Werror"], cpp),
+        "checkpatch": passes(["tools/lint_guest.sh"], guest_c),
         "layers": layers_hold(cpp),
         "shellcheck": passes(["shellcheck"], shell),
         "flake8": passes([sys.executable, "-m", "flake8"], python),
@@ -105,7 +107,7 @@ def main() -> int:
         "clang-tidy": tidy_passes([name for name in cpp if name.endswith(".cc")]),
     }
     failed = [name for name, clean in verdicts.items() if not clean]
-    checked = len(cpp + python + shell)
+    checked = len(cpp + guest_c + python + shell)
     print(f"lint: failed: {', '.join(failed)}" if failed else f"lint: {checked} files clean")
     return 1 if failed else 0
 

@@ -154,7 +154,7 @@ static bool open_streams(struct session *session, __u32 terminal_size, int *thei
 
 static void start(__u32 number, char *body, size_t size)
 {
-	static char refusal[] = "cnuas: the guest cannot start another program\n";
+	static const char refusal[] = "cnuas: the guest cannot run another program\n";
 	const struct cnuas_agent_start *request = (void *)body;
 	struct session *session = find_session(0);
 	int theirs[STREAMS] = { -1, -1, -1 };
@@ -186,7 +186,7 @@ static void start(__u32 number, char *body, size_t size)
 			return;
 		end_session(session);
 	}
-	tell(number, CNUAS_AGENT_OUTPUT, STDERR_FILENO, refusal, strlen(refusal));
+	tell(number, CNUAS_AGENT_OUTPUT, STDERR_FILENO, (void *)refusal, strlen(refusal));
 	tell(number, CNUAS_AGENT_EXIT, W_EXITCODE(126, 0), NULL, 0);
 }
 

@@ -43,7 +43,10 @@ borrow_host_files() {
       case $name in
         /bin | /etc | /lib* | /sbin | /usr) overlay "$path" "$name" ;;
         /tmp | /var) overlay "/host$name" "$name" ;;
-        *) mkdir "/new$name" && mount --bind "/host$name" "/new$name" || true ;;
+        *)
+          mkdir "/new$name"
+          mount --bind "/host$name" "/new$name" || true
+          ;;
       esac
     fi
   done

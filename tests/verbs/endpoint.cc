@@ -30,7 +30,7 @@ ibv_context* open_device(int index) {
   ibv_context* context = nullptr;
   errno = ENODEV;
   for (ibv_device* device : std::span(devices, count)) {
-    if (device->name == "rxe" + std::to_string(index)) context = ibv_open_device(device);
+    if (std::string_view(device->name).ends_with(std::to_string(index))) context = ibv_open_device(device);
   }
   ibv_free_device_list(devices);
   return require(context, "ibv_open_device");

@@ -167,7 +167,9 @@ void misbehave(Guest& guest, RandomStream& random) {
   };
   cnuas_command command = guest.log[random.below(guest.log.size())];
   switch (random.below(7)) {
-    case 0: return guest.vnic->write(random.below(2) != 0, 4 * (random.below(16) | 4), 4, odd());
+    case 0:
+      return guest.vnic->write(random.below(2) != 0, static_cast<std::uint32_t>(4 * (random.below(16) | 4)),
+                               4, odd());
     case 1: guest.at<std::uint64_t>(random.below(9) * kPage + 8 * random.below(96)) = odd(); break;
     case 2:
       return guest.post(
