@@ -186,7 +186,8 @@ def test_blades_have_names_addresses_and_interfaces(lab):
         assert [name for _, name in socket.if_nameindex()] == ["lo", "cnuas0"]
         assert socket.if_indextoname(socket.if_nametoindex("cnuas0")) == "cnuas0"
         SIOCGIFADDR = 0x8915
-        assert socket.inet_ntoa(fcntl.ioctl(socket.socket(), SIOCGIFADDR, struct.pack("40s", b"cnuas0"))[20:24]) == "{own}"
+        answer = fcntl.ioctl(socket.socket(), SIOCGIFADDR, struct.pack("40s", b"cnuas0"))
+        assert socket.inet_ntoa(answer[20:24]) == "{own}"
         assert subprocess.check_output(["hostname", "-I"], text=True).split() == ["{own}"]
         """)
 
@@ -258,9 +259,7 @@ def test_under_address_sanitizer(make_lab):
 
 
 def test_under_valgrind(lab):
-    # Without Valgrind's headers built in, libibverbs sends commands whose padding is not initialised.
-    valgrind = ["valgrind", "--undef-value-errors=no", "--error-exitcode=9"]
-    server, client = lab.pair("a0", "b0", *valgrind, *PINGPONG)
+    server, client = lab.pair("a0", "b0", "valgrind", "--error-exitcode=9", *PINGPONG)
     assert "20 iters" in server.stdout and "invalid data" not in server.output
     assert "ERROR SUMMARY: 0 errors" in client.stderr
 

@@ -80,17 +80,19 @@ def test_qperf(lab):
     assert len(re.findall(r"^\s+(bw|latency|msg_rate)\s+=", client.stdout, re.MULTILINE)) == len(tests)
 
 
-@pytest.mark.parametrize("options", [["-t", "tag_bw"], ["-t", "put_bw", "-x", "rc_verbs", "-d", "rxe0:1", "-D", "zcopy"]],
+@pytest.mark.parametrize("options", ["-t tag_bw", "-t put_bw -x rc_verbs -d rxe0:1 -D zcopy"],
                          ids=["chosen-by-ucx", "rc-verbs"])
 def test_ucx_perftest(lab, options):
+    client = ["ucx_perftest", "a0", "-n", 200, "-s", 65536, *options.split()]
     with crossing_to_a0(lab, 200 * 65536):
-        lab.pair("a0", "b0", "ucx_perftest", client=["ucx_perftest", "a0", "-n", 200, "-s", 65536, *options])
+        lab.pair("a0", "b0", "ucx_perftest", client=client)
 
 
 @pytest.mark.parametrize("endpoint, size", [("dgram", 1024), ("msg", 65536), ("rdm", 65536)])
 def test_fi_pingpong(lab, endpoint, size):
+    command = ["fi_pingpong", "-p", "verbs", "-c", "-e", endpoint, "-I", 20, "-S", size]
     with crossing_to_a0(lab, 20 * size):
-        _, client = lab.pair("a0", "b0", "fi_pingpong", "-p", "verbs", "-c", "-e", endpoint, "-I", 20, "-S", size)
+        _, client = lab.pair("a0", "b0", *command)
     assert "=20" in client.stdout
 
 

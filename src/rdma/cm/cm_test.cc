@@ -246,6 +246,15 @@ TEST_P(Cm, AQueuePairThatConnectsTwiceEndsItsStaleConnection) {
   EXPECT_THAT(caller.kinds(), ElementsAre(kDisconnected));
 }
 
+TEST_P(Cm, AQueuePairMayConnectAgainOnceItsPeerHasGone) {
+  auto [caller, callee] = connected();
+  const std::uint32_t qp = callee.id->qp_attributes(IBV_QPS_RTR).values.dest_qp_num;
+  callee.id.reset();
+  routed().id->connect({.qp = qp});
+  settle();
+  EXPECT_EQ(requests.size(), 2);
+}
+
 TEST_P(Cm, AnAddressThatNobodyHasTimesOutWhenTheCallerSaid) {
   User& caller = client.user();
   caller.id->resolve_address({}, at(kServerIp + 1, kPort), 2500ms);

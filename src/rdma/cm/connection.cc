@@ -353,6 +353,7 @@ void Connection::wind_up() {
     reject(state_ == State::kReqSent ? RejectReason::kTimeout : RejectReason::kConsumerDefined, {});
   } else {
     disconnect();
+    release_peer_qp();
   }
 }
 
@@ -379,9 +380,13 @@ bool Connection::claim_peer_qp() {
   return holds_peer_qp_;
 }
 
+void Connection::release_peer_qp() {
+  if (std::exchange(holds_peer_qp_, false)) agent_.release_peer_qp({peer_guid_, agreed_.dest_qp_num});
+}
+
 // The time-wait lasts until no packet of the connection can still be on its way.
 void Connection::close(State state, std::optional<EventKind> last) {
-  if (std::exchange(holds_peer_qp_, false)) agent_.release_peer_qp({peer_guid_, agreed_.dest_qp_num});
+  release_peer_qp();
   state_ = state;
   end(2 * duration_of(path_.packet_lifetime), last);
 }

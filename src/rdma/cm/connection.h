@@ -61,6 +61,7 @@ class Connection final : public Conversation {
   Message message(MessageType type) const;
   std::optional<RejectReason> fault_in(const Message& request);
   bool claim_peer_qp();
+  void release_peer_qp();
   void close(State state, std::optional<EventKind> last = std::nullopt);
   void become_established();
   void report_disconnection(int status);

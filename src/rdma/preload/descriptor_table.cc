@@ -8,7 +8,7 @@
 
 namespace cnuas::rdma::preload::descriptor_table {
 
-constinit std::array<std::atomic<OpenFile*>, kSize> files{};
+constinit std::array<OpenFile*, kSize> files{};
 
 namespace {
 
@@ -46,7 +46,7 @@ std::atomic<int>* role_of(int fd) {
 void drop_hidden(std::atomic<int>& role) {
   const int fd = role.exchange(-1);
   if (fd < 0) return;
-  files[fd] = nullptr;
+  std::atomic_ref(files[fd]) = nullptr;
   CNUAS_NEXT(close)(fd);
 }
 
@@ -60,7 +60,7 @@ void forget(int fd) {
   OpenFile* file = peek(fd);
   if (file == nullptr) return;
   std::atomic<int>* role = role_of(fd);
-  files[fd] = nullptr;
+  std::atomic_ref(files[fd]) = nullptr;
   if (role != nullptr) {
     *role = -1;
   } else {
@@ -94,7 +94,7 @@ bool enter(int fd, OpenFile& file) {
   if (static_cast<unsigned>(fd) >= kSize) return false;
   forget(fd);
   used_size = std::max<unsigned>(used_size, fd + 1);
-  files[fd] = &file;
+  std::atomic_ref(files[fd]) = &file;
   return true;
 }
 

@@ -11,11 +11,12 @@ namespace cnuas::rdma::preload::descriptor_table {
 
 // Linux's usual ceiling. Pages of the table that are never written cost nothing.
 inline constexpr unsigned kSize = 1 << 20;
-extern constinit std::array<std::atomic<OpenFile*>, kSize> files;
+extern constinit std::array<OpenFile*, kSize> files;
 
 // All that a call on any other descriptor pays. The file lasts only while the program keeps `fd` open.
 inline OpenFile* peek(int fd) {
-  return static_cast<unsigned>(fd) < kSize ? files[fd].load(std::memory_order_acquire) : nullptr;
+  return static_cast<unsigned>(fd) < kSize ? std::atomic_ref(files[fd]).load(std::memory_order_acquire)
+                                           : nullptr;
 }
 
 // Makes `fd` the program's descriptor for the file. False if its number is too high.

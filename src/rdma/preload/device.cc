@@ -129,7 +129,16 @@ bool parse_ucma(std::span<const char> bytes, std::uint32_t number, Command& comm
   return header.cmd == number;
 }
 
-ssize_t write_connection_manager(OpenFile& file, std::span<const char> bytes) {
+bool has_no_event(int fd) {
+  char byte = 0;
+  return recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+}
+
+ssize_t write_connection_manager(OpenFile& file, int fd, std::span<const char> bytes) {
+  // Some programs ask for events in a tight loop, which should not keep the daemon busy.
+  if (rdma_ucm_get_event get{}; parse_ucma(bytes, RDMA_USER_CM_CMD_GET_EVENT, get) && has_no_event(fd)) {
+    return -EAGAIN;
+  }
   Message message{.request = {.call = host::Call::kWrite}, .body = bytes};
   // The one command that points to more of its input.
   if (rdma_ucm_set_option option{}; parse_ucma(bytes, RDMA_USER_CM_CMD_SET_OPTION, option)) {
@@ -208,7 +217,7 @@ std::optional<ssize_t> write_device(int fd, std::span<const char> bytes) {
     if (!file.confirm()) return std::nullopt;
     switch (file->kind) {
       case FileKind::kVerbs: return write_verbs_command(*file, bytes);
-      case FileKind::kConnectionManager: return write_connection_manager(*file, bytes);
+      case FileKind::kConnectionManager: return write_connection_manager(*file, fd, bytes);
       case FileKind::kManagement: return write_mad(*file, fd, bytes);
       case FileKind::kAsyncEvents: break;
     }
