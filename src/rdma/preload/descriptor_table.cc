@@ -34,6 +34,8 @@ class Lock {
 // A child of vfork() has descriptors of its own but its parent's memory, so it must leave the table alone.
 bool table_is_ours() { return getpid() == owner; }
 
+void set_entry(int fd, OpenFile* file) { std::atomic_ref<OpenFile*>{files[fd]}.store(file); }
+
 std::atomic<int>* role_of(int fd) {
   OpenFile* file = peek(fd);
   if (file == nullptr) return nullptr;
@@ -46,7 +48,7 @@ std::atomic<int>* role_of(int fd) {
 void drop_hidden(std::atomic<int>& role) {
   const int fd = role.exchange(-1);
   if (fd < 0) return;
-  std::atomic_ref(files[fd]) = nullptr;
+  set_entry(fd, nullptr);
   CNUAS_NEXT(close)(fd);
 }
 
@@ -60,7 +62,7 @@ void forget(int fd) {
   OpenFile* file = peek(fd);
   if (file == nullptr) return;
   std::atomic<int>* role = role_of(fd);
-  std::atomic_ref(files[fd]) = nullptr;
+  set_entry(fd, nullptr);
   if (role != nullptr) {
     *role = -1;
   } else {
@@ -94,7 +96,7 @@ bool enter(int fd, OpenFile& file) {
   if (static_cast<unsigned>(fd) >= kSize) return false;
   forget(fd);
   used_size = std::max<unsigned>(used_size, fd + 1);
-  std::atomic_ref(files[fd]) = &file;
+  set_entry(fd, &file);
   return true;
 }
 
