@@ -5,12 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 pytest.register_assert_rewrite("guests", "harness")
-from harness import OTHER_RDMA_CORE, Lab, Product  # noqa: E402
-
-
-def pytest_runtest_setup(item):
-    if OTHER_RDMA_CORE and item.path.name == "test_rdma_core.py":
-        pytest.skip("needs that rdma-core's own pyverbs; Debian's is tied to Debian's libibverbs")
+from harness import Lab, Product  # noqa: E402
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ conftest.py turns these classes into fixtures.
 import json
 import os
 import pwd
+import re
 import shutil
 import signal
 import socket
@@ -15,6 +16,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
@@ -82,6 +85,8 @@ class Process:
         except subprocess.TimeoutExpired:
             self.kill()
             raise AssertionError(f"not finished after {timeout} s: {self!r}") from None
+        if OTHER_RDMA_CORE and re.search(r"IBVERBS_PRIVATE_\d+' not found .*/pyverbs/", self.stderr):
+            pytest.skip("needs that rdma-core's own pyverbs; Debian's is tied to Debian's libibverbs")
         assert not check or self.returncode == 0, repr(self)
         return self
 
