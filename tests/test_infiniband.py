@@ -275,7 +275,7 @@ def test_a_roce_lab_has_no_subnet(make_lab):
 
 
 UMAD_PROGRAM = """
-import errno, fcntl, os, select, struct
+import errno, fcntl, os, select, struct, time
 
 def failure(call, *arguments):
     try:
@@ -321,6 +321,9 @@ assert failure(os.open, "/dev/infiniband/issm0", os.O_NONBLOCK) == errno.EAGAIN
 
 print("waiting", flush=True)
 assert failure(os.read, device, 320) == errno.EIO
+began = time.monotonic()
+assert failure(os.read, device, 320) == errno.EIO
+assert time.monotonic() - began > 0.05, "a program that retries would spin"
 """
 
 

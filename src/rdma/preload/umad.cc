@@ -58,8 +58,11 @@ ssize_t read_mad(OpenFile& file, int fd, std::span<char> buffer) {
   const ssize_t size = recv(fd, buffer.data(), buffer.size(), MSG_DONTWAIT);
   if (size == host::kLongMadToken) return read_long_message(file, buffer);
   if (size > 0) return size;
-  if (size == 0 || errno == ECONNRESET) return -EIO;  // the lab is gone
-  return errno == ENOTSOCK ? -EINVAL : -errno;
+  if (size < 0 && errno != ECONNRESET) return errno == ENOTSOCK ? -EINVAL : -errno;
+  // The lab is gone. OpenSM logs the error and reads again, for ever, and at full speed it would fill the
+  // disk.
+  if (file.lab_is_gone.exchange(true)) usleep(100'000);
+  return -EIO;
 }
 
 // Whatever is out of the ordinary makes a call, and so gets its errno.
