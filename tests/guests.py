@@ -34,8 +34,9 @@ def listening(lab, blade, rdma_cm=False):
 
 
 def pair(lab, server, client, *command):
-    """Runs a pingpong or perftest, and gives what the client printed."""
-    return lab.pair(server, client, *command, ready=listening(lab, server), timeout=SLOW)[1].stdout
+    """Runs a pingpong or perftest, and gives what both print. A pingpong's server checks the data."""
+    programs = lab.pair(server, client, *command, ready=listening(lab, server), timeout=SLOW)
+    return "".join(program.stdout for program in programs)
 
 
 def perftest(lab, server, client, program, *options, iterations=50):

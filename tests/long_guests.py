@@ -85,9 +85,10 @@ def test_a_disk_and_a_kernel_of_ones_own(make_lab):
     before = (lab.work / "disk.img").read_bytes()
     kernel, = Path(lab.product.environment["CNUAS_CACHE"]).glob("guest/debian/boot/vmlinuz-*")
 
-    lab.cnuas("up", "--mode", "guest", "--blades", "a0", "--disk", "disk.img", "--kernel", kernel, timeout=BOOT)
-    seen = lab.run("a0", BUSYBOX, "sh", "-c", "cat /etc/origin; ls /sys/class/infiniband; echo x >made").stdout
-    assert seen == "my disk\nrxe0\n"
+    own = ["--disk", "disk.img", "--kernel", kernel]
+    lab.cnuas("up", "--mode", "guest", "--blades", "a0", *own, timeout=BOOT)
+    seen = lab.run("a0", BUSYBOX, "sh", "-c", "cat /etc/origin; ls /sys/class/infiniband; echo x >made")
+    assert seen.stdout == "my disk\nrxe0\n"
     assert os.path.exists(lab.work / "made")
     lab.cnuas("down")
     assert (lab.work / "disk.img").read_bytes() == before

@@ -112,6 +112,14 @@ def test_soft_roce_accepts_our_wire(lab, server, client):
         perftest(lab, server, client, program, "-x", 1, *limit, iterations=20)
 
 
+@pytest.mark.parametrize("client, kind, gid", [("a0", "rc", 0), ("a0", "ud", 1), ("a1", "uc", 1),
+                                               ("a1", "ud", 0)])
+def test_soft_roce_on_the_other_transports_and_on_ipv6(lab, client, kind, gid):
+    assert "invalid data" not in pair(lab, "b1", client, f"ibv_{kind}_pingpong", "-g", gid, "-ce", "-n", 20)
+    counters = lab.adapter(client)["counters"]
+    assert counters["drop_bad_icrc"] == counters["drop_malformed"] == 0
+
+
 def start_transfer(lab, source, sink):
     command = ["ib_write_bw", "-F", "-D", 1000]
     server = lab.serve(sink, *command, ready=listening(lab, sink), timeout=SLOW)

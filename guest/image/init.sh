@@ -102,6 +102,7 @@ configure_network() {
   ip link set lo up
   echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore
   echo 2 >/proc/sys/net/ipv4/conf/all/arp_announce
+  echo 1 >/proc/sys/net/ipv4/conf/all/accept_local
   while read -r address; do
     echo 0 >"/proc/sys/net/ipv6/conf/$1$index/accept_dad"
     ip address add "$address/16" dev "$1$index"

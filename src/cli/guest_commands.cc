@@ -47,15 +47,15 @@ bool kvm_works() {
 json describe_qemu() {
   std::string qemu = variable_or("CNUAS_QEMU", "qemu-system-x86_64");
   if (qemu.find('/') != std::string::npos) qemu = fs::absolute(qemu);
-  const os::CommandResult devices = os::run_command({qemu, "-device", "help"});
-  if (devices.status != 0) {
+  // Asking for the list of all devices would load every one of QEMU's modules.
+  const os::CommandResult vfio_user = os::run_command({qemu, "-device", "vfio-user-pci,help"});
+  if (vfio_user.status > 1) {
     throw Failure("{}guests need QEMU; install the package qemu-system-x86, or name another in CNUAS_QEMU",
-                  devices.output);
+                  vfio_user.output);
   }
-  const auto offers = [&](const char* device) { return devices.output.find(device) != std::string::npos; };
-  if (!offers("vfio-user-pci") && !offers("x-pci-proxy-dev"))
-    throw Failure("{} has neither vfio-user-pci nor x-pci-proxy-dev; name another QEMU in CNUAS_QEMU", qemu);
-  return {{"qemu", qemu}, {"vfio_user", offers("vfio-user-pci")}, {"kvm", kvm_works()}};
+  return {{"qemu", qemu},
+          {"vfio_user", vfio_user.output.find("socket=") != std::string::npos},
+          {"kvm", kvm_works()}};
 }
 
 // The script shows its progress, and the reason if it fails, on our standard error.
@@ -114,8 +114,8 @@ void wait_while(const LabDirectory& directory, const std::string& state, Names b
   }
 }
 
-// With no name, every guest. `arguments` are added to those of each start.
-void boot(const LabDirectory& directory, const std::optional<std::string>& name, json arguments) {
+// With no name, every guest.
+void boot(const LabDirectory& directory, const std::optional<std::string>& name) {
   std::map<std::string, std::vector<std::string>> by_kernel;
   const json listed = lab::call(directory, "blade list", json::object());
   for (const json& blade : listed["blades"]) {
@@ -124,7 +124,10 @@ void boot(const LabDirectory& directory, const std::optional<std::string>& name,
   }
   if (by_kernel.empty()) return;
 
-  arguments.update(describe_qemu());
+  json arguments = describe_qemu();
+  std::error_code deleted;
+  const fs::path work = fs::current_path(deleted);
+  arguments["work"] = deleted ? "/" : work.native();
   Names booting;
   for (const auto& [kernel, blades] : by_kernel) {
     arguments["image"] = build_image(kernel);
@@ -146,7 +149,7 @@ int change_power(const Arguments& arguments, bool stop, bool start) {
   // Asking for the console refuses a blade that is no guest.
   lab::call(directory, stop ? "blade stop" : "blade console", {{"blade", blade}});
   wait_while(directory, "stopping", {blade});
-  if (start) boot(directory, blade, json::object());
+  if (start) boot(directory, blade);
   const char* state = start ? "running" : "stopped";
   fmt::print("{}\n", arguments.has("--json") ? lab::json_text({{"blade", blade}, {"state", state}}, 2)
                                              : fmt::format("Blade {} is {}.", blade, state));
@@ -164,10 +167,8 @@ int show_console(const Arguments& arguments) {
 }  // namespace
 
 void boot_guests(const LabDirectory& directory, bool temporary) {
-  std::error_code deleted;
-  const fs::path work = fs::current_path(deleted);
   try {
-    boot(directory, std::nullopt, {{"work", deleted ? "/" : work.native()}});
+    boot(directory, std::nullopt);
   } catch (const std::exception&) {
     lab::stop_daemon(directory, temporary);
     throw;

@@ -57,7 +57,7 @@ json start(Lab& lab, const json& arguments) {
   Machine machine = blade.guest->machine();
   machine.qemu = arguments.value("qemu", machine.qemu);
   machine.image = arguments.value("image", machine.image.native());
-  machine.work = arguments.value("work", machine.work.native());
+  if (machine.work.empty()) machine.work = arguments.value("work", "");
   machine.kvm = arguments.value("kvm", machine.kvm);
   if (arguments.contains("vfio_user")) {
     machine.transport = arguments["vfio_user"] == true ? pci::Transport::kVfioUser : pci::Transport::kProxy;
@@ -88,16 +88,17 @@ void add_guest_operations(std::vector<Operation>& all) {
   all.push_back(
       {"blade", "List the blades, or start, stop or look into a guest", {}, false, list, render_list});
   all.push_back({"blade list", "Show each blade's mode and state", {}, false, list, render_list});
-  all.push_back({"blade start",
-                 "Begin to boot a guest; what is left out is as at its last start",
-                 {blade,
-                  {"qemu", "The emulator's command", Kind::kText, Use::kNamed},
-                  {"image", "The directory of its kernel and initramfs", Kind::kText, Use::kNamed},
-                  {"work", "The directory that it may write to", Kind::kText, Use::kNamed},
-                  {"kvm", "Whether to use KVM", Kind::kBoolean, Use::kNamed},
-                  {"vfio_user", "Whether QEMU has vfio-user", Kind::kBoolean, Use::kNamed}},
-                 true,
-                 start});
+  all.push_back(
+      {"blade start",
+       "Begin to boot a guest; what is left out is as at its last start",
+       {blade,
+        {"qemu", "The emulator's command", Kind::kText, Use::kNamed},
+        {"image", "The directory of its kernel and initramfs", Kind::kText, Use::kNamed},
+        {"work", "The directory that it may write to; the first given stays", Kind::kText, Use::kNamed},
+        {"kvm", "Whether to use KVM", Kind::kBoolean, Use::kNamed},
+        {"vfio_user", "Whether QEMU has vfio-user", Kind::kBoolean, Use::kNamed}},
+       true,
+       start});
   all.push_back({"blade stop", "Cut a guest's power", {blade}, true, stop});
   all.push_back({"blade console", "Say where a guest's console is", {blade}, false, console});
 }

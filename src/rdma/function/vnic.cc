@@ -154,8 +154,7 @@ class Vnic final : public pci::Function {
 
 }  // namespace
 
-std::unique_ptr<pci::Function> make_vnic(Scheduler& scheduler, Nic& nic, pci::Bus& bus,
-                                         Agents agent) {
+std::unique_ptr<pci::Function> make_vnic(Scheduler& scheduler, Nic& nic, pci::Bus& bus, Agents agent) {
   return std::make_unique<Vnic>(scheduler, nic, bus, std::move(agent));
 }
 

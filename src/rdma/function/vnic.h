@@ -14,7 +14,6 @@ struct Agents {
 };
 
 // The adapter must outlive the function, and is left with nothing that the guest made.
-std::unique_ptr<pci::Function> make_vnic(Scheduler& scheduler, Nic& nic, pci::Bus& bus,
-                                         Agents agent);
+std::unique_ptr<pci::Function> make_vnic(Scheduler& scheduler, Nic& nic, pci::Bus& bus, Agents agent);
 
 }  // namespace cnuas::rdma::function
