@@ -53,8 +53,11 @@ json report_on_adapter(Lab& lab, const Blade& blade, std::size_t index) {
   report["qps"] = report["listeners"] = report["neighbours"] = report["mishaps"] = json::array();
   for (const rdma::QpReport& qp : nic.qps())
     report["qps"].push_back(describe_qp(qp, nic.port().link_layer()));
-  for (const auto& [space, address, port] : blade.connection_manager->listeners_on(nic)) {
-    report["listeners"].push_back({{"rdma_cm_listener", address}, {"port_space", space}, {"port", port}});
+  // A guest's listeners are in its own kernel.
+  if (blade.connection_manager) {
+    for (const auto& [space, address, port] : blade.connection_manager->listeners_on(nic)) {
+      report["listeners"].push_back({{"rdma_cm_listener", address}, {"port_space", space}, {"port", port}});
+    }
   }
   for (const auto& [gid, entry] : nic.port().neighbours().table()) {
     report["neighbours"].push_back({{"neighbour", gid.text()},
