@@ -17,8 +17,8 @@ M2S = {"trace": "traces/generated/m2s-moe-w128-tp2-ep32-gbs64.txt",
 M2S_FINISH_NS = 341_224_212
 FLAGSHIP = {"trace": "traces/generated/flagship-moe-w1024-tp2-ep32.txt",
             "topology": "topologies/Spectrum-X_1024g_8gps_400Gbps_H100"}
-# Past its first all-to-all, which like nearly all of its work has every NIC sending.
-FLAGSHIP_CUTOFF = "6.4ms"
+# About one MoE layer, with its two all-to-alls, which is what the whole run repeats 192 times.
+FLAGSHIP_CUTOFF = "7.5ms"
 # From the trace's sizes: the whole run's data packets between servers, which are what takes the time.
 FLAGSHIP_FABRIC_PACKETS = 2_939_179_008
 
@@ -43,44 +43,49 @@ def simulate(case: dict[str, str], *options: str) -> Run:
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         raise Unavailable(f"cnuas sim run {' '.join(files)} failed")
-    return Run(json.loads(printed), usage.ru_utime + usage.ru_stime, time.monotonic() - start, usage.ru_maxrss / 1e3)
+    wall_seconds = time.monotonic() - start
+    return Run(json.loads(printed), usage.ru_utime + usage.ru_stime, wall_seconds, usage.ru_maxrss / 1e3)
 
 
-def percent_off(value: int, reference: int) -> float:
-    return 100 * abs(value / reference - 1)
+def percent_off(run: Run, finish_ns: int) -> float:
+    return 100 * abs(run.result["finish_ns"] / finish_ns - 1)
+
+
+def differences(one: Run, other: Run) -> int:
+    return sum(value != other.result[name] for name, value in one.result.items())
 
 
 def measure_reference_cases() -> Iterator[Figure]:
     rows = {row["case"]: row for row in csv.DictReader((DATA / "reference.csv").read_text().splitlines())}
     runs = {name: simulate(row) for name, row in rows.items()}
-    speedup = statistics.geometric_mean(float(rows[name]["cpu_s"]) / run.cpu_seconds for name, run in runs.items())
+    speedup = statistics.geometric_mean(float(rows[name]["cpu_s"]) / runs[name].cpu_seconds for name in rows)
     yield Figure("reference cases: less CPU, geometric mean", speedup, "x", ">=", 100, "than SimAI")
 
     b4, simai = runs["b4"], rows["b4"]
-    yield Figure("b4: finish time off by", percent_off(b4.result["finish_ns"], int(simai["finish_ns"])), "%", "<=", 0.1)
+    yield Figure("b4: finish time off by", percent_off(b4, int(simai["finish_ns"])), "%", "<=", 0.1)
     yield Figure("b4: CPU", b4.cpu_seconds, "s", "<=", 1, f"SimAI: {simai['cpu_s']} s")
-    yield Figure("b4: memory", b4.megabytes, "MB", "<=", 200, f"SimAI: {int(simai['peak_rss_kb']) // 1000} MB")
+    yield Figure("b4: memory", b4.megabytes, "MB", "<=", 200,
+                 f"SimAI: {int(simai['peak_rss_kb']) // 1000} MB")
 
     plain = simulate(simai, "--no-shortcuts")
     packets = plain.result["data_packets"] / 1e6
     yield Figure("b4, no shortcuts: data packets", packets / plain.cpu_seconds, "M/CPU-s", ">=", 5,
                  f"SimAI: {packets / float(simai['cpu_s']):.2f}")
-    yield Figure("b4, no shortcuts: results that differ", sum(b4.result[name] != plain.result[name] for name in b4.result),
-                 "fields", "<=", 0)
+    yield Figure("b4, no shortcuts: results that differ", differences(b4, plain), "fields", "<=", 0)
 
 
 def measure_congested_cases() -> Iterator[Figure]:
     m2s = simulate(M2S)
-    yield Figure("m2s: finish time off by", percent_off(m2s.result["finish_ns"], M2S_FINISH_NS), "%", "<=", 1)
+    yield Figure("m2s: finish time off by", percent_off(m2s, M2S_FINISH_NS), "%", "<=", 1)
     yield Figure("m2s: CPU", m2s.cpu_seconds, "s", "<=", 60)
 
     one, two = (simulate(FLAGSHIP, "--duration", FLAGSHIP_CUTOFF, "--workers", workers) for workers in "12")
     rate = two.result["fabric_data_packets"] / two.wall_seconds
-    yield Figure(f"flagship to {FLAGSHIP_CUTOFF}: memory", max(one.megabytes, two.megabytes), "MB", "<=", 4000)
-    yield Figure(f"flagship to {FLAGSHIP_CUTOFF}: two workers", two.wall_seconds, "s", "<=", one.wall_seconds,
-                 f"one worker; {rate / 1e6:.2f} M fabric packets/s, so {FLAGSHIP_FABRIC_PACKETS / rate / 60:.0f} min in all")
-    yield Figure("flagship, two workers: results that differ", sum(one.result[name] != two.result[name] for name in one.result),
-                 "fields", "<=", 0)
+    minutes = FLAGSHIP_FABRIC_PACKETS / rate / 60
+    yield Figure("flagship, to a cutoff: memory", max(one.megabytes, two.megabytes), "MB", "<=", 4000)
+    yield Figure("flagship, to a cutoff: two workers", two.wall_seconds, "s", "<=", one.wall_seconds,
+                 f"one worker; {rate / 1e6:.2f} M fabric packets/s, so {minutes:.0f} min in all")
+    yield Figure("flagship, two workers: results that differ", differences(one, two), "fields", "<=", 0)
 
 
 def measure() -> Iterator[Figure]:

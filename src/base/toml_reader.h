@@ -23,7 +23,7 @@ class TomlValue {
   const std::string& key() const { return key_; }    // "blades"; empty for an item of a list
   const std::string& path() const { return path_; }  // "rack[1].blades"
   std::uint32_t line() const { return line_; }
-  std::string place() const;                         // "lab.toml:12"
+  std::string place() const;  // "lab.toml:12"
   // Throws InputError("lab.toml:12: rack[1].blades: <problem>"), for checks of the caller's own.
   [[noreturn]] void refuse(std::string_view problem) const;
 

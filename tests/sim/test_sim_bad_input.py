@@ -6,7 +6,8 @@ import pytest
 
 from sim_support import CONF, EXAMPLES, TOPOLOGY, changed, digest, files, refusal, run, sim, trace_text, write
 
-TRACE = trace_text("a -1 10 ALLGATHER 64000 10 NONE 0 10 ALLREDUCE 400000 100", "b -1 1 NONE 0 1 NONE 0 1 NONE 0 100")
+TRACE = trace_text("a -1 10 ALLGATHER 64000 10 NONE 0 10 ALLREDUCE 400000 100",
+                   "b -1 1 NONE 0 1 NONE 0 1 NONE 0 100")
 HABITS = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "byte-order mark": lambda text: "\ufeff" + text,
@@ -59,8 +60,15 @@ def test_wrong_file_is_refused_by_line_and_cause(file, old, new, message, tmp_pa
     assert message in refusal("run", *arguments)
 
 
+def test_comment_that_simai_would_skip_too_changes_nothing(tmp_path):
+    clean = run(*three_files(tmp_path))
+    commented = write(tmp_path / "commented", "# for the lab\n" + CONF.read_text())
+    assert run(*files(tmp_path / "trace", conf=commented)) == clean
+
+
 def test_what_simai_passes_over_is_said(tmp_path):
-    arguments = three_files(tmp_path, lambda name, text: changed(text, "\n2\n", "\n1\n") if name == "trace" else text)
+    arguments = three_files(tmp_path)
+    write(tmp_path / "trace", changed(TRACE, "\n2\n", "\n1\n"))
     assert "trace:4: this is past the 1 records" in sim("run", *arguments).stderr
 
 
@@ -89,9 +97,11 @@ def folder(tmp_path):
     ("moe-imbalanced", "experts = 32", "experts = 24", "make experts a multiple of ep"),
     ("moe-imbalanced", "rank = 1024", "rank = 1000", "do not divide into tokens_per_rank * topk"),
     ("moe-imbalanced", "gpus = 32", "gpus = 64", "its all_gpus is 32, but the topology has gpus = 64"),
-    ("moe-imbalanced", "[topology]", "[switch]\n[topology]", "takes [switch] from SimAI.conf and its trace; remove it"),
+    ("moe-imbalanced", "[topology]", "[switch]\n[topology]",
+     "takes [switch] from SimAI.conf and its trace; remove it"),
     ("moe-imbalanced", "conf = ", "send_lat_us = 3\nconf = ", "give all three"),
-    ("moe-imbalanced", "conf = ", 'topology = "Spectrum-X_128g_8gps_100Gbps_A100"\nconf = ', "has gpus = 128, but"),
+    ("moe-imbalanced", "conf = ", 'topology = "Spectrum-X_128g_8gps_100Gbps_A100"\nconf = ',
+     "has gpus = 128, but"),
     ("pipeline", 'trace_sha256 = "', '# "', "the key 'trace_sha256' is missing"),
     ("overlap", 'after = "layer 1"', 'after = "layer 3"', "nothing is named 'layer 3'"),
     ("overlap", 'after = "layer 1"', 'after = "optimizer"', "goes round in a circle"),
@@ -116,8 +126,9 @@ def test_digest_mismatch_gives_both_digests_but_windows_line_ends_pass(folder):
     assert pinned in message and digest(trace) in message
 
 
-@pytest.mark.parametrize("line", ["ENABLE_QCN 0", "USE_DYNAMIC_PFC_THRESHOLD 0", "L2_BACK_TO_ZERO 1", "RATE_BOUND 0",
-                                  "ACK_HIGH_PRIO 1", "ERROR_RATE_PER_LINK 0.1", "LINK_DOWN 0 1 2"])
+@pytest.mark.parametrize("line", [
+    "ENABLE_QCN 0", "USE_DYNAMIC_PFC_THRESHOLD 0", "L2_BACK_TO_ZERO 1", "RATE_BOUND 0", "ACK_HIGH_PRIO 1",
+    "ERROR_RATE_PER_LINK 0.1", "LINK_DOWN 0 1 2"])
 def test_scenario_refuses_a_conf_that_days_would(line, folder):
     conf, scenario = folder / "fabric.conf", folder / "pipeline.toml"
     write(conf, conf.read_text() + line)

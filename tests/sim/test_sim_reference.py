@@ -37,7 +37,8 @@ def test_reference_row_is_met_with_and_without_shortcuts(case):
 def test_output_files_equal_simais(case, tmp_path):
     run_row(case, "--out", tmp_path)
     expected = SIMAI / "expected"
-    assert (tmp_path / "ncclFlowModel_EndToEnd.csv").read_text() == (expected / f"{case}.EndToEnd.csv").read_text()
+    ours = (tmp_path / "ncclFlowModel_EndToEnd.csv").read_text()
+    assert ours == (expected / f"{case}.EndToEnd.csv").read_text()
     if (fct := expected / f"{case}.fct.txt").exists():
         assert sorted((tmp_path / "fct.txt").read_text().splitlines()) == sorted(fct.read_text().splitlines())
 
@@ -55,7 +56,8 @@ def test_topology_has_the_pinned_digest(options, pinned):
 @pytest.mark.parametrize("options, name", [
     ("--family AlibabaHPN -g 32 --nics-per-asw 2 --psws 2",
      "AlibabaHPN_32g_8gps_DualToR_SinglePlane_200Gbps_H100_npa2_psw2"),
-    ("--family DCN+ -g 32 --nics-per-asw 16 --psws 4 --gpu-type A100 --nic-rate 100Gbps --nvlink-rate 2400Gbps",
+    ("--family DCN+ -g 32 --nics-per-asw 16 --psws 4 --gpu-type A100 --nic-rate 100Gbps "
+     "--nvlink-rate 2400Gbps",
      "DCN+SingleToR_32g_8gps_100Gbps_A100_npa16_psw4"),
 ])
 def test_other_families_are_generated_and_run(options, name):
@@ -68,9 +70,10 @@ def test_other_families_are_generated_and_run(options, name):
 @needs_simai_data
 @pytest.mark.parametrize("trace", sorted(path.name for path in SIMAI.glob("traces/shipped/*")))
 def test_shipped_trace_runs_or_is_refused_by_line(trace):
-    arguments = files(SIMAI / "traces/shipped" / trace, SIMAI / "topologies/Spectrum-X_16g_8gps_100Gbps_A100_npa1_psw2",
-                      SIMAI / "SimAI.conf")
-    causes = {"G175B": ":3: the weight-gradient ALLGATHER", "L65B-M1": ":2: declares 839 records, but the file holds 33",
+    topology = SIMAI / "topologies/Spectrum-X_16g_8gps_100Gbps_A100_npa1_psw2"
+    arguments = files(SIMAI / "traces/shipped" / trace, topology, SIMAI / "SimAI.conf")
+    causes = {"G175B": ":3: the weight-gradient ALLGATHER",
+              "L65B-M1": ":2: declares 839 records, but the file holds 33",
               "workload_analytical": ":1: TP 2 x EP 16 does not divide"}
     if cause := next((cause for start, cause in causes.items() if trace.startswith(start)), None):
         assert trace + cause in refusal("run", *arguments)
@@ -127,8 +130,9 @@ def test_days_b4_scenario_gives_simais_time_and_days_manifest(tmp_path):
         "window_bytes": "72500", "queue_capacity_packets": "3729", "queue_capacity_bytes": "33554432",
         "ecn_ramp_by_rate": "100000000000:400000/1600000/0.2,400000000000:800000/3200000/0.2",
         "pfc_asw_xoff": "3515844", "pfc_asw_xon": "3512772", "pfc_psw_xoff": "4115208",
-        "headroom_by_rate": "100000000000:30574,400000000000:75000", "collectives": "91", "fused_segments": "1",
-        "fused_single_server_ops": "90", "fp_clamps": "4", "elided": "2", "data_queue": "fifo"}
+        "headroom_by_rate": "100000000000:30574,400000000000:75000", "collectives": "91",
+        "fused_segments": "1", "fused_single_server_ops": "90", "fp_clamps": "4", "elided": "2",
+        "data_queue": "fifo"}
     assert [field for field in manifest_of(result).items() if field[0] in expected] == list(expected.items())
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from sim_support import (CNUAS, CONF, EXAMPLES, TOPOLOGY, changed, digest, files, refusal, run, sim, trace_text,
-                         write)
+from sim_support import (CNUAS, CONF, EXAMPLES, TOPOLOGY, digest, files, refusal, run, sim,
+                         trace_text, write)
 
 MOE = files(EXAMPLES / "moe-32.trace")
 HOSTS = f'[topology]\ncategory = "SimAiFile"\nfile = "{TOPOLOGY}"\n'
@@ -25,7 +25,8 @@ def hand_written(tmp_path, text):
 def outputs(tmp_path, name, *arguments):
     folder = tmp_path / name
     folder.mkdir()
-    printed = sim("run", *arguments, "--out", folder, "--report", folder / "r.html", "--perfetto", folder / "p.json")
+    printed = sim("run", *arguments, "--out", folder, "--report", folder / "r.html",
+                  "--perfetto", folder / "p.json")
     return {"stdout": printed.stdout, **{path.name: digest(path) for path in folder.iterdir()}}
 
 
@@ -59,7 +60,8 @@ def test_streams_overlap_and_after_orders():
     ('collective_type = "SendRecv"\nsinks = [1, 2, 3]', 3, 3 * 1_000_001),
 ])
 def test_hand_written_collective_moves_its_bytes(keys, flows, payload, tmp_path):
-    result = run(hand_written(tmp_path, f"[[collective]]\nsources = [0, 8, 16]\n{keys}\ntraffic.size = 1_000_001"))
+    table = f"[[collective]]\nsources = [0, 8, 16]\n{keys}\ntraffic.size = 1_000_001"
+    result = run(hand_written(tmp_path, table))
     assert (result["flows"], result["delivered_bytes"]) == (flows, payload)
 
 
@@ -81,21 +83,24 @@ def test_traffic_table_sets_the_transport(tmp_path):
 
 def test_send_latency_is_three_microseconds_unless_set(tmp_path):
     arguments = files(write(tmp_path / "t", trace_text("r -1 1 NONE 0 1 NONE 0 1 ALLGATHER 4000 0")))
-    times = [run(*arguments, env=env)["finish_ns"] for env in ({}, {"AS_SEND_LAT": "3"}, {"AS_SEND_LAT": "0"})]
+    environments = {}, {"AS_SEND_LAT": "3"}, {"AS_SEND_LAT": "0"}
+    times = [run(*arguments, env=env)["finish_ns"] for env in environments]
     assert times[0] == times[1] == times[2] + 3 * 3000
 
 
 def test_slow_rank_delays_those_who_wait_for_it(tmp_path):
     arguments = files(write(tmp_path / "t", trace_text("r -1 1000000 ALLGATHER 64000 0 NONE 0 0 NONE 0 0")))
     usual = run(*arguments)["finish_ns"]
-    assert run(*arguments, "--set", "slow_rank=3:2")["finish_ns"] == pytest.approx(usual + 1_000_000, abs=4000)
+    neighbour = run(*arguments, "--set", "slow_rank=3:2")
+    assert neighbour["finish_ns"] == pytest.approx(usual + 1_000_000, abs=4000)
     elsewhere = run(*arguments, "--set", "slow_rank=11:2")
     assert elsewhere["finish_ns"] == usual < elsewhere["last_rank_finish_ns"]
 
 
 def test_lossy_links_cost_time_and_no_bytes():
     clean, lossy = run(*MOE), run(*MOE, "--set", "loss_rate=0.0005")
-    assert lossy["drops"] > 0 and lossy["retransmitted_packets"] > 0 and lossy["finish_ns"] > clean["finish_ns"]
+    assert lossy["drops"] > 0 and lossy["retransmitted_packets"] > 0
+    assert lossy["finish_ns"] > clean["finish_ns"]
     assert lossy["delivered_bytes"] == lossy["payload_bytes"] == clean["payload_bytes"]
     assert run(*MOE, "--set", "loss_rate=0.0005", "--seed", 2)["drops"] != lossy["drops"]
 
@@ -106,8 +111,8 @@ def test_lossy_links_cost_time_and_no_bytes():
 ])
 def test_stuck_run_names_the_rank_the_record_and_the_message(settings, reason):
     done = sim("run", *MOE, "--json", *(f"--set={setting}" for setting in settings), status=1)
-    assert re.search(r"rank \d+ waits in ALLTOALL 'moe_\w+ \w+' \(.*moe-32.trace:\d+\) for the message of \d+ bytes "
-                     r"from GPU \d+ to GPU \d+: .*" + reason, done.stderr)
+    assert re.search(r"rank \d+ waits in ALLTOALL 'moe_\w+ \w+' \(.*moe-32.trace:\d+\) "
+                     r"for the message of \d+ bytes from GPU \d+ to GPU \d+: .*" + reason, done.stderr)
     assert json.loads(done.stdout)["status"] == "stuck"
 
 
@@ -136,7 +141,7 @@ def test_resuming_gives_the_uninterrupted_result(tmp_path):
 
 
 def test_checkpoint_of_format_1_still_opens():
-    """The file was made with `overlap.toml --duration 3ms`. A change of format needs a migration, not a new file."""
+    """The file was made with `overlap.toml --duration 3ms`. A new format must still read it."""
     saved = Path(__file__).with_name("overlap-v1.checkpoint")
     assert run(EXAMPLES / "overlap.toml", "--resume", saved) == run(EXAMPLES / "overlap.toml")
 
@@ -144,8 +149,8 @@ def test_checkpoint_of_format_1_still_opens():
 def test_terminal_shows_an_estimate_and_ctrl_c_leaves_a_checkpoint(tmp_path):
     endless = files(write(tmp_path / "t", trace_text("r -1 1 NONE 0 1 NONE 0 1 ALLGATHER 1000000000000 0")))
     terminal, child_side = pty.openpty()
-    with subprocess.Popen([CNUAS, "sim", "run", *endless, "--no-shortcuts", "--json", "--checkpoint", tmp_path / "c"],
-                          stdout=subprocess.PIPE, stderr=child_side) as process:
+    command = [CNUAS, "sim", "run", *endless, "--no-shortcuts", "--json", "--checkpoint", tmp_path / "c"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=child_side) as process:
         os.close(child_side)
         shown = b""
         while not re.search(rb"\d%.* simulated, about \d+:\d\d:\d\d left", shown):
@@ -159,17 +164,20 @@ def test_terminal_shows_an_estimate_and_ctrl_c_leaves_a_checkpoint(tmp_path):
 
 
 def test_sweep_equals_single_runs_and_keeps_going_past_a_refusal(tmp_path):
-    sim("sweep", *MOE, "--vary", "AS_SEND_LAT=1,5", "--vary", "CC_MODE=1,3", "-o", tmp_path / "s.csv", status=1)
+    sim("sweep", *MOE, "--vary", "AS_SEND_LAT=1,5", "--vary", "CC_MODE=1,3",
+        "-o", tmp_path / "s.csv", status=1)
     rows = list(csv.DictReader((tmp_path / "s.csv").read_text().splitlines()))
     assert [(row["AS_SEND_LAT"], row["status"]) for row in rows] == [
         ("1", "finished"), ("1", "refused"), ("5", "finished"), ("5", "refused")]
     assert "HPCC" in rows[1]["reason"]
-    assert int(rows[2]["finish_ns"]) == run(*MOE, env={"AS_SEND_LAT": "5"})["finish_ns"] != int(rows[0]["finish_ns"])
+    single = run(*MOE, env={"AS_SEND_LAT": "5"})
+    assert int(rows[2]["finish_ns"]) == single["finish_ns"] != int(rows[0]["finish_ns"])
 
 
 def test_generated_trace_has_the_models_sizes_and_compute(tmp_path):
-    shape = "--layers 4 --hidden 1024 --sequence 512 --vocabulary 8000 --gpus 32 --tp 4 --global-batch 16 --tflops 100"
-    trace = write(tmp_path / "t", sim("trace", *shape.split()).stdout)
+    shape = ("--layers 4 --hidden 1024 --sequence 512 --vocabulary 8000 --gpus 32 --tp 4 --global-batch 16 "
+             "--tflops 100").split()
+    trace = write(tmp_path / "t", sim("trace", *shape).stdout)
     records = {line.split()[0]: line.split() for line in trace.read_text().splitlines()[2:]}
     weights = (4 * 12 * 1024**2 + 8000 * 1024) // 4
     assert records["grad_param_comm"][9:11] == ["REDUCESCATTER", str(4 * weights)]
@@ -177,19 +185,21 @@ def test_generated_trace_has_the_models_sizes_and_compute(tmp_path):
     # Six operations for each weight and token, and attention on top, for two micro-batches.
     operations = 2 * 6 * 512 * (weights + 4 * 2 * 512 * 1024 / 4)
     assert run(*files(trace))["compute_ns"] == pytest.approx(operations / 100e3, rel=0.001)
-    assert "must be a multiple of --pp" in refusal("trace", *changed(shape, "4 --hidden", "3 --pp 2 --hidden").split())
+    assert "must be a multiple of --pp" in refusal("trace", *shape, "--pp", 8)
 
 
 def test_names_stay_text_in_every_report(tmp_path):
     name = '=<script>"x",\\'
-    trace = write(tmp_path / "t", trace_text(f"{name} -1 5000 ALLGATHER 64000 1 NONE 0 1 ALLREDUCE 4000000 100"))
+    record = f"{name} -1 5000 ALLGATHER 64000 1 NONE 0 1 ALLREDUCE 4000000 100"
+    trace = write(tmp_path / "t", trace_text(record))
     outputs(tmp_path, "out", *files(trace, TOPOLOGY, CONF))
     html = (tmp_path / "out/r.html").read_text()
     assert "<script" not in html and "http" not in html
     assert re.findall("<h2>(.*?)</h2>", html)[1:] == [
         "Timeline", "Slowest collectives", "Hottest links", "Queue depth over time", "Rate over time"]
     assert list(csv.reader((tmp_path / "out/ncclFlowModel_EndToEnd.csv").open()))[3][0] == "'" + name
-    slices = [event for event in json.loads((tmp_path / "out/p.json").read_text())["traceEvents"] if event["ph"] == "X"]
+    events = json.loads((tmp_path / "out/p.json").read_text())["traceEvents"]
+    slices = [event for event in events if event["ph"] == "X"]
     assert len({event["pid"] for event in slices}) == 32
     assert [(event["name"], event["ts"], event["cat"]) for event in slices[:2]] == [
         (name, 0, "compute"), (f"{name} forward", 5, "TP")]

@@ -22,7 +22,8 @@ void append(Episode& episode, const Episode::Entry& entry) {
 
 void EpisodeLibrary::index(const std::shared_ptr<Episode>& episode) {
   const std::size_t count = episode->entries.size();
-  entries_seen_ += count - episode->entries_indexed;
+  // The counters of an episode that has ended take about as much room as so many entries.
+  entries_seen_ += count - episode->entries_indexed + episode->counters.size() / 2;
   if (entries_seen_ > kMaxEntriesInLibrary) {
     by_hash_.clear();
     entries_seen_ = 0;

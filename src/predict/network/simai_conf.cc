@@ -95,14 +95,20 @@ bool is_key(std::string_view word) {
 }
 
 [[noreturn]] void refuse_unknown_key(const WordReader& words, std::string_view word) {
-  if (word.starts_with('#') || word.starts_with("//"))
-    words.refuse("SimAI.conf has no comments; remove this one");
   if (parse_number(word))
     words.refuse(
         fmt::format("{} stands where a key should; the key before it has too many values", quote_word(word)));
   std::vector<std::string_view> names = SimaiConf::effective_keys();
   names.insert(names.end(), kInertKeys.begin(), kInertKeys.end());
   words.refuse(fmt::format("unknown key {}; {}", quote_word(word), suggest_spelling(word, names)));
+}
+
+// SimAI has no comments. It skips the words that it does not know, so only a key in one does harm.
+void skip_comment(WordReader& words) {
+  while (!words.at_line_end()) {
+    if (const std::string_view word = words.word(""); is_key(word))
+      words.refuse(fmt::format("SimAI.conf has no comments, so SimAI would read this {}; remove it", word));
+  }
 }
 
 std::vector<double> read_values(WordReader& words, const Key& key) {
@@ -145,6 +151,10 @@ void SimaiConf::override(std::string_view text, const std::string& place) { read
 void SimaiConf::read(std::string_view text, const std::string& file, bool overriding) {
   for (WordReader words(text, file); !words.at_end();) {
     const std::string name(words.word("a key"));
+    if (name.starts_with('#')) {
+      skip_comment(words);
+      continue;
+    }
     if (!is_key(name)) refuse_unknown_key(words, name);
     if (values_.contains(name) && !overriding)
       words.refuse(fmt::format("{} was already set at {}; remove one of the two", name, values_[name].place));
@@ -172,9 +182,11 @@ double SimaiConf::number(std::string_view key) const {
 
 void SimaiConf::require(std::string_view key, double value, std::string_view reason) const {
   const auto given = values_.find(key);
-  const std::vector<double> numbers =
-      given != values_.end() ? given->second.numbers : std::vector{number(key)};
-  for (const double actual : numbers) {
+  if (given == values_.end()) {
+    if (number(key) != value) refuse(key, fmt::format("is missing; add it with the value {}", value));
+    return;
+  }
+  for (const double actual : given->second.numbers) {
     if (actual != value) refuse(key, fmt::format("must be {}, not {}: {}", value, actual, reason));
   }
 }

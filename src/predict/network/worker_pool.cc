@@ -15,7 +15,8 @@ void wait_for_change(const std::atomic<unsigned>& value, unsigned from) {
 
 }  // namespace
 
-WorkerPool::WorkerPool(unsigned workers) : failures_(workers) {
+WorkerPool::WorkerPool(unsigned workers) {
+  failures_.resize(workers);
   for (unsigned worker = 1; worker < workers; ++worker)
     threads_.emplace_back([this, worker] { work(worker); });
 }

@@ -73,9 +73,9 @@ double check_size(const Plan& plan, const std::vector<Transport>& transports) {
     const Transport& transport = transports[operation.transport];
     const std::vector<Group>& groups = plan.groups_of(operation);
     const Volume volume = volume_of(operation, groups.front());
-    const std::int64_t largest =
-        operation.routing ? operation.bytes
-                          : volume.bytes + std::ssize(groups.front().rings) * groups.front().size();
+    const std::int64_t members = groups.front().size();
+    const bool split = operation.is_ring() || (operation.pattern == Pattern::kAllToAll && !operation.routing);
+    const std::int64_t largest = split ? operation.bytes / members + members : operation.bytes;
     if (transport.packets_in(largest) > kMaxMessagePackets) {
       throw InputError("{}: a message of {} is past the limit of {} packets; use larger packets",
                        operation.place, format_bytes(largest), kMaxMessagePackets);

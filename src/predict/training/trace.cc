@@ -128,7 +128,7 @@ class TraceParser {
     if (record.name.size() > kMaxNameBytes)
       words_.refuse(fmt::format("a record's name is longer than the limit of {} bytes", kMaxNameBytes));
     try {
-      if (words_.integer("the second field (always -1)", INT32_MIN, INT32_MAX) != -1)
+      if (words_.integer("the second field (-1, after a name with no spaces)", INT32_MIN, INT32_MAX) != -1)
         pass_over("second", "a record's second field is not -1", "it is ignored, as in SimAI", "make it -1");
       for (const Phase phase : {kForward, kInputGradient, kWeightGradient})
         record.columns[phase] = read_column(phase);
