@@ -5,23 +5,15 @@ set -euo pipefail
 results=$(mktemp -d)
 trap 'rm -rf "$results"' EXIT
 
-# /proc/net/tcp and tcp6 write a0's address backwards, in hexadecimal. 0A is the state LISTEN.
-a0_listens() {
-  local one two three four
-  IFS=. read -r one two three four < <(cnuas addr a0)
-  grep -qsE "$(printf %02X "$four" "$three" "$two" "$one"):[0-9A-F]{4} 0+:0000 0A" /proc/net/tcp /proc/net/tcp6
-}
-
 # pair PROGRAM ARG...: runs the server on a0 and then the client on b0.
 pair() {
   printf '\n  a0$ %s\n  b0$ %s a0\n' "$*" "$*"
   cnuas exec a0 -- timeout 60 "$@" >"$results/server" 2>&1 &
   local server=$!
-  while ! a0_listens && kill -0 "$server" 2>/dev/null; do sleep 0.02; done
   # A pingpong that finds wrong bytes says so, but still exits with 0.
-  if ! cnuas exec b0 -- timeout 60 "$@" a0 >"$results/client" 2>&1 || ! wait "$server" ||
+  if ! cnuas wait a0 || ! cnuas exec b0 -- timeout 60 "$@" a0 >"$results/client" 2>&1 || ! wait "$server" ||
     grep -q 'invalid data' "$results/server"; then
-    cat "$results/server" "$results/client" >&2
+    cat "$results"/* >&2
     echo "demo: $1 failed; 'cnuas doctor' may say why" >&2
     exit 1
   fi

@@ -34,7 +34,7 @@ def test_the_example_file_gives_the_lab_that_its_comments_describe(make_lab, pro
     assert lab.cnuas("addr", "gpu1", "--device", "rxe1").stdout.endswith(".1.4\n")
     details = " ".join(lab.run("gpu0", "ibv_devinfo", "-v", "-d", "rxe1").stdout.split())
     assert "max_qp_wr: 8192" in details and "max_sge: 16" in details
-    assert "active_mtu: 1024" in " ".join(lab.run("storage", "ibv_devinfo").stdout.split())
+    assert "max_qp: 1024 " in " ".join(lab.run("storage", "ibv_devinfo", "-v").stdout.split())
     # The two parallel cables make a loop, which must not flood the fabric.
     lab.pair("a3", "gpu1", *PINGPONG, client=[*PINGPONG, "-d", "rxe1", "a3"])
     assert lab.adapter("gpu1", 1)["counters"]["tx_frames"] >= 200

@@ -29,6 +29,8 @@ def test_arguments_reach_the_program_untouched(lab):
     (["a0", "--", "no-such-program"], 127, "cannot run no-such-program"),
     (["a0", "--", "/etc/passwd"], 126, "Permission denied"),
     (["a9", "--", "true"], 2, "there is no blade 'a9'; the choices are: a0, a1"),
+    (["a0", "ls", "-l"], 2, "give the command after '--'"),
+    (["a0", "a1", "--", "ls"], 2, "'a1' was not expected before '--'"),
     (["a0", "--"], 2, "give the command after '--'"),
     (["a0", "echo", "hello"], 2, "give the command after '--'"),
 ])

@@ -25,7 +25,8 @@ chosen = [test for test in flatten(unittest.defaultTestLoader.loadTestsFromModul
           if not any(word in test.id() for word in leave_out)]
 result = unittest.TextTestRunner().run(unittest.TestSuite(chosen))
 failed = [test.id() for test, _ in result.failures + result.errors]
-json.dump({"failed": failed, "passed": result.testsRun - len(failed) - len(result.skipped)}, open("result.json", "w"))
+passed = result.testsRun - len(failed) - len(result.skipped)
+json.dump({"failed": failed, "passed": passed}, open("result.json", "w"))
 """
 
 

@@ -58,7 +58,8 @@ def test_faulty_programs_leak_nothing_and_disturb_nobody(lab, checks):
 
 
 def test_programs_outlive_the_daemon(lab, checks):
-    program = lab.start("a0", checks, "--gtest_filter=LabDeath.*").wait_for_output("waiting for the lab to die")
+    program = lab.start("a0", checks, "--gtest_filter=LabDeath.*")
+    program.wait_for_output("waiting for the lab to die")
     os.kill(lab.daemon_pid(), signal.SIGKILL)
     assert "[       OK ]" in program.wait().stdout
     run_suite(lab.up(file=TWO_ADAPTERS), checks, "Bytes")

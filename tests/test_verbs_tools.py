@@ -34,7 +34,8 @@ def test_devinfo_shows_an_active_port_with_soft_roces_gids(lab):
 def test_pingpong(lab, transport, waiting, client):
     size = 2048 if transport == "ud" else 10000
     before = bytes_received(lab)
-    server, _ = lab.pair("a0", client, f"ibv_{transport}_pingpong", "-g", 1, "-c", "-s", size, "-n", 200, *waiting)
+    program = f"ibv_{transport}_pingpong"
+    server, _ = lab.pair("a0", client, program, "-g", 1, "-c", "-s", size, "-n", 200, *waiting)
     # The check only prints; it does not change the exit status.
     assert "invalid data" not in server.output
     assert bytes_received(lab) - before > 200 * size
@@ -55,7 +56,8 @@ def test_perftest(lab, verb, measure, client):
     size = 8 if verb == "atomic" else 5000
     moved = bytes_sent if verb == "read" else bytes_received
     before = moved(lab)
-    _, report = lab.pair("a0", client, f"ib_{verb}_{measure}", "-F", "-n", 100, *([] if size == 8 else ["-s", size]))
+    sized = [] if verb == "atomic" else ["-s", size]
+    _, report = lab.pair("a0", client, f"ib_{verb}_{measure}", "-F", "-n", 100, *sized)
     assert re.search(rf"^\s*{size}\s+100\s", report.stdout, re.MULTILINE)
     # perftest passes even if no data moves.
     assert moved(lab) - before > 100 * size

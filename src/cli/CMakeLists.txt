@@ -28,7 +28,9 @@ add_executable(cnuas
   lab_commands.cc
   launcher_commands.cc
   main.cc
-  program_commands.cc)
+  program_commands.cc
+  wait_command.cc)
 target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_capture cnuas_sim_commands)
-set_source_files_properties(doctor_command.cc guest_commands.cc lab_commands.cc PROPERTIES COMPILE_OPTIONS -Og)
+set_source_files_properties(doctor_command.cc guest_commands.cc lab_commands.cc wait_command.cc
+  PROPERTIES COMPILE_OPTIONS -Og)
 add_dependencies(cnuas cnuasd cnuas_preload guest_sources)

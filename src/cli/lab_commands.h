@@ -14,6 +14,7 @@ void add_program_commands(std::vector<Command>& commands);
 // mpirun and rsh.
 void add_launcher_commands(std::vector<Command>& commands);
 void put_cnuas_on_path();
+void add_wait_command(std::vector<Command>& commands);
 void add_capture_command(std::vector<Command>& commands);
 void add_doctor_command(std::vector<Command>& commands);
 

@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
   std::vector<cnuas::cli::Command> commands;
   cnuas::cli::add_lab_commands(commands);
   cnuas::cli::add_program_commands(commands);
+  cnuas::cli::add_wait_command(commands);
   cnuas::cli::add_launcher_commands(commands);
   cnuas::cli::add_guest_commands(commands);
   cnuas::cli::add_capture_command(commands);

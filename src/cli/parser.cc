@@ -2,6 +2,7 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/spelling.h"
 #include "cli/command.h"
 
 namespace cnuas::cli {
@@ -37,14 +38,37 @@ int count_own_words(const std::vector<Command>& commands, int argc, char** argv)
   return argc;
 }
 
+[[noreturn]] void refuse_without_dashes(const Command& command) {
+  throw InputError("give the command after '--', as in: cnuas exec a0 -- ls -l; see `cnuas {} --help`",
+                   command.path);
+}
+
+const CLI::App& deepest_chosen(const CLI::App& app) {
+  return app.get_subcommands().empty() ? app : deepest_chosen(*app.get_subcommands().front());
+}
+
+// Throws something more helpful than "not expected", where there is such a thing.
+void explain_extra_word(const CLI::App& chosen, const Command* command, bool has_dashes) {
+  if (command != nullptr && takes_command(*command) && !has_dashes) refuse_without_dashes(*command);
+  std::vector<std::string_view> names;
+  for (const CLI::App* member : chosen.get_subcommands(nullptr)) names.emplace_back(member->get_name());
+  const std::vector<std::string> extra = chosen.remaining();
+  if (!names.empty() && !extra.empty() && !extra.front().starts_with('-')) {
+    throw InputError("there is no command {}; {}", quote_word(extra.front()),
+                     suggest_spelling(extra.front(), names));
+  }
+}
+
 Arguments collect(const CLI::App& app, const Command& command, std::span<char*> foreign_words) {
   Arguments::Values values;
   for (const Option& option : command.options) values[key_of(option)] = app[key_of(option)]->results();
   if (takes_command(command)) {
     std::vector<std::string>& words = values[key_of(command.options.back())];
-    if (!words.empty() || foreign_words.size() < 2) {
-      throw InputError("give the command after '--', as in: cnuas {} ... -- ls -l", command.path);
+    if (!words.empty() && !foreign_words.empty()) {
+      throw InputError("{} was not expected before '--'; see `cnuas {} --help`", quote_word(words.front()),
+                       command.path);
     }
+    if (foreign_words.size() < 2) refuse_without_dashes(command);
     words.assign(foreign_words.begin() + 1, foreign_words.end());
   }
   return Arguments(std::move(values));
@@ -68,11 +92,14 @@ int parse_and_run(CLI::App& program, const std::vector<Command>& commands, int a
   try {
     program.parse(own_words, argv);
   } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == static_cast<int>(CLI::ExitCodes::ExtrasError)) {
+      const CLI::App& chosen = deepest_chosen(program);
+      explain_extra_word(chosen, command_of[&chosen], own_words != argc);
+    }
     return program.exit(error) == 0 ? 0 : kBadInput;
   }
 
-  const CLI::App* chosen = &program;
-  while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
+  const CLI::App* chosen = &deepest_chosen(program);
   const Command* command = command_of[chosen];
   if (command == nullptr || !command->run) {
     fmt::print(stderr, "{}", program.help());

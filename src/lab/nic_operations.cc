@@ -98,10 +98,20 @@ std::string render_counters(const json& counters) {
   return format_table(rows);
 }
 
+// Programs and Wireshark print these in hexadecimal, and people search for what they have seen there.
+json with_numbers_in_hex(json rows) {
+  for (json& row : rows) {
+    for (const char* member : {"qp", "peer_qp", "send_psn", "receive_psn"}) {
+      if (row[member].is_number()) row[member] = fmt::format("{:#08x}", row[member].get<std::uint32_t>());
+    }
+  }
+  return rows;
+}
+
 std::string render_report(const json& report) {
   std::string text;
   const auto add_table = [&](const json& rows, const std::vector<std::string>& members) {
-    if (!rows.empty()) text += "\n" + render_rows(rows, members);
+    if (!rows.empty()) text += "\n" + render_rows(with_numbers_in_hex(rows), members);
   };
   for (const json& adapter : report["adapters"]) {
     text += fmt::format("{}== {} {} ==\n", text.empty() ? "" : "\n", cell_text(report["blade"]),

@@ -41,8 +41,9 @@ std::size_t index_of_name(std::string_view kind, std::string_view name,
   const std::string known = names.size() <= kMostListed ? fmt::format("{}", fmt::join(names, ", "))
                                                         : fmt::format("{}, {} ... {} ({} in all)", names[0],
                                                                       names[1], names.back(), names.size());
-  throw InputError("there is no {} {}; the choices are: {}", kind, quote_word(name),
-                   names.empty() ? "none" : known);
+  throw InputError(
+      "there is no {} {}; {}", kind, quote_word(name),
+      names.empty() ? "the file describes none, so add a [[rack]]" : "the choices are: " + known);
 }
 
 std::size_t index_of_blade(const LabPlan& plan, std::string_view name) {
@@ -61,6 +62,17 @@ void keep_only_blades(LabPlan& plan, const std::vector<std::string>& names) {
 }
 
 std::vector<std::string> warnings_about(const LabPlan& plan) {
+  for (const BladePlan& blade : plan.blades) {
+    const bool roce = blade.settings.link_layer == rdma::LinkLayer::kEthernet;
+    for (const AdapterPlan& adapter : blade.adapters) {
+      const rdma::SwitchConfig& top = plan.switches[adapter.cabled_to.device];
+      if (top.mode != (roce ? rdma::PortMode::kInfiniBand : rdma::PortMode::kEthernet)) continue;
+      return {
+          fmt::format("{} speaks {}, which the port_mode of switch {} does not carry; \"auto\" carries both",
+                      blade.name, name_of(blade.settings.link_layer), top.name)};
+    }
+  }
+
   std::vector<std::size_t> leader(plan.switches.size());
   std::iota(leader.begin(), leader.end(), 0);
   const auto island_of = [&](std::size_t device) {

@@ -1,5 +1,6 @@
 // From a peer's address to its GID, from that to a path, and from a group's address to its path.
 #include <algorithm>
+#include <cstring>
 
 #include "rdma/cm/identifier.h"
 
@@ -91,6 +92,11 @@ void Identifier::finish_resolving(Interface& interface, const Gid& peer_gid) {
 void Identifier::give_up_resolving() {
   query_.reset();
   state_ = State::kBound;
+  Interface& asked = interface_ != nullptr ? *interface_ : manager_.first_interface();
+  asked.nic.record_mishap(
+      0, fmt::format(
+             "rdma_cm found no adapter with the address {}; is it a blade's, and are the links to it up?",
+             peer_.host.text()));
   report({.kind = EventKind::kAddressError, .status = -ETIMEDOUT});
 }
 
@@ -98,12 +104,15 @@ void Identifier::resolve_route(Duration timeout) {
   if (timeout == Duration::zero()) throw VerbError(EINVAL, "resolve_route needs a timeout above zero");
   expect(State::kAddressResolved, "resolve_route");
   if (!interface_->is_infiniband()) return finish_routing(roce_path_to(path_.destination));
-  query_ = interface_->administrator.find_path(path_.destination, service_id_of(peer_), timeout,
-                                               [this](int error, const subnet::PathRecord& record) {
-                                                 if (error == 0) return finish_routing(path_of(record));
-                                                 state_ = State::kAddressResolved;
-                                                 report({.kind = EventKind::kRouteError, .status = -error});
-                                               });
+  query_ = interface_->administrator.find_path(
+      path_.destination, service_id_of(peer_), timeout, [this](int error, const subnet::PathRecord& record) {
+        if (error == 0) return finish_routing(path_of(record));
+        state_ = State::kAddressResolved;
+        interface_->nic.record_mishap(
+            0, fmt::format("rdma_cm got no path to {} ({}); can both ends reach a subnet manager?",
+                           path_.destination.text(), std::strerror(error)));
+        report({.kind = EventKind::kRouteError, .status = -error});
+      });
   state_ = State::kResolvingRoute;
 }
 

@@ -55,9 +55,13 @@ void QueuePair::check_values(const ibv_qp_attr& changes, std::uint32_t mask) con
   if (given(IBV_QP_PORT) && changes.port_num != 1) {
     throw VerbError(EINVAL, "port_num is {}, but the only port is 1", changes.port_num);
   }
-  if (given(IBV_QP_PATH_MTU) && (changes.path_mtu < IBV_MTU_256 || changes.path_mtu > adapter_.config.mtu)) {
-    throw VerbError(EINVAL, "path_mtu is {}; give IBV_MTU_256 to IBV_MTU_{}",
-                    static_cast<int>(changes.path_mtu), 128 << adapter_.config.mtu);
+  if (given(IBV_QP_PATH_MTU) && changes.path_mtu > adapter_.config.mtu) {
+    throw VerbError(EINVAL,
+                    "the path MTU is {}, but this port's is {}; under rdma_cm the caller's port sets it",
+                    128 << changes.path_mtu, 128 << adapter_.config.mtu);
+  }
+  if (given(IBV_QP_PATH_MTU) && changes.path_mtu < IBV_MTU_256) {
+    throw VerbError(EINVAL, "path_mtu is 0; give one of the IBV_MTU_ values");
   }
   const std::uint32_t max_rd_atomic = adapter_.config.limits.max_rd_atomic;
   check_at_most("pkey_index", given(IBV_QP_PKEY_INDEX), changes.pkey_index,

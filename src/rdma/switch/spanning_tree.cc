@@ -10,6 +10,7 @@ void SpanningTree::add_link(Switch& one, std::size_t one_port, Switch& other, st
   const Link link{{node_of(one), one_port}, {node_of(other), other_port}};
   for (const End& end : {link.one, link.other}) nodes_[end.node].link_at_port[end.port] = links_.size();
   reconsider(links_.emplace_back(link));
+  rebuild_.arm_at_once();  // once for all the links of a lab
 }
 
 std::size_t SpanningTree::node_of(Switch& device) {
@@ -18,7 +19,8 @@ std::size_t SpanningTree::node_of(Switch& device) {
   if (is_new) {
     nodes_.push_back({&device, {}, device.port_observers().add([this, node](std::size_t port) {
                         const auto found = nodes_[node].link_at_port.find(port);
-                        if (found != nodes_[node].link_at_port.end()) reconsider(links_[found->second]);
+                        if (found != nodes_[node].link_at_port.end() && reconsider(links_[found->second]))
+                          rebuild();
                       })});
   }
   return node;
@@ -36,11 +38,12 @@ void SpanningTree::apply(const Link& link) {
     nodes_[end.node].device->ethernet().set_blocked(end.port, blocked);
 }
 
-// A link that comes up stays blocked until the tree has been rebuilt, so there is never a loop.
-void SpanningTree::reconsider(Link& link) {
-  link.in_tree = link.in_tree && carries_ethernet(link);
+// True if the tree needs rebuilding. A link that comes up is blocked until then, so there is never a loop.
+bool SpanningTree::reconsider(Link& link) {
+  const bool was_usable = std::exchange(link.usable, carries_ethernet(link));
+  link.in_tree = link.in_tree && link.usable;
   apply(link);
-  rebuild_.arm_at_once();
+  return link.usable != was_usable;
 }
 
 // Breadth first from the first switch of each island, which keeps paths short.

@@ -26,6 +26,7 @@ class SpanningTree {
   struct Link {
     End one, other;
     bool in_tree = false;
+    bool usable = false;  // for Ethernet, when last looked at
   };
   struct Node {
     Switch* device = nullptr;
@@ -36,7 +37,7 @@ class SpanningTree {
   std::size_t node_of(Switch& device);
   bool carries_ethernet(const Link& link) const;
   void apply(const Link& link);
-  void reconsider(Link& link);
+  bool reconsider(Link& link);
   void rebuild();
 
   std::map<const Switch*, std::size_t> node_numbers_;
