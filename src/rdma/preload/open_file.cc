@@ -5,8 +5,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <new>
 
 #include "rdma/preload/descriptor_table.h"
@@ -17,6 +19,8 @@ namespace cnuas::rdma::preload {
 // A forked child inherits the socket, so parent and child take turns on it as threads do.
 struct SharedWithChildren {
   pthread_mutex_t turn;
+  unsigned calls_until_spin;
+  unsigned calls_between_spins;
   host::Reply reply;
   std::array<char, host::kMaxMessageSize - sizeof(host::Reply)> stores;
 };
@@ -25,6 +29,8 @@ namespace {
 
 // No call takes longer. The slowest waits a second for an answer to ARP.
 constexpr int kLongestCallMs = 3000;
+constexpr std::int64_t kLongestSpinNs = 60'000;
+constexpr unsigned kMostCallsBetweenSpins = 63;
 
 // Stands in the reply's place until the kernel writes the real one, which no death can separate from its
 // receipt.
@@ -87,8 +93,31 @@ std::int64_t send_request(OpenFile& file, const Message& message) {
   return TEMP_FAILURE_RETRY(sendmsg(file.socket, &header, MSG_NOSIGNAL)) < 0 ? failure_of_socket(file) : 0;
 }
 
+std::int64_t nanoseconds_now() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
+}
+
+// Being woken from another core takes longer than most calls do, so we first wait awake. That is wasted while
+// the daemon needs our core, so each miss doubles the number of calls until we try it again.
+void spin_for_reply(OpenFile& file) {
+  SharedWithChildren& shared = *file.shared;
+  if (shared.calls_until_spin > 0) {
+    --shared.calls_until_spin;
+    return;
+  }
+  pollfd reply{.fd = file.socket, .events = POLLIN};
+  const std::int64_t deadline = nanoseconds_now() + kLongestSpinNs;
+  while (poll(&reply, 1, 0) == 0 && nanoseconds_now() < deadline) continue;
+  shared.calls_between_spins =
+      reply.revents != 0 ? 0 : std::min(2 * shared.calls_between_spins + 1, kMostCallsBetweenSpins);
+  shared.calls_until_spin = shared.calls_between_spins;
+}
+
 // Gives the size of the reply's stores.
 std::int64_t receive_reply(OpenFile& file, ReceivedDescriptors& descriptors) {
+  spin_for_reply(file);
   iovec buffer{&file.shared->reply, host::kMaxMessageSize};
   Control control;
   msghdr header{.msg_iov = &buffer,
