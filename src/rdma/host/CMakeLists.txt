@@ -18,4 +18,5 @@ cnuas_library(host
     uverbs_memory.cc
     uverbs_qp.cc
     uverbs_queues.cc
+    vigil.cc
   USES cnuas_cm cnuas_nic cnuas_os cnuas_subnet)

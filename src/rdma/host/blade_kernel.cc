@@ -9,6 +9,7 @@ namespace cnuas::rdma::host {
 BladeKernel::BladeKernel(os::EventLoop& loop, BladeSpec spec)
     : loop_(loop),
       spec_(std::move(spec)),
+      vigil_(loop.scheduler()),
       sysfs_(std::make_unique<Sysfs>(spec_)),
       listener_(loop, spec_.root / kKernelSocket, SOCK_SEQPACKET,
                 [this](os::Fd socket) { accept(std::move(socket)); }) {
@@ -26,7 +27,7 @@ void BladeKernel::accept(os::Fd socket) {
     if (found == devices_.end()) throw VerbError(ENOENT, "there is no such device");
     return found->second(caller);
   };
-  auto connection = std::make_unique<Connection>(loop_, std::move(socket), open,
+  auto connection = std::make_unique<Connection>(loop_, vigil_, std::move(socket), open,
                                                  [this](Connection& closed) { connections_.erase(&closed); });
   connections_[connection.get()].swap(connection);
 }

@@ -7,12 +7,13 @@
 
 namespace cnuas::rdma::host {
 
-Connection::Connection(os::EventLoop& loop, os::Fd socket, Open open,
+Connection::Connection(os::EventLoop& loop, Vigil& vigil, os::Fd socket, Open open,
                        std::function<void(Connection&)> on_closed)
     : socket_(std::move(socket)),
       open_(std::move(open)),
       on_closed_(std::move(on_closed)),
-      watch_(loop, socket_.get(), EPOLLIN, [this](std::uint32_t) {
+      watch_(loop, socket_.get(), EPOLLIN, [this, &vigil](std::uint32_t) {
+        vigil.on_call();
         // The callback is moved out first, because it destroys this object.
         if (!take_request()) std::exchange(on_closed_, nullptr)(*this);
       }) {

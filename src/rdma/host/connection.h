@@ -6,6 +6,7 @@
 
 #include "os/event_loop.h"
 #include "rdma/host/device_file.h"
+#include "rdma/host/vigil.h"
 
 namespace cnuas::rdma::host {
 
@@ -15,7 +16,8 @@ class Connection final : private SystemCall {
   using Open = std::function<std::unique_ptr<DeviceFile>(const std::string& device, pid_t caller)>;
 
   // `on_closed` is to destroy the connection.
-  Connection(os::EventLoop& loop, os::Fd socket, Open open, std::function<void(Connection&)> on_closed);
+  Connection(os::EventLoop& loop, Vigil& vigil, os::Fd socket, Open open,
+             std::function<void(Connection&)> on_closed);
   virtual ~Connection() = default;
 
   // Empty until the device is open.
