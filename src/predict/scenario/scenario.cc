@@ -9,7 +9,7 @@ namespace cnuas::predict {
 namespace {
 
 constexpr std::int64_t kScenarioVersion = 1;
-constexpr double kMaxSeconds = static_cast<double>(kMaxDuration / kSecond);
+constexpr double kMaxSeconds = static_cast<double>(kMaxDuration) / kSecond;
 // For a scenario that makes links lossy and names no timer.
 constexpr Nanos kDefaultRetransmitTimeout = 1000 * kMicrosecond;
 
