@@ -60,15 +60,32 @@ static int cnuas_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *att
 	return err;
 }
 
+static int count_waiting(struct cnuas_queue *queue)
+{
+	struct cnuas_ring *ring;
+	int count;
+
+	spin_lock_irq(&queue->lock);
+	ring = &queue->mem->ring;
+	count = READ_ONCE(ring->header->producer) - READ_ONCE(ring->header->consumer);
+	count &= ring->mask;
+	spin_unlock_irq(&queue->lock);
+	return count;
+}
+
 static int cnuas_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata)
 {
 	struct cnuas_dev *cdev = function_of(ibcq->device);
 	struct cnuas_cq *cq = to_ccq(ibcq);
 	struct cnuas_command cmd = { .opcode = CNUAS_CMD_RESIZE_CQ, .number = cq->number };
 	struct rxe_resize_cq_resp response = {};
-	struct cnuas_ib_ring *mem = create_ring(cdev, entries, udata, &response.mi);
+	struct cnuas_ib_ring *mem;
 	int err;
 
+	/* The device would check only against the size after rounding up. */
+	if (entries < count_waiting(&cq->queue))
+		return -EINVAL;
+	mem = create_ring(cdev, entries, udata, &response.mi);
 	if (IS_ERR(mem))
 		return PTR_ERR(mem);
 	cmd.rings[0] = cnuas_ring_spec(&mem->ring);
