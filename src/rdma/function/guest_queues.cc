@@ -1,10 +1,14 @@
 #include "rdma/function/guest_queues.h"
 
+#include "rdma/nic/dma.h"
+
 namespace cnuas::rdma::function {
 namespace {
 
 static_assert(CNUAS_OPCODE_REGISTER == kRegisterRequest);
 
+// Shorter ones are often waiting for an answer, which a timer would delay.
+constexpr std::uint64_t kLongRequest = 32 << 10;
 constexpr std::uint32_t kMaxEventRingDepth = 65535;
 // Several for every queue there can be. Only a driver that has stopped reading reaches it.
 constexpr std::size_t kMaxWaitingEvents = 1 << 19;
@@ -23,10 +27,15 @@ GuestSendQueue::GuestSendQueue(DriverMemory& memory, const cnuas_qp_spec& spec, 
 
 bool GuestSendQueue::fetch(SendRequest& request) {
   if (!requests_.fetch(request)) {
+    if (std::exchange(after_long_request_, false)) {
+      look_again();
+      return false;
+    }
     ring_.want_doorbell(true);
     if (!requests_.fetch(request)) return false;
   }
   ring_.want_doorbell(false);
+  after_long_request_ = total_length(request.buffers) >= kLongRequest;
   if (request.opcode == kRegisterRequest && privileged_) read_pages(request);
   return true;
 }

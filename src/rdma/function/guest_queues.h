@@ -18,11 +18,16 @@ class GuestSendQueue final : public SendQueue {
   void release(std::uint32_t count) override { requests_.release(count); }
   void clear() override;
 
+  // Must ring the doorbell a little later. The queue calls it, in place of asking the guest, when it runs dry
+  // after a long request: more are likely to follow, and the guest can post them while we send.
+  std::function<void()> look_again;
+
  private:
   void read_pages(SendRequest& request) const;
 
   const DriverMemory& memory_;
   bool privileged_;
+  bool after_long_request_ = false;
   GuestRing ring_;
   SendRing requests_;
 };

@@ -6,6 +6,8 @@ namespace cnuas::rdma::function {
 namespace {
 
 constexpr std::uint32_t kOnlyPort = 1;
+// Time to send a long request, and for the guest to wake and post the next.
+constexpr std::chrono::microseconds kSecondLookDelay(100);
 
 constexpr std::uint32_t without_last_byte(std::uint32_t key) { return key & ~0xFFU; }
 
@@ -28,7 +30,8 @@ std::uint32_t keep(std::map<std::uint32_t, std::unique_ptr<Object>>& objects,
 
 Verbs::Verbs(Scheduler& scheduler, Nic& nic, pci::Bus& bus, DriverMemory& memory,
              const cnuas_ring_spec& async_events, const cnuas_ring_spec& completion_events)
-    : nic_(nic),
+    : scheduler_(scheduler),
+      nic_(nic),
       limits_(nic.config().limits),
       memory_(memory),
       async_events_(scheduler, bus, CNUAS_VECTOR_ASYNC, memory, async_events),
@@ -171,6 +174,9 @@ std::uint32_t Verbs::create_qp(const cnuas_qp_spec& spec) {
           "max_sge or max_inline_data is above the adapter's limit");
   auto qp = std::make_unique<Qp>(Qp{{memory_, spec, limits_.max_qp_wr}});
   if (spec.srq == 0) qp->receives.emplace(memory_, spec.recv_ring, spec.max_recv_sge, limits_.max_qp_wr);
+  qp->second_look =
+      std::make_unique<Timer>(scheduler_, [this, made = qp.get()] { nic_.ring_doorbell(made->number); });
+  qp->sends.look_again = [timer = qp->second_look.get()] { timer->arm_after(kSecondLookDelay); };
   const bool manages = spec.type <= CNUAS_QP_GSI;
   qp->number =
       nic_.create_qp({.type = manages ? IBV_QPT_UD : static_cast<ibv_qp_type>(spec.type),

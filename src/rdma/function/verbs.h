@@ -33,6 +33,7 @@ class Verbs {
   struct Qp {
     GuestSendQueue sends;
     std::optional<GuestReceiveQueue> receives;
+    std::unique_ptr<Timer> second_look;
     std::uint32_t number = 0;
   };
 
@@ -45,6 +46,7 @@ class Verbs {
   std::uint32_t create_qp(const cnuas_qp_spec& spec);
   EventHandler reporter(cnuas_event_subject subject, const std::uint32_t& number);
 
+  Scheduler& scheduler_;
   Nic& nic_;
   const NicLimits& limits_;
   DriverMemory& memory_;

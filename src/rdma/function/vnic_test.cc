@@ -96,7 +96,8 @@ struct Guest final : pci::Bus {
 
   cnuas_ring_header& header(std::uint64_t page) { return at<cnuas_ring_header>(page * kPage); }
 
-  void post(std::uint32_t opcode, std::uint64_t from, std::uint64_t to, std::uint32_t length) {
+  void post(std::uint32_t opcode, std::uint64_t from, std::uint64_t to, std::uint32_t length,
+            Duration then = 1ms) {
     const std::uint64_t slot =
         kSendPage * kPage + sizeof(cnuas_ring_header) + header(kSendPage).producer++ % 8 * 256;
     at<std::uint32_t>(slot + kOpcodeAt) = opcode;
@@ -105,8 +106,8 @@ struct Guest final : pci::Bus {
     at<std::uint32_t>(slot + kKeyAt) = key;
     at<std::uint32_t>(slot + kCountAt) = 1;
     at<ibv_sge>(slot + kBuffersAt) = {from, length, key};
-    vnic->write(CNUAS_BAR_DOORBELL, 0, 4, qp);
-    scheduler.run_for(1ms);
+    if (header(kSendPage).doorbell_wanted != 0) vnic->write(CNUAS_BAR_DOORBELL, 0, 4, qp);
+    scheduler.run_for(then);
   }
 
   ibv_wc_status status_of(std::size_t completion) {
@@ -145,6 +146,16 @@ TEST(Vnic, CarriesAWriteAndInterruptsOncePerArming) {
   EXPECT_EQ(guest.header(Guest::kCqPage).producer, 2);
   EXPECT_EQ(guest.header(Guest::kEventPage).producer, 1);
   EXPECT_EQ(guest.interrupts[CNUAS_VECTOR_COMPLETION], 1);
+  EXPECT_EQ(guest.header(Guest::kSendPage).doorbell_wanted, 1);
+}
+
+TEST(Vnic, FindsTheRequestAfterALongOneWithoutADoorbell) {
+  Guest guest;
+  guest.set_up();
+  guest.post(IBV_WR_RDMA_WRITE, kBufferAddress, kBufferAddress + 0x10000, 0x8000, 10us);
+  ASSERT_EQ(guest.header(Guest::kSendPage).doorbell_wanted, 0);
+  guest.post(IBV_WR_RDMA_WRITE, kBufferAddress, kBufferAddress + 64, 8);
+  EXPECT_EQ(guest.header(Guest::kCqPage).producer, 2);
   EXPECT_EQ(guest.header(Guest::kSendPage).doorbell_wanted, 1);
 }
 
