@@ -1,0 +1,84 @@
+// One program's use of one accelerator: what CnuasDev gives, whatever the back end.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gpu/engine/fault.h"
+#include "gpu/engine/launch.h"
+
+namespace cnuas::gpu {
+
+struct KernelInfo {
+  std::uint32_t index = 0;
+  std::vector<Slot> parameters;
+  std::uint32_t parameter_bytes = 0;
+  std::uint32_t local_bytes = 0;
+  std::uint64_t shared_bytes = 0;
+  std::uint64_t max_threads = 0;
+};
+
+struct ModuleInfo {
+  std::uint32_t id = 0;
+  std::map<std::string, KernelInfo> kernels;
+  std::map<std::string, Symbol> variables;
+};
+
+struct KernelCall {
+  std::uint32_t module = 0;
+  std::uint32_t kernel = 0;
+  LaunchShape shape;
+  std::chrono::nanoseconds time_limit{};
+  std::uint64_t heap_bytes = 0;  // for malloc in kernels; the first use fixes it
+};
+
+// C = alpha op(A) op(B) + beta C, in single precision and column-major order.
+struct MatrixProduct {
+  struct Matrix {
+    std::uint64_t address = 0;
+    std::int32_t leading = 0;
+    std::int32_t transposed = 0;
+  };
+  std::int32_t m = 0, n = 0, k = 0;
+  float alpha = 0, beta = 0;
+  Matrix a, b, c;
+};
+
+struct DeviceState {
+  std::uint64_t total_bytes = 0;
+  std::uint64_t free_bytes = 0;
+  std::uint32_t processors = 0;
+};
+
+// Every call returns when its work is done, may be made from any thread, and throws DeviceError.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual DeviceState state() = 0;
+
+  virtual std::uint64_t allocate(std::uint64_t bytes) = 0;
+  // Lets the device reach the program's own memory, at the same addresses.
+  virtual void map_host(std::span<std::byte> memory) = 0;
+  // Undoes either of those.
+  virtual void release(std::uint64_t address) = 0;
+
+  virtual void write(std::uint64_t to, std::span<const std::byte> from) = 0;
+  virtual void read(std::span<std::byte> to, std::uint64_t from) = 0;
+  virtual void copy(std::uint64_t to, std::uint64_t from, std::uint64_t bytes) = 0;
+  virtual void fill(std::uint64_t to, std::byte value, std::uint64_t bytes) = 0;
+
+  virtual ModuleInfo load(std::string_view ptx) = 0;
+  // What the kernel prints is added to `printed`, even if it faults.
+  virtual void launch(const KernelCall& call, std::span<const std::byte> arguments, std::string& printed) = 0;
+  virtual void multiply(const MatrixProduct& product) = 0;
+
+  // Ends running kernels, and fails any later one.
+  virtual void stop() = 0;
+};
+
+}  // namespace cnuas::gpu

@@ -1,0 +1,154 @@
+// Ops in which lanes see one another's values: shuffles, votes, reductions and atomics.
+#include <bit>
+
+#include "gpu/engine/handlers.h"
+#include "gpu/engine/lanewise.h"
+#include "gpu/engine/small_floats.h"
+#include "gpu/engine/warp.h"
+
+namespace cnuas::gpu::handlers {
+namespace {
+
+// All lanes read before any writes, since the result may be one of the inputs.
+template <typename Compute>
+const Op* write_words(const Op* op, Lanes& lanes, LaneMask active, Compute compute) {
+  Row values;
+  for (unsigned lane = 0; lane < kLanes; ++lane) values.lanes[lane] = compute(lane);
+  Row& result = *at<Row>(lanes, op->result);
+  if ((active | op->expendable) == kAllLanes) {
+    result = values;
+  } else {
+    for_each_lane(active, [&](unsigned lane) { result.lanes[lane] = values.lanes[lane]; });
+  }
+  return run_next(op, lanes, active);
+}
+
+template <typename T>
+T add_small_floats(T a, T b, float (*widen)(u32), u32 (*narrow)(double, Rounding)) {
+  const auto sum = [&](int shift) {
+    return narrow(double{widen(static_cast<u32>(u64{a} >> shift))} + widen(static_cast<u32>(u64{b} >> shift)),
+                  Rounding::kNearest);
+  };
+  return static_cast<T>(sum(0) | sum(16) << 16);
+}
+
+template <typename T>
+T combine(std::int64_t how, T old, T value, T second) {
+  using Signed = std::make_signed_t<T>;
+  switch (how) {
+    case kAdd: return static_cast<T>(old + value);
+    case kMinSigned: return static_cast<Signed>(old) < static_cast<Signed>(value) ? old : value;
+    case kMaxSigned: return static_cast<Signed>(old) > static_cast<Signed>(value) ? old : value;
+    case kMin: return std::min(old, value);
+    case kMax: return std::max(old, value);
+    case kAnd: return old & value;
+    case kOr: return old | value;
+    case kXor: return old ^ value;
+    case kIncrement: return static_cast<T>(old >= value ? 0 : old + 1);
+    case kDecrement: return static_cast<T>(old == 0 || old > value ? value : old - 1);
+    case kCompareExchange: return old == value ? second : old;
+    case kAddHalf: return add_small_floats(old, value, from_half, to_half);
+    case kAddBrainFloat: return add_small_floats(old, value, from_bfloat, to_bfloat);
+    case kAddFloat:
+      if constexpr (sizeof(T) >= 4) {
+        using Float = std::conditional_t<sizeof(T) == 8, f64, f32>;
+        return std::bit_cast<T>(std::bit_cast<Float>(old) + std::bit_cast<Float>(value));
+      }
+      [[fallthrough]];
+    default: return value;
+  }
+}
+
+template <typename T, typename Register>
+const Op* atomic(const Op* op, Lanes& lanes, LaneMask active) {
+  const u64* addresses = at<u64>(lanes, op->inputs[0]);
+  const Register* values = at<Register>(lanes, op->inputs[1]);
+  const Register* seconds = at<Register>(lanes, op->inputs[2]);
+  Register* result = at<Register>(lanes, op->result);
+  for_each_lane(active, [&](unsigned lane) {
+    const u64 address = addresses[lane];
+    const auto updated = [&](T old) {
+      return combine(op->immediate, old, static_cast<T>(values[lane]), static_cast<T>(seconds[lane]));
+    };
+    T* word = reinterpret_cast<T*>(locate(op, warp_of(lanes), lane, address, sizeof(T), "atomic"));
+    T old = 0;
+    if (is_in_space(address, kLocalBase)) {
+      old = static_cast<T>(load_one(op, lanes, lane, address, sizeof(T)));
+      store_one(op, lanes, lane, address, sizeof(T), updated(old));
+    } else if (is_in_space(address, kSharedBase)) {
+      old = std::exchange(*word, updated(*word));  // only this thread runs the block
+    } else {
+      const std::atomic_ref<T> contended(*word);
+      for (old = contended.load(); !contended.compare_exchange_weak(old, updated(old));) continue;
+    }
+    result[lane] = old;
+  });
+  return run_next(op, lanes, active);
+}
+
+}  // namespace
+
+const Op* shuffle_source(const Op* op, Lanes& lanes, LaneMask active) {
+  const u32* wanted = at<u32>(lanes, op->inputs[0]);
+  const u32* controls = at<u32>(lanes, op->inputs[1]);
+  return write_words(op, lanes, active, [&](u32 lane) {
+    const u32 given = wanted[lane] % kLanes, segment = (controls[lane] >> 8) % kLanes;
+    const auto bound = static_cast<s32>((lane & segment) | (controls[lane] % kLanes & ~segment));
+    const auto source =
+        static_cast<s32>(op->immediate == kUp          ? lane - given
+                         : op->immediate == kDown      ? lane + given
+                         : op->immediate == kButterfly ? lane ^ given
+                                                       : (lane & segment) | (given & ~segment));
+    return (op->immediate == kUp ? source >= bound : source <= bound) ? static_cast<u32>(source)
+                                                                      : lane + kLanes;
+  });
+}
+
+const Op* shuffle(const Op* op, Lanes& lanes, LaneMask active) {
+  const u32* values = at<u32>(lanes, op->inputs[0]);
+  const u32* sources = at<u32>(lanes, op->inputs[1]);
+  // CUDA leaves a value from an absent lane undefined, but many sums over a partial warp count on zero.
+  return write_words(op, lanes, active, [&](u32 lane) {
+    const u32 source = sources[lane] % kLanes;
+    return values[source] & -(active >> source & 1);
+  });
+}
+
+const Op* ballot(const Op* op, Lanes& lanes, LaneMask active) {
+  const LaneMask votes = active & *at<LaneMask>(lanes, op->inputs[0]);
+  const u32* members = at<u32>(lanes, op->inputs[1]);
+  return write_words(op, lanes, active, [&](u32 lane) { return votes & members[lane]; });
+}
+
+const Op* match(const Op* op, Lanes& lanes, LaneMask active) {
+  const u64* values = at<u64>(lanes, op->inputs[0]);
+  const u32* members = at<u32>(lanes, op->inputs[1]);
+  return write_words(op, lanes, active, [&](u32 lane) {
+    LaneMask same = 0;
+    for_each_lane(active & members[lane],
+                  [&](unsigned other) { same |= values[other] == values[lane] ? kLaneBit[other] : 0; });
+    return same;
+  });
+}
+
+const Op* reduce(const Op* op, Lanes& lanes, LaneMask active) {
+  const u32* values = at<u32>(lanes, op->inputs[0]);
+  const u32* members = at<u32>(lanes, op->inputs[1]);
+  return write_words(op, lanes, active, [&](u32 lane) {
+    u32 total = values[lane];
+    for_each_lane(active & members[lane] & ~kLaneBit[lane],
+                  [&](unsigned other) { total = combine<u32>(op->immediate, total, values[other], 0); });
+    return total;
+  });
+}
+
+const Op* atomic_32(const Op* op, Lanes& lanes, LaneMask active) {
+  return op->alignment_mask == 1 ? atomic<std::uint16_t, u32>(op, lanes, active)
+                                 : atomic<u32, u32>(op, lanes, active);
+}
+
+const Op* atomic_64(const Op* op, Lanes& lanes, LaneMask active) {
+  return atomic<u64, u64>(op, lanes, active);
+}
+
+}  // namespace cnuas::gpu::handlers

@@ -1,0 +1,64 @@
+// The ops that are more than a function of each lane's own values. A comment lists the inputs.
+#pragma once
+
+#include "gpu/engine/op.h"
+
+namespace cnuas::gpu::handlers {
+
+// The type of every handler.
+using Action = const Op*(const Op* op, Lanes& lanes, LaneMask active);
+
+// In control.cc.
+Action stop;  // ends a prologue
+Action jump;
+Action branch;  // predicate
+Action call;    // address; the immediate is the call site
+Action give_back;
+Action exit;
+Action trap;
+Action poll;           // marks a read that a thread may be spinning on
+Action barrier;        // number, thread count or 0, predicate; the immediate is 1 to arrive without waiting
+Action barrier_tally;  // how many predicates were true (immediate 0) or false (1) at the last barrier
+Action converge;       // member mask; the immediate is 1 if the lanes may be at different instructions
+Action local_address;  // the immediate is the offset
+Action set_rounding;   // the immediate is a Rounding
+Action clock;          // nanoseconds
+Action fence;
+Action parameter_32;  // the immediate is the offset, and the alignment mask tells the size
+Action parameter_64;
+
+// In collectives.cc.
+enum Shuffle { kUp, kDown, kButterfly, kIndex };
+Action shuffle_source;  // lane or distance, clamp and segment; gives a lane, plus kLanes if out of range
+Action shuffle;         // value, source lane
+Action ballot;          // predicate, member mask
+Action match;           // value of 64 bits, member mask
+enum Combine {
+  kAdd,
+  kMinSigned,
+  kMaxSigned,
+  kMin,
+  kMax,
+  kAnd,
+  kOr,
+  kXor,
+  kIncrement,
+  kDecrement,
+  kExchange,
+  kCompareExchange,
+  kAddFloat,
+  kAddHalf,
+  kAddBrainFloat
+};
+Action reduce;  // value, member mask; the immediate is a Combine
+// Address, value, and a second value; the immediate is a Combine, and the alignment mask tells the size.
+Action atomic_32;
+Action atomic_64;
+
+// In services.cc: the functions that PTX expects the system to provide.
+Action print;           // format, arguments
+Action fail_assertion;  // text, file, line, function
+Action heap_allocate;   // bytes
+Action heap_free;       // address
+
+}  // namespace cnuas::gpu::handlers

@@ -1,0 +1,206 @@
+// Branches, calls, barriers, and the instructions that a warp does together.
+#include "base/spelling.h"
+#include "gpu/engine/handlers.h"
+#include "gpu/engine/lowering.h"
+
+namespace cnuas::gpu {
+namespace {
+
+using Kind = ptx::Operand::Kind;
+
+Op op_with(Handler handler, std::size_t immediate) {
+  Op op{.run = handler};
+  op.immediate = static_cast<std::int64_t>(immediate);
+  return op;
+}
+
+struct Service {
+  std::string_view name;
+  Handler run;
+  Width result;
+  std::size_t arguments;
+};
+
+constexpr Service kServices[] = {{"vprintf", handlers::print, Width::k32, 2},
+                                 {"__assertfail", handlers::fail_assertion, Width::kNone, 4},
+                                 {"malloc", handlers::heap_allocate, Width::k64, 1},
+                                 {"free", handlers::heap_free, Width::kNone, 1}};
+
+}  // namespace
+
+Assembler::Label Lowering::label_at(std::uint64_t index) {
+  if (!labels_.contains(index)) labels_[index] = code_.new_label();
+  return labels_[index];
+}
+
+void Lowering::branch() {
+  take("uni");
+  if (operand(0).kind != Kind::kLabel) throw Unsupported{"its label is not in this function"};
+  const Assembler::Label target = label_at(operand(0).value);
+  if (!instruction_->guard) return code_.jump(target);
+  const Assembler::Label next = code_.new_label();
+  Operand guard = *instruction_->guard;
+  const bool negated = std::exchange(guard.negated, false);
+  code_.branch(read(guard, kPredicate), negated ? next : target, negated ? target : next);
+  code_.place(next);
+}
+
+Slot Lowering::slot_of(const Operand& parameter) {
+  if (parameter.kind != Kind::kVariable || !is_in_space(variable_addresses_[parameter.value], kLocalBase)) {
+    throw Unsupported{"its arguments and its result must be .param variables"};
+  }
+  return {static_cast<std::uint32_t>(variable_addresses_[parameter.value]),
+          static_cast<std::uint32_t>(source_.variables[parameter.value].bytes)};
+}
+
+// Empty if there is no such function. Its arguments may be in registers, which is how our headers call the
+// maths library.
+std::optional<Value> Lowering::call_built_in(const std::string& name, const std::vector<Operand>& arguments,
+                                             const Operand* result) {
+  std::vector<Value> values;
+  for (const Operand& argument : arguments) {
+    const unsigned bytes = argument.kind == Kind::kVariable && slot_of(argument).bytes >= 8 ? 8 : 4;
+    const Value value = read(argument, kU64);
+    values.push_back(argument.kind == Kind::kVariable ? load_from({value}, bytes, bytes) : value);
+  }
+  for (const Service& service : kServices) {
+    if (service.name != name || values.size() < service.arguments) continue;
+    std::vector<Input> inputs(service.arguments);
+    for (std::size_t index = 0; index < inputs.size(); ++index) inputs[index] = {values[index], Width::k64};
+    return code_.emit(memory_op(service.run, 0, 1), Effect::kOrdered, service.result, inputs);
+  }
+  if (!name.starts_with("__cnuas_") || result == nullptr || result->kind != Kind::kRegister ||
+      values.empty()) {
+    return std::nullopt;
+  }
+  const Type type = source_.registers[result->value].bits == 64 ? kF64 : kF32;
+  return values.size() == 1 ? on_type(name, type, {values[0]}) : on_type(name, type, {values[0], values[1]});
+}
+
+void Lowering::call() {
+  take("uni");
+  const bool has_result = operand(0).kind == Kind::kList;
+  const Operand* result = has_result && !operand(0).items.empty() ? operand(0).items.data() : nullptr;
+  const Operand& target = operand(has_result ? 1 : 0);
+  const std::vector<Operand> arguments =
+      operands_used_ < instruction_->operands.size() ? operand(operands_used_).items : std::vector<Operand>{};
+  operands_used_ = instruction_->operands.size();  // what follows describes an indirect call's prototype
+
+  if (target.kind == Kind::kName && !linkage_.addresses.contains(target.name)) {
+    if (const std::optional<Value> value = call_built_in(target.name, arguments, result)) {
+      if (result == nullptr) return;
+      const unsigned bytes = code_.width_of(*value) == Width::k64 ? 8 : 4;
+      return result->kind == Kind::kVariable ? store_to({address_of_symbol(*result)}, *value, bytes, bytes)
+                                             : write(*result, *value);
+    }
+  }
+  const Value callee = read(target, kU64);
+  if (callee.is_constant() && callee.bits - kFunctionBase < linkage_.program.functions.size()) {
+    function_.callees.push_back(static_cast<std::uint32_t>(callee.bits - kFunctionBase));
+  } else {
+    function_.calls_through_pointers = true;
+  }
+  CallSite site{.result = result != nullptr ? slot_of(*result) : Slot{}};
+  for (const Operand& argument : arguments) site.arguments.push_back(slot_of(argument));
+  linkage_.program.call_sites.push_back(std::move(site));
+  code_.emit(op_with(handlers::call, linkage_.program.call_sites.size() - 1), Effect::kParks, Width::kNone,
+             {{callee, Width::k64}});
+}
+
+void Lowering::finish_thread() {
+  take("uni");
+  const Handler handler = opcode_ == "ret" && !source_.is_kernel  ? handlers::give_back
+                          : opcode_ == "ret" || opcode_ == "exit" ? handlers::exit
+                                                                  : handlers::trap;
+  code_.emit({.run = handler}, Effect::kLeaves, Width::kNone, {});
+}
+
+// Gives the member mask, having waited for its lanes if the instruction has one.
+Value Lowering::converge(std::size_t mask_operand, bool anywhere) {
+  if (!take("sync")) return kAllLanes;
+  const Value members = read(mask_operand, kU32);
+  code_.emit(op_with(handlers::converge, anywhere), Effect::kParks, Width::kNone, {{members, Width::k32}});
+  return members;
+}
+
+void Lowering::barrier() {
+  if (take("warp")) {
+    converge(0, true);
+    return;
+  }
+  ignore({"cta", "aligned", "sync"});
+  const bool reduces = take("red");
+  const std::size_t number = reduces ? 1 : 0;
+  const bool counted = instruction_->operands.size() > (reduces ? 3 : 1);
+  code_.emit(op_with(handlers::barrier, take("arrive")), Effect::kParks, Width::kNone,
+             {{read(number, kU32), Width::k32},
+              {counted ? read(number + 1, kU32) : 0, Width::k32},
+              {reduces ? read(counted ? 3 : 2, kPredicate) : 0, Width::kPredicate}});
+  if (!reduces) return;
+  take_type();
+  const bool all = take("and");
+  const Value tally = code_.emit(op_with(handlers::barrier_tally, all), Effect::kOrdered, Width::k32, {});
+  write(all                                 ? compute("eq.u32", {tally, 0})
+        : take_one_of({"or", "popc"}) == 0U ? compute("ne.u32", {tally, 0})
+                                            : tally);
+}
+
+void Lowering::shuffle() {
+  const Type type = take_type();
+  const auto mode = take_one_of({"up", "down", "bfly", "idx"});
+  if (!mode) throw Unsupported{"it names no mode"};
+  converge(4);
+  const Value source = code_.emit(op_with(handlers::shuffle_source, *mode), Effect::kPure, Width::k32,
+                                  {{read(2, kU32), Width::k32}, {read(3, kU32), Width::k32}});
+  const bool two_results = operand(0).kind == Kind::kPair;
+  write(two_results ? operand(0).items[0] : operand(0),
+        code_.emit({.run = handlers::shuffle}, Effect::kOrdered, Width::k32,
+                   {{read(1, type), Width::k32}, {source, Width::k32}}));
+  if (two_results) write(operand(0).items[1], compute("lt.u32", {source, kLanes}));
+}
+
+Value Lowering::ballot(Value predicate, Value members) {
+  return code_.emit({.run = handlers::ballot}, Effect::kOrdered, Width::k32,
+                    {{predicate, Width::kPredicate}, {members, Width::k32}});
+}
+
+void Lowering::vote() {
+  take_type();
+  const Value members = converge(2);
+  const Value votes = ballot(read(1, kPredicate), members);
+  if (take("ballot")) return write(votes);
+  if (take("any")) return write(compute("ne.u32", {votes, 0}));
+  const Value all = compute("eq.u32", {votes, ballot(1, members)});
+  write(take_one_of({"all", "uni"}) == 0U ? all : compute("or.pred", {all, compute("eq.u32", {votes, 0})}));
+}
+
+void Lowering::match() {
+  const Type type = take_type();
+  const Value members = converge(2);
+  const Value same = code_.emit({.run = handlers::match}, Effect::kOrdered, Width::k32,
+                                {{read(1, type), Width::k64}, {members, Width::k32}});
+  if (take_one_of({"any", "all"}) == 0U) return write(same);
+  const Value all = compute("eq.u32", {same, ballot(1, members)});
+  const bool two_results = operand(0).kind == Kind::kPair;
+  write(two_results ? operand(0).items[0] : operand(0), compute("select.u32", {same, 0, all}));
+  if (two_results) write(operand(0).items[1], all);
+}
+
+void Lowering::reduce() {
+  using namespace handlers;
+  const Type type = take_type();
+  const Combine combinations[] = {
+      kAdd, type.is_signed() ? kMinSigned : kMin, type.is_signed() ? kMaxSigned : kMax, kAnd, kOr, kXor};
+  const auto chosen = take_one_of({"add", "min", "max", "and", "or", "xor"});
+  if (!chosen || !type.is_integer()) throw Unsupported{"the device lacks it for this type"};
+  const Value members = converge(2);
+  write(code_.emit(op_with(handlers::reduce, combinations[*chosen]), Effect::kOrdered, Width::k32,
+                   {{read(1, type), Width::k32}, {members, Width::k32}}));
+}
+
+void Lowering::active_mask() {
+  take_type();
+  write(ballot(1, kAllLanes));
+}
+
+}  // namespace cnuas::gpu

@@ -1,0 +1,1 @@
+cnuas_library(ptx SOURCES parser.cc tokens.cc USES cnuas_base)

@@ -1,0 +1,106 @@
+// A PTX module as it was written: names are resolved and nothing is yet known to be runnable.
+// The reference is NVIDIA's "Parallel Thread Execution ISA".
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cnuas::gpu::ptx {
+
+struct Type {
+  enum class Kind : std::uint8_t { kBits, kUnsigned, kSigned, kFloat, kBrainFloat, kPredicate };
+
+  Kind kind = Kind::kBits;
+  unsigned bits = 0;  // of one element
+  bool pair = false;  // f16x2 and bf16x2
+
+  bool is_signed() const { return kind == Kind::kSigned; }
+  bool is_predicate() const { return kind == Kind::kPredicate; }
+  bool is_float() const { return kind == Kind::kFloat || kind == Kind::kBrainFloat; }
+  bool is_integer() const { return !is_float() && !is_predicate(); }
+  unsigned bytes() const { return bits / 8 * (pair ? 2 : 1); }
+};
+
+// `name` has no dot: "u32".
+std::optional<Type> type_named(std::string_view name);
+
+enum class Space : std::uint8_t { kGlobal, kConstant, kShared, kLocal, kParameter };
+
+struct Operand {
+  enum class Kind : std::uint8_t {
+    kRegister,  // `value` indexes Function::registers
+    kVariable,  // `value` indexes Function::variables
+    kLabel,     // `value` indexes Function::body, or is its size
+    kName,      // anything that the function does not declare: a special register, a module's symbol, or "_"
+    kInteger,
+    kSingle,   // `value` holds the bits
+    kDouble,   // likewise
+    kAddress,  // [items[0] + offset]
+    kVector,   // {a, b}
+    kList,     // (a, b)
+    kPair,     // a|b
+  };
+
+  Kind kind = Kind::kInteger;
+  bool negated = false;
+  std::uint64_t value = 0;
+  std::int64_t offset = 0;
+  std::string name;
+  std::vector<Operand> items;
+};
+
+struct SourceLine {
+  std::uint32_t file = 0;  // a key of Module::files
+  std::uint32_t line = 0;  // 0 if unknown
+};
+
+struct Instruction {
+  std::string text;  // the opcode and its modifiers: "ld.global.f32"
+  std::optional<Operand> guard;
+  std::vector<Operand> operands;
+  std::uint32_t line = 0;
+  SourceLine source;
+};
+
+struct Variable {
+  std::string name;
+  Space space = Space::kGlobal;
+  Type type;
+  std::uint64_t bytes = 0;
+  std::uint64_t alignment = 1;
+  bool external = false;
+  std::vector<Operand> initial;  // an element each; the rest are zero
+  std::uint32_t line = 0;
+};
+
+struct Function {
+  std::string name;
+  bool is_kernel = false;
+  bool defined = false;
+  std::uint32_t line = 0;
+  std::uint64_t max_threads = 0;  // from __launch_bounds__, or 0
+  std::vector<Type> registers;
+  std::vector<Variable> variables;
+  std::vector<std::size_t> parameters;  // these two index `variables`
+  std::optional<std::size_t> result;
+  std::vector<Instruction> body;
+};
+
+struct Module {
+  std::vector<Variable> variables;
+  std::vector<Function> functions;
+  std::map<std::uint32_t, std::string> files;
+};
+
+inline constexpr std::size_t kMaxModuleBytes = 64 << 20;
+inline constexpr std::uint64_t kMaxVariableBytes = std::uint64_t{1} << 36;
+inline constexpr int kMaxNesting = 64;
+
+// Throws InputError("PTX line 12: ...").
+Module parse_module(std::string_view text);
+
+}  // namespace cnuas::gpu::ptx
