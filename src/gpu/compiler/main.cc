@@ -1,0 +1,156 @@
+// cnuas-cc. Clang compiles each .cu file twice: to PTX for the device, and then for the host with that text
+// embedded, which CnuasRT decodes when the program first needs it.
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "base/error.h"
+#include "gpu/compiler/options.h"
+#include "os/process.h"
+
+namespace cnuas::gpu::compiler {
+namespace {
+
+namespace fs = std::filesystem;
+using Goal = Options::Goal;
+
+// The step has said what went wrong.
+struct StepFailed {
+  int status;
+};
+
+Words operator+(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+class Build {
+ public:
+  explicit Build(const Options& options) : options_(options) {
+    std::string pattern = fs::temp_directory_path() / "cnuas-cc-XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr) os::throw_errno("make a temporary directory");
+    scratch_ = pattern;
+  }
+  ~Build() { fs::remove_all(scratch_); }
+
+  void run() {
+    Words linked;
+    for (const Input& input : options_.inputs) {
+      linked.push_back(input.kind == Input::Kind::kForLinker ? input.word : compile(input, linked.size()));
+    }
+    if (options_.goal != Goal::kProgram) return;
+    const std::string program = options_.output.empty() ? "a.out" : options_.output;
+    run_clang(options_.host + linked +
+              Words{"-o", program, "-L" + library_.native(), "-lcnuasrt", "-Xlinker", "-rpath", "-Xlinker",
+                    library_});
+    if (options_.run) run_step({fs::absolute(program)});
+  }
+
+ private:
+  void run_step(const Words& command) const {
+    if (options_.verbose) {
+      for (const std::string& word : command)
+        fmt::print(stderr, "{}{}", word, &word == &command.back() ? '\n' : ' ');
+    }
+    if (const int status = os::wait_for_exit(os::fork_child([&] { os::exec_command(command); })))
+      throw StepFailed{status};
+  }
+
+  void run_clang(const Words& arguments) const {
+    const char* chosen = std::getenv("CNUAS_CLANG");
+    try {
+      run_step(Words{chosen != nullptr ? chosen : "clang++-19", "-Qunused-arguments"} + arguments);
+    } catch (const StepFailed& failed) {
+      if (failed.status != 127) throw;
+      throw Failure("clang 19 is needed: install Debian's clang-19, or name another in CNUAS_CLANG");
+    }
+  }
+
+  std::string output_for(const Input& input, std::size_t number) const {
+    if (options_.goal == Goal::kProgram) return scratch_ / fmt::format("{}.o", number);
+    if (!options_.output.empty()) return options_.output;
+    if (options_.goal == Goal::kPreprocessed) return "-";
+    return fs::path(input.word).filename().replace_extension(options_.goal == Goal::kPtx ? ".ptx" : ".o");
+  }
+
+  std::string compile(const Input& input, std::size_t number) const {
+    std::string output = output_for(input, number);
+    // Our headers come first, in case the user's flags name a CUDA toolkit's.
+    Words common = Words{"-I" + (library_ / "cnuas" / "include").native()} + options_.everywhere;
+    Words host = options_.host + options_.dependencies +
+                 Words{options_.goal == Goal::kPreprocessed ? "-E" : "-c", "-o", output};
+    if (input.kind != Input::Kind::kC)
+      common = common + Words{options_.standard, "-Wno-c++11-narrowing", "-Wno-vla-cxx-extension"};
+    if (input.kind != Input::Kind::kCuda) {
+      if (options_.goal == Goal::kPtx)
+        throw InputError("{} is not CUDA, so it has no PTX; add -x cu if it is", input.word);
+      run_clang(common + host + Words{"-x", input.kind == Input::Kind::kC ? "c" : "c++", input.word});
+      return output;
+    }
+    common = Words{"-include", library_ / "cnuas" / "include" / "cuda_runtime.h"} + common +
+             Words{"-D__CUDACC__",
+                   "-D__CNUAS__",
+                   "-nocudainc",
+                   "-nocudalib",
+                   "--cuda-path=/nonexistent",
+                   "--cuda-gpu-arch=sm_70",
+                   "--cuda-feature=+ptx70",
+                   "-Wno-unknown-cuda-version",
+                   "-Xclang",
+                   "-target-sdk-version=11.0",
+                   "-x",
+                   "cuda",
+                   input.word};
+    if (options_.goal != Goal::kPreprocessed) {
+      const std::string ptx = options_.goal == Goal::kPtx ? output : (scratch_ / "device.ptx").native();
+      run_clang(common + options_.device + Words{"--cuda-device-only", "-S", "-o", ptx});
+      if (options_.goal == Goal::kPtx) return output;
+      std::ofstream(ptx, std::ios::app).put('\0');
+      host = host + Words{"-Xclang", "-fcuda-include-gpubinary", "-Xclang", ptx};
+    }
+    run_clang(common + host + Words{"--cuda-host-only"});
+    return output;
+  }
+
+  const Options& options_;
+  const fs::path library_ = (os::own_executable().parent_path() / "../lib").lexically_normal();
+  fs::path scratch_;
+};
+
+void build(const Options& options) {
+  if (options.goal == Goal::kHelp) return fmt::print("{}", kUsage);
+  if (options.goal == Goal::kVersion) return fmt::print("cnuas-cc {}\n", CNUAS_VERSION);
+  if (options.inputs.empty()) throw InputError("no file to compile; try `cnuas-cc --help`");
+  const auto sources = std::count_if(options.inputs.begin(), options.inputs.end(), [](const Input& input) {
+    return input.kind != Input::Kind::kForLinker;
+  });
+  if (options.goal != Goal::kProgram && sources > 1 && !options.output.empty()) {
+    throw InputError("-o names one output, but there are {} sources; compile them one at a time", sources);
+  }
+  for (const Input& input : options.inputs) {
+    if (input.word.starts_with('-')) continue;
+    if (!fs::exists(input.word)) throw InputError("{}: no such file", input.word);
+    if (fs::exists(options.output) && fs::equivalent(input.word, options.output)) {
+      throw InputError("{} is an input, and -o would overwrite it", input.word);
+    }
+  }
+  Build(options).run();
+}
+
+}  // namespace
+}  // namespace cnuas::gpu::compiler
+
+int main(int argc, char** argv) {
+  namespace compiler = cnuas::gpu::compiler;
+  try {
+    compiler::build(compiler::parse_options({argv + 1, argv + argc}));
+    return 0;
+  } catch (const compiler::StepFailed& failed) {
+    return failed.status;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "cnuas-cc: {}\n", error.what());
+    return dynamic_cast<const cnuas::InputError*>(&error) != nullptr ? 2 : 1;
+  }
+}

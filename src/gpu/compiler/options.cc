@@ -1,0 +1,196 @@
+#include "gpu/compiler/options.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/spelling.h"
+
+namespace cnuas::gpu::compiler {
+
+const char kUsage[] = R"(usage: cnuas-cc [OPTION...] FILE...
+
+Compiles CUDA C++ (.cu), C++ and C for CnuasGPU, and links them with objects and libraries.
+
+  -o FILE              the output
+  -c, -ptx, -E         stop at objects, at PTX, or after preprocessing
+  -run                 run the program too
+  -shared              make a shared library
+  -O0 ... -O3          optimise host and device code; by default device code alone, at -O3
+  -g, -lineinfo        name source lines in faults; -g also lets a debugger read host code
+  -G                   the same, with device code unoptimised
+  -I -D -U -L -l -include -isystem -std -w -x -MD -MMD -MP -MF -MT     as usual
+  -Xcompiler A,B       for the host compiler; -Xlinker likewise
+  --fmad=false         do not fuse multiplies and adds
+  -v                   show each command
+
+nvcc's options for choosing and tuning real hardware, such as -arch and -gencode, are accepted and change nothing.
+)";
+
+namespace {
+
+using Kind = Input::Kind;
+using Goal = Options::Goal;
+
+// These choose or tune real hardware, or switch on what clang always allows.
+constexpr char kIgnoredWithValue[] =
+    "-arch --gpu-architecture -code --gpu-code -gencode --generate-code -Xptxas --ptxas-options "
+    "-maxrregcount --maxrregcount -ccbin --compiler-bindir -cudart --cudart -rdc "
+    "--relocatable-device-code -ftz --ftz -prec-div --prec-div -prec-sqrt --prec-sqrt -t --threads "
+    "-Xcudafe -diag-suppress --diag-suppress -Werror --Werror --machine ";
+constexpr char kIgnored[] =
+    "-m64 -use_fast_math --use_fast_math -expt-relaxed-constexpr --expt-relaxed-constexpr "
+    "-extended-lambda --extended-lambda -expt-extended-lambda --expt-extended-lambda "
+    "-Wno-deprecated-gpu-targets -res-usage --resource-usage -restrict --restrict "
+    "-allow-unsupported-compiler --allow-unsupported-compiler -forward-unknown-to-host-compiler "
+    "--forward-unknown-to-host-compiler ";
+
+struct Flag {
+  enum class Value { kNone, kNeeded, kMayBeJoined };  // "-I dir" and "-I=dir"; the last also allows "-Idir"
+
+  std::string names;  // with spaces between
+  Value value = Value::kNone;
+  std::function<void(const std::string&)> apply = [](const std::string&) {};
+};
+
+Words split(std::string list, std::string_view separators) {
+  std::replace_if(
+      list.begin(), list.end(), [&](char c) { return separators.find(c) != std::string_view::npos; }, '\n');
+  std::istringstream lines(list);
+  Words words;
+  for (std::string word; std::getline(lines, word);) {
+    if (!word.empty()) words.push_back(word);
+  }
+  return words;
+}
+
+Kind kind_of_file(const std::string& file, const std::string& language) {
+  const std::string suffix = std::filesystem::path(file).extension();
+  if (suffix == ".o" || suffix == ".a" || suffix == ".so" || file.find(".so.") != std::string::npos)
+    return Kind::kForLinker;
+  const std::string name = language.empty() ? suffix : "." + language;
+  if (name == ".cu") return Kind::kCuda;
+  if (name == ".cc" || name == ".cpp" || name == ".cxx" || name == ".c++") return Kind::kCpp;
+  if (name == ".c") return Kind::kC;
+  throw InputError("cannot tell what is in {}; name it .cu, .cpp, .c, .o, .a or .so, or give -x cu",
+                   quote_word(file));
+}
+
+std::vector<Flag> flags_for(Options& options, std::string& language) {
+  using enum Flag::Value;
+  using Text = const std::string&;
+  const auto goal = [&](Goal chosen) { return [&options, chosen](Text) { options.goal = chosen; }; };
+  const auto add = [](Words& words, const char* flag) {
+    return [&words, flag](Text value) { words.push_back(flag + value); };
+  };
+  const auto add_each = [](Words& words, const char* flag) {
+    return [&words, flag](Text list) {
+      for (Text value : split(list, ",")) words.push_back(flag + value);
+    };
+  };
+  const auto link = [&](const char* flag) {
+    return [&options, flag](Text list) {
+      for (Text value : split(list, ",")) {
+        const bool is_ours = value == "cudart" || value == "cudart_static" || value == "cublas" ||
+                             value == "cuda" || value == "cudadevrt";
+        if (!is_ours) options.inputs.push_back({Kind::kForLinker, flag + value});
+      }
+    };
+  };
+  const auto lines = [&](Text) {
+    options.device.insert(options.device.end(), {"-gline-directives-only", "--cuda-noopt-device-debug"});
+  };
+  return {
+      {"-o --output-file", kMayBeJoined, [&](Text file) { options.output = file; }},
+      {"-c --compile -dc --device-c", kNone, goal(Goal::kObjects)},
+      {"-ptx --ptx", kNone, goal(Goal::kPtx)},
+      {"-E --preprocess", kNone, goal(Goal::kPreprocessed)},
+      {"-h --help", kNone, goal(Goal::kHelp)},
+      {"-V --version", kNone, goal(Goal::kVersion)},
+      {"-run --run", kNone, [&](Text) { options.run = true; }},
+      {"-v --verbose", kNone, [&](Text) { options.verbose = true; }},
+      {"-x --x", kNeeded, [&](Text name) { language = name; }},
+      {"-std --std", kNeeded, [&](Text name) { options.standard = "-std=" + name; }},
+      {"-O --optimize", kMayBeJoined,
+       [&](Text level) { options.host.push_back("-O" + level), options.device.push_back("-O" + level); }},
+      {"-g --debug", kNone, [&options, lines](Text none) { options.host.emplace_back("-g"), lines(none); }},
+      {"-G --device-debug", kNone,
+       [&options, lines](Text none) { options.device.emplace_back("-O0"), lines(none); }},
+      {"-lineinfo --generate-line-info", kNone, lines},
+      {"-fmad --fmad", kNeeded,
+       [&](Text fuse) {
+         options.device.emplace_back(fuse == "false" ? "-ffp-contract=off" : "-ffp-contract=fast");
+       }},
+      {"-I --include-path", kMayBeJoined, add_each(options.everywhere, "-I")},
+      {"-D --define-macro", kMayBeJoined, add(options.everywhere, "-D")},
+      {"-U --undefine-macro", kMayBeJoined, add(options.everywhere, "-U")},
+      {"-isystem --system-include", kNeeded, add_each(options.everywhere, "-isystem")},
+      {"-include --pre-include", kNeeded, add_each(options.everywhere, "--include=")},
+      {"-w --disable-warnings", kNone, add(options.everywhere, "-w")},
+      {"-MD", kNone, add(options.dependencies, "-MD")},
+      {"-MMD", kNone, add(options.dependencies, "-MMD")},
+      {"-MP", kNone, add(options.dependencies, "-MP")},
+      {"-MF", kNeeded, add(options.dependencies, "-MF")},
+      {"-MT", kNeeded, add(options.dependencies, "-MT")},
+      {"-L --library-path", kMayBeJoined, link("-L")},
+      {"-l --library", kMayBeJoined, link("-l")},
+      {"-Xlinker --linker-options", kNeeded, link("-Wl,")},
+      {"-shared --shared", kNone,
+       [&](Text) {
+         options.inputs.push_back({Kind::kForLinker, "-shared"});
+       }},
+      {"-Xcompiler --compiler-options", kNeeded,
+       [&](Text list) {
+         for (Text word : split(list, ", \""))
+           (word.starts_with("-D") || word.starts_with("-I") ? options.everywhere : options.host)
+               .push_back(word);
+       }},
+      {kIgnoredWithValue, kNeeded},
+      {kIgnored},
+  };
+}
+
+}  // namespace
+
+Options parse_options(const Words& arguments) {
+  Options options;
+  std::string language;
+  const std::vector<Flag> flags = flags_for(options, language);
+  const auto find = [&](std::string_view name) {
+    return std::find_if(flags.begin(), flags.end(), [&](const Flag& flag) {
+      const Words names = split(flag.names, " ");
+      return std::count(names.begin(), names.end(), name) > 0;
+    });
+  };
+  for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+    const std::string name = word->substr(0, word->find('='));
+    if (!word->starts_with('-')) {
+      options.inputs.push_back({Kind::kCuda, *word});
+    } else if (const auto flag = find(name); flag != flags.end()) {
+      if (name != *word || flag->value == Flag::Value::kNone) {
+        flag->apply(flag->value == Flag::Value::kNone ? "" : word->substr(name.size() + 1));
+      } else if (++word != arguments.end()) {
+        flag->apply(*word);
+      } else {
+        throw InputError("{} needs a value", name);
+      }
+    } else if (const auto joined = find(word->substr(0, 2));
+               joined != flags.end() && joined->value == Flag::Value::kMayBeJoined) {
+      joined->apply(word->substr(2));
+    } else if (word->starts_with("-W") || word->starts_with("-f") || *word == "-pthread") {
+      options.host.push_back(*word);
+    } else {
+      throw InputError(
+          "unknown option {}; `cnuas-cc --help` lists them, and -Xcompiler passes others to clang",
+          quote_word(*word));
+    }
+  }
+  for (Input& input : options.inputs) {
+    if (input.kind != Kind::kForLinker) input.kind = kind_of_file(input.word, language);
+  }
+  return options;
+}
+
+}  // namespace cnuas::gpu::compiler

@@ -1,0 +1,37 @@
+// nvcc's command line, sorted into what each step of the build needs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace cnuas::gpu::compiler {
+
+using Words = std::vector<std::string>;
+
+struct Input {
+  enum class Kind { kCuda, kCpp, kC, kForLinker };
+  Kind kind;
+  std::string word;  // a file, or a flag whose place among the files matters
+};
+
+struct Options {
+  enum class Goal { kProgram, kObjects, kPtx, kPreprocessed, kHelp, kVersion };
+
+  Goal goal = Goal::kProgram;
+  std::string output;
+  std::vector<Input> inputs;
+  std::string standard = "-std=gnu++17";
+  Words everywhere;  // for each compilation
+  Words host;        // for host code, and for linking
+  Words device{"-O3"};
+  Words dependencies;
+  bool verbose = false;
+  bool run = false;
+};
+
+// Throws InputError.
+Options parse_options(const Words& arguments);
+
+extern const char kUsage[];
+
+}  // namespace cnuas::gpu::compiler

@@ -1,0 +1,135 @@
+// What device code can call. Clang's own headers declare most of CUDA's device functions in terms of a
+// library whose names begin with __nv_, and maths.h is our version of that library.
+#pragma once
+
+// The order matters: device overloads must be declared before the C++ library's headers name them.
+// clang-format off
+#include <__clang_cuda_math_forward_declares.h>
+#include <stddef.h>
+extern "C" {
+__device__ int printf(const char* format, ...);
+__device__ int vprintf(const char* format, const char* arguments);
+__device__ void* malloc(size_t bytes) __attribute__((nothrow, malloc));
+__device__ void free(void* pointer) __attribute__((nothrow));
+__device__ void __assertfail(const char* text, const char* file, unsigned line, const char* function, size_t character_bytes);
+}
+#include <assert.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <cmath>
+#include <cstdlib>
+#include <new>
+#include "../cuda.h"
+#include <__clang_cuda_builtin_vars.h>
+#include <__clang_cuda_libdevice_declares.h>
+#include "maths.h"
+#include <__clang_cuda_device_functions.h>
+#include <__clang_cuda_math.h>
+#include <__clang_cuda_cmath.h>
+#include "address_spaces.h"
+#include <__clang_cuda_intrinsics.h>
+#include <__clang_cuda_complex_builtins.h>
+// clang-format on
+
+#define __CNUAS_INDEX_CONVERSIONS(name)                                                        \
+  __device__ inline __cuda_builtin_##name##_t::operator dim3() const { return dim3(x, y, z); } \
+  __device__ inline __cuda_builtin_##name##_t::operator uint3() const { return uint3{x, y, z}; }
+__CNUAS_INDEX_CONVERSIONS(threadIdx)
+__CNUAS_INDEX_CONVERSIONS(blockIdx)
+__CNUAS_INDEX_CONVERSIONS(blockDim)
+__CNUAS_INDEX_CONVERSIONS(gridDim)
+
+extern "C" __CNUAS_DEVICE void __assert_fail(const char* text, const char* file, unsigned line,
+                                             const char* function) {
+  __assertfail(text, file, line, function, 1);
+}
+
+// With nvcc, host code has min and max too.
+#define __CNUAS_MIN_MAX(where, Result, A, B)                                                     \
+  where Result min(A a, B b) { return (Result)b < (Result)a || a != a ? (Result)b : (Result)a; } \
+  where Result max(A a, B b) { return (Result)b > (Result)a || a != a ? (Result)b : (Result)a; }
+#define __CNUAS_MIXED_MIN_MAX(Wide, Other)                    \
+  __CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, Wide, Wide, Wide)  \
+  __CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, Wide, Wide, Other) \
+  __CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, Wide, Other, Wide)
+__CNUAS_MIN_MAX(static inline __host__, int, int, int)
+__CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, long, long, long)
+__CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, long long, long long, long long)
+__CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, float, float, float)
+__CNUAS_MIXED_MIN_MAX(unsigned, int)
+__CNUAS_MIXED_MIN_MAX(unsigned long, long)
+__CNUAS_MIXED_MIN_MAX(unsigned long long, long long)
+__CNUAS_MIXED_MIN_MAX(double, float)
+static inline __host__ float rsqrtf(float x) { return 1 / sqrtf(x); }
+static inline __host__ double rsqrt(double x) { return 1 / sqrt(x); }
+
+// Every atomic is atomic for the whole system, so the three scopes are alike.
+#define __CNUAS_ATOMIC(name, T, parameters, ...)            \
+  __CNUAS_DEVICE T name parameters { __VA_ARGS__; }         \
+  __CNUAS_DEVICE T name##_block parameters { __VA_ARGS__; } \
+  __CNUAS_DEVICE T name##_system parameters { __VA_ARGS__; }
+#define __CNUAS_FETCH(name, builtin, T) \
+  __CNUAS_ATOMIC(name, T, (T * at, T value), return builtin(at, value, __ATOMIC_RELAXED))
+#define __CNUAS_INTEGER_ATOMICS(T)                                                                  \
+  __CNUAS_FETCH(atomicAdd, __atomic_fetch_add, T)                                                   \
+  __CNUAS_FETCH(atomicSub, __atomic_fetch_sub, T)                                                   \
+  __CNUAS_FETCH(atomicMin, __atomic_fetch_min, T)                                                   \
+  __CNUAS_FETCH(atomicMax, __atomic_fetch_max, T)                                                   \
+  __CNUAS_FETCH(atomicAnd, __atomic_fetch_and, T)                                                   \
+  __CNUAS_FETCH(atomicOr, __atomic_fetch_or, T)                                                     \
+  __CNUAS_FETCH(atomicXor, __atomic_fetch_xor, T)                                                   \
+  __CNUAS_FETCH(atomicExch, __atomic_exchange_n, T)                                                 \
+  __CNUAS_ATOMIC(                                                                                   \
+      atomicCAS, T, (T * at, T expected, T value),                                                  \
+      __atomic_compare_exchange_n(at, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED); \
+      return expected)
+__CNUAS_INTEGER_ATOMICS(int)
+__CNUAS_INTEGER_ATOMICS(unsigned)
+__CNUAS_INTEGER_ATOMICS(long long)
+__CNUAS_INTEGER_ATOMICS(unsigned long long)
+__CNUAS_ATOMIC(atomicAdd, float, (float* at, float value), return __nvvm_atom_add_gen_f(at, value))
+__CNUAS_ATOMIC(atomicAdd, double, (double* at, double value), return __nvvm_atom_add_gen_d(at, value))
+__CNUAS_ATOMIC(atomicInc, unsigned, (unsigned* at, unsigned top), return __nvvm_atom_inc_gen_ui(at, top))
+__CNUAS_ATOMIC(atomicDec, unsigned, (unsigned* at, unsigned top), return __nvvm_atom_dec_gen_ui(at, top))
+__CNUAS_ATOMIC(atomicExch, float, (float* at, float value),
+               return __int_as_float(atomicExch((int*)at, __float_as_int(value))))
+
+#define __CNUAS_REDUCE(name, T, type)                                                                \
+  __CNUAS_DEVICE T __reduce_##name##_sync(unsigned mask, T value) {                                  \
+    asm volatile("redux.sync." #name "." #type " %0, %0, %1;" : "+r"(value) : "r"(mask) : "memory"); \
+    return value;                                                                                    \
+  }
+// Clang has its own for the host's pass over the file.
+#if defined(__CUDA_ARCH__)
+__CNUAS_REDUCE(add, unsigned, u32)
+__CNUAS_REDUCE(min, unsigned, u32)
+__CNUAS_REDUCE(max, unsigned, u32)
+__CNUAS_REDUCE(and, unsigned, b32)
+__CNUAS_REDUCE(or, unsigned, b32)
+__CNUAS_REDUCE(xor, unsigned, b32)
+__CNUAS_REDUCE(min, int, s32)
+__CNUAS_REDUCE(max, int, s32)
+#endif
+
+__CNUAS_DEVICE void __nanosleep(unsigned nanoseconds) {
+  asm volatile("nanosleep.u32 %0;" ::"r"(nanoseconds));
+}
+
+// There is no cache to give hints to.
+#define __CNUAS_HINTED(load, store)               \
+  template <class T>                              \
+  __CNUAS_DEVICE T load(const T* from) {          \
+    return *from;                                 \
+  }                                               \
+  template <class T, class Value>                 \
+  __CNUAS_DEVICE void store(T* to, Value value) { \
+    *to = value;                                  \
+  }
+__CNUAS_HINTED(__ldca, __stwb)
+__CNUAS_HINTED(__ldcg, __stcg)
+__CNUAS_HINTED(__ldcs, __stcs)
+__CNUAS_HINTED(__ldlu, __stwt)

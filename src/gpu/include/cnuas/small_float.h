@@ -1,0 +1,114 @@
+// What __half and __nv_bfloat16 have in common. A Format turns bits into a float and back.
+#pragma once
+
+#include "../cuda_runtime.h"
+
+template <class Format>
+struct __align__(2) __cnuas_small {
+  using Self = __cnuas_small;
+  unsigned short __x;
+
+  __cnuas_small() = default;
+  __CNUAS_ANYWHERE __cnuas_small(float value) : __x(Format::narrow(value)) {}
+  template <class Number, class = decltype(static_cast<float>(Number())), class = decltype(Number() + 1)>
+  __CNUAS_ANYWHERE __cnuas_small(Number value) : __x(Format::narrow(static_cast<float>(value))) {}
+  __CNUAS_ANYWHERE operator float() const { return Format::widen(__x); }
+  static __CNUAS_ANYWHERE Self from_bits(unsigned short bits) { return __builtin_bit_cast(Self, bits); }
+};
+
+template <class Format>
+struct __align__(4) __cnuas_small2 {
+  __cnuas_small<Format> x, y;
+};
+
+// A float has more than twice the digits, so rounding to it first does not change any of these results.
+// clang-format off
+#define __CNUAS_ONE __cnuas_small<Format>
+#define __CNUAS_TWO __cnuas_small2<Format>
+#define __CNUAS_SMALL template <class Format> __CNUAS_ANYWHERE
+#define __CNUAS_BINARY(name, expression)                                                                    \
+  __CNUAS_SMALL __CNUAS_ONE name(__CNUAS_ONE x, __CNUAS_ONE y) { const float a = x, b = y; return expression; } \
+  __CNUAS_SMALL __CNUAS_TWO name##2(__CNUAS_TWO a, __CNUAS_TWO b) { return {name(a.x, b.x), name(a.y, b.y)}; }
+#define __CNUAS_OPERATOR(name, symbol)                                                                      \
+  __CNUAS_BINARY(name, a symbol b)                                                                          \
+  __CNUAS_SMALL __CNUAS_ONE operator symbol(__CNUAS_ONE a, __CNUAS_ONE b) { return name(a, b); }            \
+  __CNUAS_SMALL __CNUAS_TWO operator symbol(__CNUAS_TWO a, __CNUAS_TWO b) { return name##2(a, b); }         \
+  __CNUAS_SMALL __CNUAS_ONE& operator symbol##=(__CNUAS_ONE& a, typename __CNUAS_ONE::Self b) { return a = name(a, b); } \
+  __CNUAS_SMALL __CNUAS_TWO& operator symbol##=(__CNUAS_TWO& a, __CNUAS_TWO b) { return a = name##2(a, b); }
+#define __CNUAS_COMPARISON(name, symbol) \
+  __CNUAS_SMALL bool name(__CNUAS_ONE a, __CNUAS_ONE b) { return float(a) symbol float(b); }
+#define __CNUAS_UNARY(name, pair_name, expression)                                                          \
+  __CNUAS_SMALL __CNUAS_ONE name(__CNUAS_ONE x) { const float a = x; return expression; }                   \
+  __CNUAS_SMALL __CNUAS_TWO pair_name(__CNUAS_TWO a) { return {name(a.x), name(a.y)}; }
+
+__CNUAS_OPERATOR(__hadd, +) __CNUAS_OPERATOR(__hsub, -) __CNUAS_OPERATOR(__hmul, *) __CNUAS_OPERATOR(__hdiv, /)
+__CNUAS_BINARY(__hmin, __builtin_fminf(a, b)) __CNUAS_BINARY(__hmax, __builtin_fmaxf(a, b))
+__CNUAS_COMPARISON(__heq, ==) __CNUAS_COMPARISON(__hneu, !=) __CNUAS_COMPARISON(__hlt, <)
+__CNUAS_COMPARISON(__hle, <=) __CNUAS_COMPARISON(__hgt, >) __CNUAS_COMPARISON(__hge, >=)
+__CNUAS_UNARY(__hneg, __hneg2, -a) __CNUAS_UNARY(__habs, __habs2, __builtin_fabsf(a))
+__CNUAS_SMALL bool __hne(__CNUAS_ONE a, __CNUAS_ONE b) { return __hlt(a, b) || __hgt(a, b); }
+__CNUAS_SMALL bool __hisnan(__CNUAS_ONE a) { return __hneu(a, a); }
+__CNUAS_SMALL __CNUAS_ONE operator-(__CNUAS_ONE a) { return __hneg(a); }
+__CNUAS_SMALL float __low2float(__CNUAS_TWO a) { return a.x; }
+__CNUAS_SMALL float __high2float(__CNUAS_TWO a) { return a.y; }
+
+#if defined(__CUDA__)
+__CNUAS_UNARY(hsqrt, h2sqrt, sqrtf(a)) __CNUAS_UNARY(hrsqrt, h2rsqrt, rsqrtf(a)) __CNUAS_UNARY(hrcp, h2rcp, 1 / a)
+__CNUAS_UNARY(hexp, h2exp, expf(a)) __CNUAS_UNARY(hlog, h2log, logf(a))
+__CNUAS_UNARY(hsin, h2sin, sinf(a)) __CNUAS_UNARY(hcos, h2cos, cosf(a))
+
+#define __CNUAS_SMALL_DEVICE template <class Format> __CNUAS_DEVICE
+__CNUAS_SMALL_DEVICE __CNUAS_ONE __hfma(__CNUAS_ONE a, __CNUAS_ONE b, __CNUAS_ONE c) {
+  return __CNUAS_ONE::from_bits(Format::fma(a.__x, b.__x, c.__x));
+}
+__CNUAS_SMALL_DEVICE __CNUAS_TWO __hfma2(__CNUAS_TWO a, __CNUAS_TWO b, __CNUAS_TWO c) {
+  return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};
+}
+__CNUAS_SMALL_DEVICE __CNUAS_ONE __ldg(const __CNUAS_ONE* from) { return *from; }
+__CNUAS_SMALL_DEVICE __CNUAS_TWO __ldg(const __CNUAS_TWO* from) { return *from; }
+__CNUAS_SMALL_DEVICE __CNUAS_ONE atomicAdd(__CNUAS_ONE* at, typename __CNUAS_ONE::Self value) {
+  return __CNUAS_ONE::from_bits(Format::add_atomically(at, value.__x));
+}
+__CNUAS_SMALL_DEVICE __CNUAS_TWO atomicAdd(__CNUAS_TWO* at, __CNUAS_TWO value) {
+  return {atomicAdd(&at->x, value.x), atomicAdd(&at->y, value.y)};
+}
+#define __CNUAS_SHUFFLE(name)                                                                               \
+  __CNUAS_SMALL_DEVICE __CNUAS_ONE name(unsigned mask, __CNUAS_ONE a, int lane, int width = 32) {           \
+    return __CNUAS_ONE::from_bits(name(mask, int{a.__x}, lane, width));                                     \
+  }                                                                                                         \
+  __CNUAS_SMALL_DEVICE __CNUAS_TWO name(unsigned mask, __CNUAS_TWO a, int lane, int width = 32) {           \
+    return __builtin_bit_cast(__CNUAS_TWO, name(mask, __builtin_bit_cast(int, a), lane, width));            \
+  }
+__CNUAS_SHUFFLE(__shfl_sync) __CNUAS_SHUFFLE(__shfl_up_sync) __CNUAS_SHUFFLE(__shfl_down_sync) __CNUAS_SHUFFLE(__shfl_xor_sync)
+
+#define __CNUAS_FORMAT_INSTRUCTIONS(type)                                                                   \
+  static __CNUAS_DEVICE unsigned short fma(unsigned short a, unsigned short b, unsigned short c) {          \
+    asm("fma.rn." #type " %0, %1, %2, %3;" : "=h"(a) : "h"(a), "h"(b), "h"(c));                             \
+    return a;                                                                                               \
+  }                                                                                                         \
+  static __CNUAS_DEVICE unsigned short add_atomically(void* at, unsigned short a) {                         \
+    asm volatile("atom.add.noftz." #type " %0, [%1], %2;" : "=h"(a) : "l"(at), "h"(a) : "memory");          \
+    return a;                                                                                               \
+  }
+#else
+#define __CNUAS_FORMAT_INSTRUCTIONS(type)
+#endif
+
+// The conversions, whose names hold the type's.
+#define __CNUAS_CONVERSIONS(One, Two, one, two)                                                             \
+  __CNUAS_ANYWHERE One __float2##one(float a) { return a; }                                                 \
+  __CNUAS_ANYWHERE One __float2##one##_rn(float a) { return a; }                                            \
+  __CNUAS_ANYWHERE One __int2##one##_rn(int a) { return a; }                                                \
+  __CNUAS_ANYWHERE float __##one##2float(One a) { return a; }                                               \
+  __CNUAS_ANYWHERE Two make_##two(One a, One b) { return {a, b}; }                                          \
+  __CNUAS_ANYWHERE Two __halves2##two(One a, One b) { return {a, b}; }                                      \
+  __CNUAS_ANYWHERE Two __##one##2##two(One a) { return {a, a}; }                                            \
+  __CNUAS_ANYWHERE Two __float2##two##_rn(float a) { return {a, a}; }                                       \
+  __CNUAS_ANYWHERE Two __floats2##two##_rn(float a, float b) { return {a, b}; }                             \
+  __CNUAS_ANYWHERE Two __float22##two##_rn(float2 a) { return {a.x, a.y}; }                                 \
+  __CNUAS_ANYWHERE float2 __##two##2float2(Two a) { return {a.x, a.y}; }                                    \
+  __CNUAS_ANYWHERE One __low2##one(Two a) { return a.x; }                                                   \
+  __CNUAS_ANYWHERE One __high2##one(Two a) { return a.y; }                                                  \
+  __CNUAS_ANYWHERE unsigned short __##one##_as_ushort(One a) { return a.__x; }                              \
+  __CNUAS_ANYWHERE One __ushort_as_##one(unsigned short a) { return One::from_bits(a); }
+    // clang-format on

@@ -1,0 +1,56 @@
+// The part of cuBLAS that the matrix unit provides. Matrices are column-major.
+#pragma once
+
+#include "cuda_runtime.h"
+
+typedef struct cublasContext* cublasHandle_t;
+typedef enum {
+  CUBLAS_STATUS_SUCCESS = 0,
+  CUBLAS_STATUS_NOT_INITIALIZED = 1,
+  CUBLAS_STATUS_ALLOC_FAILED = 3,
+  CUBLAS_STATUS_INVALID_VALUE = 7,
+  CUBLAS_STATUS_ARCH_MISMATCH = 8,
+  CUBLAS_STATUS_MAPPING_ERROR = 11,
+  CUBLAS_STATUS_EXECUTION_FAILED = 13,
+  CUBLAS_STATUS_INTERNAL_ERROR = 14,
+  CUBLAS_STATUS_NOT_SUPPORTED = 15
+} cublasStatus_t;
+typedef enum { CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C } cublasOperation_t;
+typedef enum {
+  CUBLAS_DEFAULT_MATH,
+  CUBLAS_TENSOR_OP_MATH,
+  CUBLAS_PEDANTIC_MATH,
+  CUBLAS_TF32_TENSOR_OP_MATH
+} cublasMath_t;
+
+#if defined(__cplusplus)
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+cublasStatus_t cublasCreate(cublasHandle_t* handle);
+cublasStatus_t cublasDestroy(cublasHandle_t handle);
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream);
+cublasStatus_t cublasGetStream(cublasHandle_t handle, cudaStream_t* stream);
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode);
+cublasStatus_t cublasSetVector(int count, int element_bytes, const void* from, int from_step, void* to,
+                               int to_step);
+cublasStatus_t cublasGetVector(int count, int element_bytes, const void* from, int from_step, void* to,
+                               int to_step);
+cublasStatus_t cublasSetMatrix(int rows, int columns, int element_bytes, const void* from, int from_leading,
+                               void* to, int to_leading);
+cublasStatus_t cublasGetMatrix(int rows, int columns, int element_bytes, const void* from, int from_leading,
+                               void* to, int to_leading);
+cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
+                           int n, int k, const float* alpha, const float* a, int lda, const float* b, int ldb,
+                           const float* beta, float* c, int ldc);
+cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t transa,
+                                         cublasOperation_t transb, int m, int n, int k, const float* alpha,
+                                         const float* a, int lda, long long stride_a, const float* b, int ldb,
+                                         long long stride_b, const float* beta, float* c, int ldc,
+                                         long long stride_c, int count);
+
+#pragma GCC visibility pop
+#if defined(__cplusplus)
+}
+#endif

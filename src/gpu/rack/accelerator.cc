@@ -1,0 +1,85 @@
+#include "gpu/rack/accelerator.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "gpu/engine/address_space.h"
+
+namespace cnuas::gpu::rack {
+
+Accelerator::Accelerator(std::uint64_t bytes, std::array<User, kMaxUsers>& users)
+    : bytes_(bytes),
+      users_(users),
+      file_(os::checked(memfd_create("cnuas-gpu-memory", MFD_CLOEXEC | MFD_ALLOW_SEALING),
+                        "make device memory")),
+      extents_(bytes) {
+  os::checked(ftruncate(file_.get(), static_cast<off_t>(bytes)), "size device memory");
+  // A program that shrank it would kill the others with SIGBUS.
+  os::checked(fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
+              "seal device memory");
+}
+
+std::unique_ptr<Accelerator::Tenant> Accelerator::admit(std::uint32_t pid, std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  const auto line = static_cast<std::uint32_t>(std::find(line_taken_.begin(), line_taken_.end(), false) -
+                                               line_taken_.begin());
+  if (line == kMaxUsers) return nullptr;
+  line_taken_[line] = true;
+  User& user = *new (&users_[line]) User{};
+  name.copy(user.name.data(), user.name.size());
+  user.pid = pid;
+  return std::make_unique<Tenant>(*this, line);
+}
+
+Accelerator::Tenant::~Tenant() {
+  while (!held_.empty()) give_back(held_.begin()->first);
+  const std::lock_guard lock(accelerator_.mutex_);
+  user().pid = 0;
+  accelerator_.line_taken_[line_] = false;
+}
+
+std::optional<std::uint64_t> Accelerator::Tenant::take(std::uint64_t bytes) {
+  const std::lock_guard lock(accelerator_.mutex_);
+  const std::optional<std::uint64_t> offset = accelerator_.extents_.take(bytes);
+  if (offset)
+    user().bytes += held_[*offset] = round_up(std::max<std::uint64_t>(bytes, 1), kAllocationAlignment);
+  return offset;
+}
+
+bool Accelerator::Tenant::give_back(std::uint64_t offset) {
+  const std::lock_guard lock(accelerator_.mutex_);
+  const auto held = held_.extract(offset);
+  if (!held) return false;
+  user().bytes -= held.mapped();
+  // This returns the pages to the machine, and leaves the next tenant only zeros.
+  if (const std::optional<Extents::Extent> gap = accelerator_.extents_.give_back(offset)) {
+    fallocate(accelerator_.file(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              static_cast<off_t>(gap->offset), static_cast<off_t>(gap->bytes));
+  }
+  return true;
+}
+
+std::uint64_t Accelerator::Tenant::free_bytes() {
+  const std::lock_guard lock(accelerator_.mutex_);
+  return accelerator_.extents_.free_bytes();
+}
+
+std::shared_ptr<std::byte> Accelerator::Tenant::allocate(std::uint64_t bytes) {
+  std::unique_lock lock(accelerator_.mutex_);
+  if (!accelerator_.mapping_) accelerator_.mapping_ = map_memory(accelerator_.bytes_, accelerator_.file());
+  std::byte* start = accelerator_.mapping_.get();
+  lock.unlock();
+  const std::optional<std::uint64_t> offset = start != nullptr ? take(bytes) : std::nullopt;
+  if (!offset) return nullptr;
+  return {start + *offset, [this, start](std::byte* memory) { give_back(memory - start); }};
+}
+
+void Accelerator::Tenant::note_work(bool starts) {
+  const std::lock_guard lock(accelerator_.mutex_);
+  user().note_work(starts);
+}
+
+}  // namespace cnuas::gpu::rack
