@@ -6,6 +6,7 @@ cnuas_library(plan
 
 cnuas_library(lab
   SOURCES
+    accelerators.cc
     agent_relay.cc
     blade_environment.cc
     blade_network.cc
@@ -13,6 +14,7 @@ cnuas_library(lab
     client.cc
     daemon.cc
     descriptions.cc
+    gpu_operations.cc
     guest.cc
     guest_operations.cc
     lab.cc
@@ -27,5 +29,5 @@ cnuas_library(lab
     subnets.cc
   USES cnuas_plan cnuas_os cnuas_capture cnuas_function cnuas_host cnuas_switch nlohmann_json::nlohmann_json)
 # These only build reports, where optimising nlohmann-json costs much compile time and gains little.
-set_source_files_properties(client.cc descriptions.cc guest_operations.cc nic_operations.cc operations.cc service.cc subnet_operations.cc
+set_source_files_properties(client.cc descriptions.cc gpu_operations.cc guest_operations.cc nic_operations.cc operations.cc service.cc subnet_operations.cc
   PROPERTIES COMPILE_OPTIONS -Og)

@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "lab/accelerators.h"
 #include "lab/blade_network.h"
 #include "os/process.h"
 #include "rdma/host/protocol.h"
@@ -91,6 +92,7 @@ void move_to_blade(const LabDirectory& directory, const std::string& blade) {
   const fs::path root = directory.blade(blade);
   setenv("LD_PRELOAD", join_list(preloadable_shim(root), users_own_preloads()).c_str(), 1);
   setenv(rdma::host::kBladeRootVariable, root.c_str(), 1);
+  setenv(gpu::rack::kSocketVariable, (root / kAcceleratorSocket).c_str(), 1);
   setenv(kDirectoryVariable, directory.path().c_str(), 1);
   // AddressSanitizer aborts if any library is loaded before its own. The user's options come later, and win.
   const std::string allow_shim = "verify_asan_link_order=0";
@@ -103,6 +105,7 @@ void move_to_blade(const LabDirectory& directory, const std::string& blade) {
 
 void leave_blade() {
   unsetenv(rdma::host::kBladeRootVariable);
+  unsetenv(gpu::rack::kSocketVariable);
   const std::string kept = users_own_preloads();
   kept.empty() ? unsetenv("LD_PRELOAD") : setenv("LD_PRELOAD", kept.c_str(), 1);
 }

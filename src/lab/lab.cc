@@ -77,6 +77,7 @@ void Lab::build_guests() {
     blade.guest = std::make_unique<Guest>(loop_, *blade.plan, directory_.blade(blade.plan->name),
                                           directory_.hosts_file());
     for (rdma::Nic* nic : blade.adapters) blade.guest->add_adapter(*nic, subnets_->nodes_of({nic}).front());
+    accelerators_.add_to(*blade.guest, *blade.plan);
   }
 }
 
@@ -134,6 +135,7 @@ void Lab::enter(Blade& blade) {
   rdma::host::add_umad_devices(loop_, *kernel, subnets_->nodes_of(blade.adapters));
   rdma::host::add_rdma_cm_device(*kernel, *blade.connection_manager);
   if (blade.network) blade.network->open_door(directory_.blade(name), directory_.hosts_file());
+  accelerators_.listen(*blade.plan, directory_.blade(name));
   blade.kernel = std::move(kernel);
   log_line(fmt::format("blade {} is in use", name));
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lab/accelerators.h"
 #include "lab/blade_network.h"
 #include "lab/guest.h"
 #include "lab/lab_directory.h"
@@ -44,6 +45,7 @@ class Lab {
   std::deque<rdma::Nic>& adapters() { return adapters_; }
   std::vector<Blade>& blades() { return blades_; }
   Subnets& subnets() { return *subnets_; }
+  Accelerators& accelerators() { return accelerators_; }
   // These throw InputError for an unknown name.
   rdma::Switch& switch_named(std::string_view name) { return switches_[index_of_switch(plan_, name)]; }
   Blade& blade_named(std::string_view name) { return blades_[index_of_blade(plan_, name)]; }
@@ -71,6 +73,7 @@ class Lab {
   std::deque<rdma::Nic> adapters_;
   rdma::SpanningTree spanning_tree_;
   std::optional<Subnets> subnets_;
+  Accelerators accelerators_{loop_, plan_};
   std::vector<Blade> blades_;
   std::vector<std::unique_ptr<rdma::SwitchSockets>> switch_sockets_;
 };

@@ -62,10 +62,18 @@ void read_guest(const TomlValue& table, GuestSettings& guest) {
   if (const TomlValue* disk = table.find("disk")) guest.disk = read_path(*disk);
 }
 
+void read_accelerators(const TomlValue& table, AcceleratorSettings& settings) {
+  table.allow_keys({"count", "memory_mib"});
+  settings.count =
+      static_cast<std::uint32_t>(table.integer_or("count", settings.count, 0, gpu::rack::kMaxPerBlade));
+  settings.memory_mib = table.integer_or("memory_mib", static_cast<std::int64_t>(settings.memory_mib), 1,
+                                         gpu::rack::kMaxMemoryMib);
+}
+
 // Refuses keys other than the settings and `own_keys`.
 AdapterSettings read_settings(const TomlValue& table, std::vector<std::string_view> own_keys,
                               AdapterSettings inherited) {
-  own_keys.insert(own_keys.end(), {"link_layer", "mtu", "limits", "mode", "guest"});
+  own_keys.insert(own_keys.end(), {"link_layer", "mtu", "limits", "mode", "guest", "accelerators"});
   table.allow_keys(own_keys);
   if (const TomlValue* layer = table.find("link_layer")) {
     inherited.link_layer = static_cast<rdma::LinkLayer>(layer->choice(kLinkLayerNames));
@@ -75,6 +83,7 @@ AdapterSettings read_settings(const TomlValue& table, std::vector<std::string_vi
   if (const TomlValue* mode = table.find("mode"))
     inherited.mode = static_cast<BladeMode>(mode->choice(kModeNames));
   read_guest(table.table_or_empty("guest"), inherited.guest);
+  read_accelerators(table.table_or_empty("accelerators"), inherited.accelerators);
   return inherited;
 }
 

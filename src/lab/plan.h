@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "gpu/rack/protocol.h"
 #include "rdma/nic/config.h"
 #include "rdma/switch/switch.h"
 
@@ -78,12 +79,18 @@ struct GuestSettings {
   std::string disk;
 };
 
+struct AcceleratorSettings {
+  std::uint32_t count = 1;
+  std::uint64_t memory_mib = gpu::rack::kDefaultMemoryMib;
+};
+
 struct AdapterSettings {
   rdma::LinkLayer link_layer = rdma::LinkLayer::kEthernet;
   ibv_mtu mtu = IBV_MTU_4096;
   rdma::NicLimits limits;
   BladeMode mode = BladeMode::kHost;
   GuestSettings guest;
+  AcceleratorSettings accelerators;
 };
 
 struct BladePlan {
