@@ -1,0 +1,43 @@
+"""Compiles CUDA programs with cnuas-cc, each once for the whole run."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness import Lab
+
+
+class Programs:
+    def __init__(self, product):
+        self.lab = Lab(product)
+        self.examples = product.share("examples/cuda")
+        self.own = product.share("tests/gpu")
+        self._built = {}
+
+    def build(self, source, *flags):
+        """Gives the program. A bare name is a file beside the tests."""
+        key = (source, *flags)
+        if key not in self._built:
+            program = self.lab.product.make_directory() / Path(source).stem
+            self.lab.shell("cnuas-cc", *flags, self.own / source, "-o", program, timeout=300)
+            self._built[key] = program
+        return self._built[key]
+
+    def build_examples(self):
+        with ThreadPoolExecutor(2) as pool:
+            return list(pool.map(self.build, sorted(self.examples.glob("*.cu"))))
+
+
+@pytest.fixture(scope="session")
+def programs(product):
+    if not shutil.which("clang++-19"):
+        pytest.skip("clang is missing: install clang-19")
+    return Programs(product)
+
+
+@pytest.fixture
+def laptop(product):
+    """Somewhere to run programs with no lab."""
+    return Lab(product)
