@@ -26,11 +26,9 @@ def sh(lab, blade, script, **options):
     return lab.run(blade, "sh", "-ec", script, **{"timeout": SLOW, **options}).stdout
 
 
-def listening(lab, blade, rdma_cm=False):
+def listening(lab, blade, *options):
     """A `ready` for Lab.serve(), which cannot see into a guest by itself."""
-    if rdma_cm:
-        return lambda _: "LISTEN" in lab.run(blade, "rdma", "resource", "show", "cm_id").stdout
-    return lambda _: " 0A " in lab.run(blade, "cat", "/proc/net/tcp", "/proc/net/tcp6").stdout
+    return lambda _: lab.cnuas("wait", blade, *options, "--timeout", 0, check=False).returncode == 0
 
 
 def pair(lab, server, client, *command):
@@ -46,7 +44,7 @@ def perftest(lab, server, client, program, *options, iterations=50):
 
 def rping(lab, server, client, server_is_guest=True):
     common = ["-a", lab.address(server), "-V", "-v", "-C", 20, "-S", 6000]
-    ready = listening(lab, server, rdma_cm=True) if server_is_guest else "rdma_listen"
+    ready = listening(lab, server, "--port", 7174) if server_is_guest else "rdma_listen"
     _, caller = lab.pair(server, client, "stdbuf", "-oL", "rping", "-s", "-d", *common, ready=ready,
                          client=["rping", "-c", *common], timeout=SLOW)
     assert caller.stdout.count("ping data: rdma-ping-") == 20

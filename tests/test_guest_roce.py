@@ -84,6 +84,15 @@ def test_perftest(lab, program):
     perftest(lab, "b0", "a0", program)
 
 
+@pytest.mark.parametrize("server", ["ibv_rc_pingpong -g 1", "rping -s"])
+def test_wait_sees_a_guests_listener_on_its_port_alone(lab, server):
+    program = lab.start("a0", *server.split(), "-p", 7200)
+    lab.cnuas("wait", "a0", "--port", 7200, "--timeout", SLOW, timeout=SLOW)
+    assert "nothing listens" in lab.cnuas("wait", "a0", "--port", 720, "--timeout", 0, check=False).stderr
+    program.kill()
+    wait_until(lambda: not listening(lab, "a0")(None), "the listener to go", SLOW)
+
+
 def test_rping(lab):
     rping(lab, "b0", "a0")
 

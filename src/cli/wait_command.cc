@@ -1,12 +1,14 @@
 // `cnuas wait`, which lets a script start a client only once its server is listening.
 #include <arpa/inet.h>
 
+#include <cstdio>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <sstream>
 #include <thread>
 
 #include "base/error.h"
+#include "cli/guest_commands.h"
 #include "cli/lab_commands.h"
 #include "lab/blade_environment.h"
 #include "lab/client.h"
@@ -47,28 +49,46 @@ std::vector<std::int64_t> listening_ports(const lab::LabDirectory& directory, co
   return ports;
 }
 
+bool host_blade_listens(const lab::LabDirectory& directory, const std::string& blade,
+                        std::optional<std::int64_t> port, double seconds) {
+  lab::move_to_blade(directory, blade);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+  while (true) {
+    for (const std::int64_t found : listening_ports(directory, blade)) {
+      if (found == port.value_or(found)) return true;
+    }
+    if (std::chrono::steady_clock::now() >= deadline) return false;
+    std::this_thread::sleep_for(kPause);
+  }
+}
+
+// Only a guest's own kernel knows its listeners, so the waiting is done in there.
+bool guest_listens(const std::string& blade, const std::filesystem::path& agent,
+                   std::optional<std::int64_t> port, double seconds) {
+  const std::string script = fmt::format(
+      R"(end=$(($(date +%s) + {:.0f}))
+         until grep -Eq ':{} [0-9A-F:]+ 0A ' /proc/net/tcp /proc/net/tcp6 ||
+               rdma resource show cm_id 2>/dev/null | grep -Eq 'LISTEN.* src-addr [^ ]*:{} '; do
+           [ $(date +%s) -lt $end ] || exit 1
+           sleep 0.1
+         done)",
+      seconds, port ? fmt::format("{:04X}", *port) : "....", port ? std::to_string(*port) : "[0-9]+");
+  // What is on our input belongs to the script that called us.
+  if (std::freopen("/dev/null", "r", stdin) == nullptr) throw Failure("cannot open /dev/null");
+  return exec_in_guest(blade, agent, {"/run/cnuas/busybox", "sh", "-c", script}) == 0;
+}
+
 int wait_for_listener(const Arguments& arguments) {
   const std::string blade = *arguments.text("BLADE");
   const std::optional<std::int64_t> port = arguments.integer("--port", 1, UINT16_MAX);
   const double seconds = arguments.number("--timeout", 0, 86400).value_or(kDefaultSeconds);
   const auto directory = lab::LabDirectory::from_environment();
-  if (lab::enter_blade(directory, blade)) {
-    throw InputError("{} is a guest, whose listeners cannot be seen from outside; run `ss -ltn` on it",
-                     blade);
-  }
-  lab::move_to_blade(directory, blade);
-
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-  while (true) {
-    for (const std::int64_t found : listening_ports(directory, blade)) {
-      if (found == port.value_or(found)) return 0;
-    }
-    if (std::chrono::steady_clock::now() >= deadline) {
-      throw Failure("nothing listens on {}{} after {} s; has the server failed?", blade,
-                    port ? fmt::format(" port {}", *port) : "", seconds);
-    }
-    std::this_thread::sleep_for(kPause);
-  }
+  const auto agent = lab::enter_blade(directory, blade);
+  const bool listens = agent ? guest_listens(blade, *agent, port, seconds)
+                             : host_blade_listens(directory, blade, port, seconds);
+  if (listens) return 0;
+  throw Failure("nothing listens on {}{} after {} s; has the server failed?", blade,
+                port ? fmt::format(" port {}", *port) : "", seconds);
 }
 
 }  // namespace
