@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 
 cnuas_library(cli
   SOURCES arguments.cc parser.cc
-  USES cnuas_base CLI11::CLI11)
+  USES cnuas_base cnuas_os CLI11::CLI11)
 target_compile_definitions(cnuas_cli PRIVATE CNUAS_VERSION="${PROJECT_VERSION}")
 target_compile_options(cnuas_cli PRIVATE -O0)
 
@@ -19,6 +19,7 @@ cnuas_library(sim_commands
   USES cnuas_cli cnuas_report)
 target_compile_options(cnuas_sim_commands PRIVATE -Og)
 
+# This target has just what host mode needs, and is all that the demo builds.
 add_executable(cnuas
   capture_command.cc
   decode_command.cc
@@ -30,7 +31,16 @@ add_executable(cnuas
   main.cc
   program_commands.cc
   wait_command.cc)
-target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_capture cnuas_sim_commands)
+target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_capture)
 set_source_files_properties(doctor_command.cc guest_commands.cc lab_commands.cc wait_command.cc
   PROPERTIES COMPILE_OPTIONS -Og)
 add_dependencies(cnuas cnuasd cnuas_preload guest_sources)
+
+# cnuas_part(WORD SOURCES ... USES ...): the program to which `cnuas WORD` hands over. main.cc lists them.
+function(cnuas_part word)
+  cmake_parse_arguments(PARSE_ARGV 1 part "" "" "SOURCES;USES")
+  add_executable(cnuas-${word} ${part_SOURCES})
+  target_link_libraries(cnuas-${word} PRIVATE cnuas_cli ${part_USES})
+endfunction()
+
+cnuas_part(sim SOURCES sim_main.cc USES cnuas_sim_commands)

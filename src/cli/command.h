@@ -49,11 +49,17 @@ struct Command {
   std::string summary;
   std::vector<Option> options;
   std::function<int(const Arguments&)> run;  // gives the exit status; a group may have none
+  // `cnuas WORD` is handed over to the program cnuas-WORD. Host mode then needs neither its build time nor
+  // its libraries.
+  bool is_part = false;
 };
 
 // Parses the command line, runs the chosen command and turns its exceptions into a message and a status.
 // A command with an empty path is the program itself.
 int run_program(const std::string& name, const std::string& summary, const std::vector<Command>& commands,
                 int argc, char** argv);
+
+// The main function of cnuas-WORD, which behaves as `cnuas WORD`. The first command's path is WORD.
+int run_part(const std::vector<Command>& commands, int argc, char** argv);
 
 }  // namespace cnuas::cli

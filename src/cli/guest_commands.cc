@@ -63,11 +63,11 @@ std::string build_image(const std::string& kernel) {
   const std::string user_cache = variable_or("XDG_CACHE_HOME", variable_or("HOME", "/var/tmp") + "/.cache");
   const fs::path cache =
       fs::weakly_canonical(fs::absolute(variable_or("CNUAS_CACHE", user_cache + "/cnuas")));
-  const fs::path script = os::own_executable().parent_path() / "../lib/cnuas/guest/image/build.sh";
+  const fs::path script = os::find_beside_us("../lib/cnuas/guest/image/build.sh");
   std::pair<os::Fd, os::Fd> ends = os::make_socket_pair(SOCK_STREAM);
   const pid_t child = os::fork_child([&] {
     dup2(ends.second.get(), STDOUT_FILENO);
-    os::exec_command({script.lexically_normal(), cache / "guest", kernel});
+    os::exec_command({script, cache / "guest", kernel});
   });
   ends.second = os::Fd();
   std::string image;

@@ -2,7 +2,11 @@
 #include "cli/decode_command.h"
 #include "cli/guest_commands.h"
 #include "cli/lab_commands.h"
-#include "cli/sim_commands.h"
+
+// The commands that are programs of their own: see cnuas_part() in CMakeLists.txt.
+constexpr std::pair<const char*, const char*> kParts[] = {
+    {"sim", "Simulate training traces packet by packet; needs no lab"},
+};
 
 int main(int argc, char** argv) {
   std::vector<cnuas::cli::Command> commands;
@@ -14,6 +18,6 @@ int main(int argc, char** argv) {
   cnuas::cli::add_capture_command(commands);
   commands.push_back(cnuas::cli::decode_command());
   cnuas::cli::add_doctor_command(commands);
-  cnuas::cli::add_sim_commands(commands);
+  for (const auto& [word, summary] : kParts) commands.push_back({word, summary, {}, {}, true});
   return cnuas::cli::run_program("cnuas", "An AI/HPC rack in software.", commands, argc, argv);
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "cli/command.h"
+#include "os/process.h"
 
 namespace cnuas::cli {
 namespace {
@@ -74,6 +75,15 @@ Arguments collect(const CLI::App& app, const Command& command, std::span<char*> 
   return Arguments(std::move(values));
 }
 
+void hand_over_to_part(const std::vector<Command>& commands, int argc, char** argv) {
+  for (const Command& command : commands) {
+    if (!command.is_part || argc < 2 || command.path != argv[1]) continue;
+    std::vector<std::string> words(argv + 1, argv + argc);
+    words.front() = os::find_beside_us("cnuas-" + command.path);
+    os::exec_command(words);
+  }
+}
+
 int parse_and_run(CLI::App& program, const std::vector<Command>& commands, int argc, char** argv) {
   std::map<std::string, CLI::App*> apps{{"", &program}};
   std::map<const CLI::App*, const Command*> command_of;
@@ -113,6 +123,7 @@ int parse_and_run(CLI::App& program, const std::vector<Command>& commands, int a
 int run_program(const std::string& name, const std::string& summary, const std::vector<Command>& commands,
                 int argc, char** argv) {
   try {
+    hand_over_to_part(commands, argc, argv);
     CLI::App program(summary, name);
     program.set_version_flag("--version", name + " " CNUAS_VERSION);
     program.require_subcommand(0, 1);
@@ -124,6 +135,13 @@ int run_program(const std::string& name, const std::string& summary, const std::
     fmt::print(stderr, "{}: {}\n", name, error.what());
     return kFailed;
   }
+}
+
+int run_part(const std::vector<Command>& commands, int argc, char** argv) {
+  std::string word = commands.front().path;
+  std::vector<char*> words(argv, argv + argc);
+  words.insert(words.begin() + 1, word.data());
+  return run_program("cnuas", "", commands, argc + 1, words.data());
 }
 
 }  // namespace cnuas::cli

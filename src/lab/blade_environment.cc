@@ -33,12 +33,6 @@ std::string join_list(const std::string& first, const std::string& second) {
   return first.empty() || second.empty() ? first + second : first + ":" + second;
 }
 
-fs::path find_beside_us(const fs::path& relative) {
-  fs::path path = (os::own_executable().parent_path() / relative).lexically_normal();
-  if (!fs::exists(path)) throw Failure("{} is missing; build it with `./dev build`", path.native());
-  return path;
-}
-
 std::string users_own_preloads() {
   const std::string all = environment("LD_PRELOAD");
   std::string kept;
@@ -85,8 +79,8 @@ bool read_at(std::ifstream& file, std::uint64_t offset, Plain& value) {
 
 }  // namespace
 
-fs::path find_daemon() { return find_beside_us("cnuasd"); }
-fs::path find_shim() { return find_beside_us(fs::path("../lib") / kShimName); }
+fs::path find_daemon() { return os::find_beside_us("cnuasd"); }
+fs::path find_shim() { return os::find_beside_us(fs::path("../lib") / kShimName); }
 
 void move_to_blade(const LabDirectory& directory, const std::string& blade) {
   const fs::path root = directory.blade(blade);

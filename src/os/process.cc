@@ -14,6 +14,8 @@
 #include <cstring>
 #include <fstream>
 
+#include "base/error.h"
+
 namespace cnuas::os {
 
 pid_t fork_child(const std::function<void()>& body) {
@@ -81,6 +83,12 @@ Fd catch_stop_signals() {
 }
 
 std::filesystem::path own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+std::filesystem::path find_beside_us(const std::filesystem::path& relative) {
+  std::filesystem::path path = (own_executable().parent_path() / relative).lexically_normal();
+  if (!exists(path)) throw Failure("{} is missing; build it with `./dev build`", path.native());
+  return path;
+}
 
 std::vector<pid_t> processes_with_environment(const std::string& prefix) {
   std::vector<pid_t> found;

@@ -37,6 +37,8 @@ std::pair<Fd, Fd> make_socket_pair(int type);
 Fd catch_stop_signals();
 
 std::filesystem::path own_executable();
+// Another file of the product, by its path from this executable's folder. Throws Failure if it is not there.
+std::filesystem::path find_beside_us(const std::filesystem::path& relative);
 
 // Those of our user's processes that were started with an environment entry that begins with `prefix`.
 std::vector<pid_t> processes_with_environment(const std::string& prefix);
