@@ -15,13 +15,16 @@ std::uint32_t crc32(Bytes bytes, std::uint32_t so_far = 0);
 // InfiniBand's link CRC, the VCRC: polynomial 0x100B, reflected, starting from and inverted by 0xFFFF.
 std::uint16_t crc16(Bytes bytes);
 
-struct Crc16Method {
+// A way to run bytes through the register of crc16() or crc32(), which is a State.
+template <typename State>
+struct CrcMethod {
   std::string_view name;
-  std::uint16_t (*compute)(Bytes);
+  State (*advance)(State, Bytes);
 };
 
-// Those that this processor can run, from the portable one to the one that crc16() uses.
-std::vector<Crc16Method> crc16_methods();
+// Those that this processor can run, from the portable one to the fastest.
+template <typename State>
+std::vector<CrcMethod<State>> crc_methods();
 
 // RFC 1071, with `sum` for a pseudo-header. Over bytes that hold a right checksum the result is 0.
 std::uint16_t internet_checksum(Bytes bytes, std::uint64_t sum = 0);

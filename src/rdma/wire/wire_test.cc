@@ -78,17 +78,24 @@ TEST(Crc, GivesTheCheckValues) {
   EXPECT_EQ(internet_checksum(from_hex("0001f203f4f5f6f7")), 0x220D);  // RFC 1071's example
 }
 
-TEST(Crc, EveryMethodAgreesWithTheDefinitionAtEveryLength) {
+template <typename State>
+void expect_every_method_to_follow_the_definition(State reflected_polynomial) {
   RandomStream random(1);
   const Buffer bytes = random_bytes(random, 4300);
-  unsigned state = 0xFFFF;
+  const auto first = static_cast<State>(0xFEDC'BA98);
+  State state = first;
   for (std::size_t size = 0; size < bytes.size() - 1; ++size) {
-    for (const Crc16Method& method : crc16_methods()) {
-      ASSERT_EQ(method.compute(Bytes(bytes).subspan(1, size)), state ^ 0xFFFF) << method.name << " " << size;
+    for (const CrcMethod<State>& method : crc_methods<State>()) {
+      ASSERT_EQ(method.advance(first, Bytes(bytes).subspan(1, size)), state) << method.name << " " << size;
     }
     state ^= bytes[1 + size];
-    for (int bit = 0; bit < 8; ++bit) state = state >> 1 ^ ((state & 1) != 0 ? 0xD008 : 0);
+    for (int bit = 0; bit < 8; ++bit) state = state >> 1 ^ ((state & 1) != 0 ? reflected_polynomial : 0);
   }
+}
+
+TEST(Crc, EveryMethodFollowsTheDefinitionAtEveryLength) {
+  expect_every_method_to_follow_the_definition<std::uint16_t>(0xD008);
+  expect_every_method_to_follow_the_definition<std::uint32_t>(0xEDB8'8320);
 }
 
 // These two frames were worked out apart from this code. The capture tests bring frames from hardware.
