@@ -3,11 +3,26 @@
 #include <sched.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "base/output_file.h"
 #include "cli/sim_request.h"
 
 namespace cnuas::cli {
+namespace {
+
+// A device or a pipe, such as /dev/null, holds nothing that could be lost.
+bool same_file(const std::string& one, const std::string& other) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (fs::exists(one, error)) return fs::is_regular_file(one, error) && fs::equivalent(one, other, error);
+  const auto resolved = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, error), error);
+  };
+  return !resolved(one).empty() && resolved(one) == resolved(other);
+}
+
+}  // namespace
 
 std::vector<Option> request_options(const std::vector<Option>& more) {
   using Kind = Option::Kind;
@@ -33,8 +48,12 @@ predict::Request read_request(const Arguments& arguments) {
   // A scenario pins these itself, so that it gives the same result in any shell.
   for (const char* name : {"AS_SEND_LAT", "AS_NVLS_ENABLE", "AS_PXN_ENABLE"}) {
     const char* value = std::getenv(name);
-    if (value != nullptr && *value != '\0' && request.scenario_file.empty())
+    if (value == nullptr || *value == '\0') continue;
+    if (request.scenario_file.empty()) {
       request.settings.push_back({name, value, name});
+    } else {
+      print_notes({fmt::format("a scenario ignores {0} in the environment; use --set {0}=VALUE", name)});
+    }
   }
   for (const std::string name : {"trace", "topology", "conf", "fidelity", "duration", "seed"}) {
     if (const auto value = arguments.text("--" + name))
@@ -43,6 +62,25 @@ predict::Request read_request(const Arguments& arguments) {
   for (const std::string& text : arguments.list("--set"))
     request.settings.push_back(predict::parse_setting(text, "--set"));
   return request;
+}
+
+void print_notes(const predict::Notes& notes) {
+  for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
+}
+
+void refuse_overwriting(const std::vector<std::string>& inputs, const std::vector<NamedPath>& outputs) {
+  for (auto output = outputs.begin(); output != outputs.end(); ++output) {
+    for (const std::string& input : inputs) {
+      if (same_file(output->path, input))
+        throw InputError("{}: would overwrite {}, which is an input; choose another name", output->option,
+                         input);
+    }
+    for (auto earlier = outputs.begin(); earlier != output; ++earlier) {
+      if (same_file(output->path, earlier->path))
+        throw InputError("{}: {} writes {} too; choose another name", output->option, earlier->option,
+                         output->path);
+    }
+  }
 }
 
 void write_output(const Arguments& arguments, std::string_view text) {

@@ -81,6 +81,7 @@ int write_trace(const Arguments& arguments) {
                    .tflops = arguments.number("--tflops", 0, 1e9).value_or(400)};
   for (const Size& size : kSizes)
     model.*size.field = arguments.integer(size.option, 1, size.max).value_or(size.fallback.value_or(0));
+  if (arguments.has("--topk") && model.experts == 0) throw InputError("--topk needs --experts");
   if (model.ffn == 0) model.ffn = 4 * model.hidden;
   write_output(arguments, render_trace(trace_for_model(model)));
   return 0;

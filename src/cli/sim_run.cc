@@ -6,6 +6,7 @@
 
 #include "base/output_file.h"
 #include "cli/sim_request.h"
+#include "predict/report/analysis.h"
 #include "predict/report/reports.h"
 #include "predict/report/simai_files.h"
 #include "predict/scenario/checkpoint.h"
@@ -17,6 +18,8 @@ using namespace predict;
 using Clock = std::chrono::steady_clock;
 
 constexpr int kMaxWorkers = 256;
+constexpr const char* kFctName = "/fct.txt";
+constexpr const char* kEndToEndName = "/ncclFlowModel_EndToEnd.csv";
 
 volatile std::sig_atomic_t stop_signal = 0;
 
@@ -69,15 +72,50 @@ class Progress {
   Clock::time_point shown_at_ = start_;
 };
 
+void check_output_paths(const Arguments& arguments, const Request& request) {
+  std::vector<NamedPath> outputs;
+  if (const auto directory = arguments.text("--out"))
+    outputs = {
+        {"--out", *directory}, {"--out", *directory + kFctName}, {"--out", *directory + kEndToEndName}};
+  for (const char* option : {"--report", "--perfetto"}) {
+    if (const auto path = arguments.text(option)) outputs.push_back({option, *path});
+  }
+  // Only a later checkpoint may replace the one that is resumed.
+  if (const auto path = arguments.text("--resume")) refuse_overwriting({*path}, outputs);
+  if (const auto path = arguments.text("--checkpoint")) outputs.push_back({"--checkpoint", *path});
+  refuse_overwriting(input_files(request), outputs);
+}
+
+// Keeps what the run logged before its checkpoint. Later lines are from an earlier resumption, and come
+// again.
+void continue_log(const std::string& path, const Simulation& resumed, OutputFile& log) {
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) return;
+  std::ifstream old(path);
+  std::optional<Nanos> last_kept;
+  for (std::string line; std::getline(old, line);) {
+    const Nanos time = acknowledged_at(line).value_or(-1);
+    if (time >= resumed.now()) break;
+    log.write(line + '\n');
+    last_kept = time;
+  }
+  if (last_kept && last_kept != resumed.last_ack())
+    throw InputError(
+        "{}: does not lead up to this checkpoint, so it cannot be continued; give --out another directory",
+        path);
+}
+
 // All opened before the run, so that a bad path does not cost its result.
 struct Outputs {
-  explicit Outputs(const Arguments& arguments) {
+  Outputs(const Arguments& arguments, const Simulation& simulation) {
     if (const auto directory = arguments.text("--out")) {
       std::error_code error;
       std::filesystem::create_directories(*directory, error);
       if (error) throw InputError("{}: cannot be made a directory: {}", *directory, error.message());
-      fct.emplace(*directory + "/fct.txt");
-      end_to_end.emplace(*directory + "/ncclFlowModel_EndToEnd.csv");
+      fct.emplace(*directory + kFctName);
+      if (arguments.has("--resume")) continue_log(*directory + kFctName, simulation, *fct);
+      end_to_end_path = *directory + kEndToEndName;
+      end_to_end.emplace(end_to_end_path);
     }
     for (const auto& [option, file] :
          {std::pair{"--report", &report}, {"--perfetto", &perfetto}, {"--checkpoint", &checkpoint}}) {
@@ -95,15 +133,20 @@ struct Outputs {
     if (fct) fct->commit();
     if (scenario.workload && result.finish_by_rank[0] != kNoTime) {
       fill(end_to_end, [&] { return end_to_end_csv(*scenario.workload, scenario.experiment.plan, result); });
-    } else if (scenario.workload && end_to_end) {
-      fmt::print(stderr,
-                 "note: no EndToEnd file was written, because it describes rank 0, which has not finished\n");
+    } else if (end_to_end) {
+      // An earlier run's would pass for this one's.
+      std::error_code error;
+      const bool removed = std::filesystem::remove(end_to_end_path, error);
+      print_notes({fmt::format("no EndToEnd file was written, because it describes {}{}",
+                               scenario.workload ? "rank 0, which has not finished" : "a trace",
+                               removed ? "; an earlier run's was removed" : "")});
     }
     fill(report, [&] { return html_report(scenario, result); });
     fill(perfetto, [&] { return perfetto_trace(scenario, result); });
   }
 
   std::optional<OutputFile> fct, end_to_end, report, perfetto, checkpoint;
+  std::string end_to_end_path;
 };
 
 Result simulate(const Scenario& scenario, Simulation& simulation, std::optional<OutputFile>& fct) {
@@ -123,6 +166,17 @@ Result simulate(const Scenario& scenario, Simulation& simulation, std::optional<
   return simulation.run(scenario.duration, observers);
 }
 
+Scenario load_with_notes(const Request& request) {
+  try {
+    Scenario scenario = load_scenario(request);
+    print_notes(scenario.notes);
+    return scenario;
+  } catch (const Refusal& refusal) {
+    print_notes(refusal.notes());
+    throw;
+  }
+}
+
 int run(const Arguments& arguments) {
   // Workers meet thousands of times a second, so more of them than cores would only slow the run.
   const auto workers =
@@ -130,8 +184,9 @@ int run(const Arguments& arguments) {
   const EngineOptions options{.workers = static_cast<unsigned>(workers),
                               .shortcuts = !arguments.has("--no-shortcuts"),
                               .keep_history = arguments.has("--report")};
-  const Scenario scenario = load_scenario(read_request(arguments));
-  for (const std::string& note : scenario.notes) fmt::print(stderr, "note: {}\n", note);
+  const Request request = read_request(arguments);
+  check_output_paths(arguments, request);
+  const Scenario scenario = load_with_notes(request);
   Simulation simulation(scenario.experiment, options);
   if (const auto path = arguments.text("--resume")) {
     restore_checkpoint(*path, scenario, simulation);
@@ -140,8 +195,9 @@ int run(const Arguments& arguments) {
                        *path, format_time(simulation.now()), format_time(scenario.duration));
     }
   }
-  Outputs outputs(arguments);
+  Outputs outputs(arguments, simulation);
   const Result result = simulate(scenario, simulation, outputs.fct);
+  print_notes(notes_on_result(scenario.experiment, result));
 
   if (arguments.has("--json")) {
     fmt::print("{}", json_summary(scenario, result));

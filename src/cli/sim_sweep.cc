@@ -24,12 +24,15 @@ constexpr int kMaxJobs = 256;
 class Grid {
  public:
   explicit Grid(const std::vector<std::string>& varied) {
+    std::set<std::string> names;
     for (const std::string& text : varied) {
       const Setting all = parse_setting(text, "--vary");
+      if (!names.insert(all.name).second)
+        throw InputError("{}: is given twice; list all its values once, with commas between", all.place);
       std::vector<Setting>& axis = axes_.emplace_back();
       std::istringstream values(all.value);
       for (std::string value; std::getline(values >> std::ws, value, ',');)
-        axis.push_back({all.name, value, all.place});
+        axis.push_back({all.name, value.substr(0, value.find_last_not_of(" \t") + 1), all.place});
       if (axis.empty()) throw InputError("{}: has no values; list them with commas between", all.place);
       if ((size_ *= axis.size()) > kMaxRuns)
         throw InputError("--vary: the grid is past the limit of {} runs", kMaxRuns);
@@ -37,6 +40,9 @@ class Grid {
   }
 
   std::size_t size() const { return size_; }
+  void add_every_value(std::vector<Setting>& settings) const {
+    for (const std::vector<Setting>& axis : axes_) settings.insert(settings.end(), axis.begin(), axis.end());
+  }
   std::vector<Setting> at(std::size_t index) const {
     std::vector<Setting> settings(axes_.size());
     for (std::size_t axis = axes_.size(); axis-- > 0; index /= axes_[axis].size())
@@ -69,7 +75,9 @@ Row run_one(Request request, const std::vector<Setting>& varied, bool shortcuts)
     row.line += "," + csv_field(result.stuck_reason);
     row.failed = result.status == Result::Status::kStuck;
     row.notes = scenario.notes;
+    for (const std::string& note : notes_on_result(scenario.experiment, result)) row.notes.push_back(note);
   } catch (const InputError& error) {
+    if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) row.notes = refusal->notes();
     row.line += "refused" + std::string(figure_names().size() + 1, ',') + csv_field(error.what());
     row.failed = true;
   }
@@ -81,6 +89,11 @@ int sweep(const Arguments& arguments) {
   const Grid grid(arguments.list("--vary"));
   WorkerPool pool(static_cast<unsigned>(arguments.integer("--jobs", 1, kMaxJobs).value_or(usable_cores())));
   const auto path = arguments.text("--output");
+  if (path) {
+    Request every = request;
+    grid.add_every_value(every.settings);
+    refuse_overwriting(input_files(every), {{"--output", *path}});
+  }
   std::ofstream file;
   if (path) file.open(*path);
   if (!file) throw InputError("{}: cannot be written: {}", path.value_or(""), std::strerror(errno));
@@ -102,7 +115,7 @@ int sweep(const Arguments& arguments) {
       const Row row = run_one(request, grid.at(index), !arguments.has("--no-shortcuts"));
       const std::lock_guard lock(writing);
       for (const std::string& note : row.notes) {
-        if (noted.insert(note).second) fmt::print(stderr, "note: {}\n", note);
+        if (noted.insert(note).second) print_notes({note});
       }
       failed += row.failed ? 1 : 0;
       waiting[index] = row.line;

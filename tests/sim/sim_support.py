@@ -49,6 +49,15 @@ def digest(path):
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
+def hand_written(tmp_path, text):
+    hosts = f'[topology]\ncategory = "SimAiFile"\nfile = "{TOPOLOGY}"\n'
+    return write(tmp_path / "scenario.toml", hosts + text)
+
+
+def manifest_of(result):
+    return dict(field.split("=", 1) for field in result["manifest"].split(" "))
+
+
 def trace_text(*records, header="model_parallel_NPU_group: 8 ep: 1"):
     return f"HYBRID_TRANSFORMER_FWD_IN_BCKWD {header}\n{len(records)}\n" + "".join(
         record.replace(" ", "\t") + "\n" for record in records)

@@ -54,6 +54,7 @@ def test_habit_changes_nothing(habit, tmp_path):
     ("conf", "VAR_WIN 1", "# VAR_WIN 1", "conf:7: SimAI.conf has no comments"),
     ("conf", "CC_MODE 1", "CC_MODE 3", "conf:9: CC_MODE 3 is HPCC, which is not modelled"),
     ("conf", "RP_TIMER 300", "", "RP_TIMER is missing"),
+    ("conf", "L2_ACK_INTERVAL 1", "", "so SimAI would take 0; add the line 'L2_ACK_INTERVAL 1'"),
 ])
 def test_wrong_file_is_refused_by_line_and_cause(file, old, new, message, tmp_path):
     arguments = three_files(tmp_path, lambda name, text: changed(text, old, new) if name == file else text)
@@ -75,13 +76,37 @@ def test_what_simai_passes_over_is_said(tmp_path):
 @pytest.mark.parametrize("arguments, message", [
     (["--set", "sead=1"], "did you mean 'seed'?"),
     (["--set", "slow_rank=32:2"], "there is no rank 32"),
-    (["--set", "link_down=0:1:1ms"], "no link joins nodes 0 and 1"),
+    (["--set", "link_down=0:1:1ms"], "no link joins nodes 0 and 1; GPU 0 is joined to 32, 36"),
+    (["--set", "LINK_DOWN=5 0 99"], "there is no node 99"),
+    (["--set", "slow_rank=1:2", "--set", "slow_rank=1:3"], "rank 1 is given twice"),
+    (["--set", "link_down=0:36:1ms", "--set", "link_down=36:0:2ms"], "is given twice"),
+    (["--set", "BUFFER_SIZE=0"], "--set BUFFER_SIZE: BUFFER_SIZE must be"),
     (["--set", "pipeline_schedule=1f1b"], "needs fidelity"),
     (["--duration", "soon"], "--duration: must be a time"),
     (["--report", "/dev/null/report.html"], "cannot be written"),
 ])
 def test_wrong_option_is_refused_before_the_run(arguments, message, tmp_path):
     assert message in refusal("run", *three_files(tmp_path), *arguments)
+
+
+def test_file_in_the_wrong_place_is_told_where_it_goes(tmp_path):
+    trace, scenario = write(tmp_path / "t", TRACE), EXAMPLES / "incast.toml"
+    for arguments, message in [
+        (files(trace, CONF, TOPOLOGY), "is a SimAI.conf, not a SimAI topology; give it with -c"),
+        (files(trace, TOPOLOGY, TOPOLOGY), "is a SimAI topology, not a SimAI.conf; give it with -n"),
+        (files(scenario), "is a scenario, not an AICB trace; give it by itself"),
+        ([trace], "is an AICB trace, not a scenario; give it with -w"),
+        (["-w", trace, "-c", CONF], "-n TOPOLOGY is missing"),
+    ]:
+        assert message in refusal("run", *arguments)
+
+
+def test_refusal_comes_with_the_notes_that_explain_it(tmp_path):
+    trace = write(tmp_path / "t", (EXAMPLES / "moe-32.trace").read_text().replace(" ep:", " EP:"))
+    note = "'EP' is not a header key; it and its value are ignored, as in SimAI; did you mean 'ep'?"
+    message = refusal("run", *files(trace))
+    assert note in message and "EP groups of one rank" in message
+    assert note in sim("sweep", *files(trace), "--vary", "seed=1", status=1).stderr
 
 
 @pytest.fixture

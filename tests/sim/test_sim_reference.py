@@ -5,7 +5,7 @@ import hashlib
 
 import pytest
 
-from sim_support import SIMAI, digest, files, needs_simai_data, refusal, run, sim, write
+from sim_support import SIMAI, digest, files, manifest_of, needs_simai_data, refusal, run, sim, write
 
 COUNTS = ("flows", "payload_bytes", "data_packets", "fabric_data_packets", "pfc_frames", "drops")
 ROWS = list(csv.DictReader((SIMAI / "reference.csv").read_text().splitlines())) if SIMAI.is_dir() else []
@@ -115,10 +115,6 @@ def days_scenario(tmp_path, trace, fidelity):
         nvls_enable = true
         pxn_enable = false
         """)
-
-
-def manifest_of(result):
-    return dict(field.split("=", 1) for field in result["manifest"].split(" "))
 
 
 @needs_simai_data

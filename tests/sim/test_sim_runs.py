@@ -11,15 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from sim_support import (CNUAS, CONF, EXAMPLES, TOPOLOGY, digest, files, refusal, run, sim,
+from sim_support import (CNUAS, CONF, EXAMPLES, TOPOLOGY, digest, files, hand_written, refusal, run, sim,
                          trace_text, write)
 
 MOE = files(EXAMPLES / "moe-32.trace")
-HOSTS = f'[topology]\ncategory = "SimAiFile"\nfile = "{TOPOLOGY}"\n'
-
-
-def hand_written(tmp_path, text):
-    return write(tmp_path / "scenario.toml", HOSTS + text)
 
 
 def outputs(tmp_path, name, *arguments):
@@ -42,6 +37,29 @@ def test_incast_pauses_drops_nothing_and_keeps_the_bottleneck_full():
     result = run(EXAMPLES / "incast.toml")
     assert result["pfc_frames"] > 0 and result["drops"] == 0 and result["delivered_bytes"] == 27_000_000
     assert result["finish_ns"] == pytest.approx(3000 * 9052 * 8 / 100, rel=0.005)
+
+
+def test_incast_inside_a_server_drops_nothing_and_keeps_the_bottleneck_full(tmp_path):
+    flows = "".join(f"[[flow]]\nsource = {source}\nsink = 0\n"
+                    "traffic = { size = 9_000_000, roce = { window_bytes = 0 } }\n" for source in range(1, 8))
+    result = run(hand_written(tmp_path, flows), "--set", "BUFFER_SIZE=1")
+    assert result["pfc_frames"] > 0 and result["drops"] == 0 and result["delivered_bytes"] == 63_000_000
+    assert result["finish_ns"] == pytest.approx(3000 + 7000 * 30, rel=0.005)  # 30 ns for each packet
+
+
+def test_trace_on_a_small_buffer_loses_nothing_and_names_the_divergence():
+    small = run(*MOE, "--set", "BUFFER_SIZE=1")
+    assert small["pfc_frames"] > 0 and small["drops"] == 0
+    assert small["delivered_bytes"] == run(*MOE)["delivered_bytes"]
+    scenario = EXAMPLES / "moe-imbalanced.toml"
+    assert "lossless-nvswitch" in run(scenario, "--set", "BUFFER_SIZE=1")["manifest"]
+    assert "lossless-nvswitch" not in run(scenario)["manifest"]
+
+
+def test_stuck_run_names_the_switch_that_dropped(tmp_path):
+    text = (EXAMPLES / "incast.toml").read_text() + "[link.pfc]\nenabled = false\n"
+    stuck = sim("run", write(tmp_path / "s.toml", text), status=1)
+    assert "switch 8 dropped packets because its buffer was full" in stuck.stderr
 
 
 def test_streams_overlap_and_after_orders():
@@ -106,7 +124,7 @@ def test_lossy_links_cost_time_and_no_bytes():
 
 
 @pytest.mark.parametrize("settings, reason", [
-    (["loss_rate=0.01", "retransmit_timeout_ns=0"], "no timer to send it again"),
+    (["loss_rate=0.01", "retransmit_timeout_ns=0"], r"no timer to send it again \(the link .* loses packets"),
     (["link_down=0:36:1ms"], "no path joins the two since a link failed"),
 ])
 def test_stuck_run_names_the_rank_the_record_and_the_message(settings, reason):
@@ -186,6 +204,24 @@ def test_generated_trace_has_the_models_sizes_and_compute(tmp_path):
     operations = 2 * 6 * 512 * (weights + 4 * 2 * 512 * 1024 / 4)
     assert run(*files(trace))["compute_ns"] == pytest.approx(operations / 100e3, rel=0.001)
     assert "must be a multiple of --pp" in refusal("trace", *shape, "--pp", 8)
+    assert "--topk needs --experts" in refusal("trace", *shape, "--topk", 2)
+
+
+@pytest.mark.parametrize("gpus, rows", [(32, list(range(32))), (64, [0, 1, *range(2, 64, 2)])])
+def test_timeline_has_up_to_32_ranks_and_the_slowed_ones(gpus, rows, tmp_path):
+    topology = write(tmp_path / "n", sim("topology", "-g", gpus).stdout)
+    trace = write(tmp_path / "t", trace_text("r -1 5000 ALLGATHER 64000 1 NONE 0 1 NONE 0 0"))
+    sim("run", *files(trace, topology), "--set", "slow_rank=1:2", "--report", tmp_path / "r.html")
+    drawn = re.findall(r">(?:rank|slow) (\d+)</text>", (tmp_path / "r.html").read_text())
+    assert list(map(int, drawn)) == rows
+
+
+def test_summaries_describe_the_first_rank_that_has_work(tmp_path):
+    done = sim("run", hand_written(tmp_path, "[[compute]]\nhosts = [5]\nduration_ns = 700"),
+               "--report", tmp_path / "r.html")
+    assert re.search(r"rank 5 finishes +700 ns", done.stdout) and "Rank 5's time" in done.stdout
+    assert "rank 0 has no work" in done.stderr
+    assert "Rank 5 finishes" in (tmp_path / "r.html").read_text()
 
 
 def test_names_stay_text_in_every_report(tmp_path):

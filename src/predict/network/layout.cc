@@ -38,6 +38,7 @@ void design_switch_port(Port& port, const Topology& topology, const NetworkSetti
   port.threshold_shift = static_cast<std::uint8_t>(threshold_shift(topology, link.rate));
   if (topology.is_nvswitch(topology.node_of(port.id))) {
     port.headroom_bytes = simai_headroom(link);
+    port.pauses_in_place_of_dropping = true;
     return;
   }
   port.sends_pfc = settings.pfc;

@@ -84,6 +84,7 @@ class Network {
   void connect(FlowId id);
   std::vector<const Port*> ports_of(const Flow& flow) const;
   void count_packets(Traffic& traffic, const Message& message, std::int64_t packets) const;
+  std::string where_packets_were_lost(const Flow& flow) const;
   void fail_links();
   void restart_on_new_path(FlowId id);
 

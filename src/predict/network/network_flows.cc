@@ -181,6 +181,19 @@ void Network::restart_on_new_path(FlowId id) {
   layout_.stations[flow.data.station].add_flow(rest, now_);
 }
 
+// The end of a sentence about a lost packet. Drops are counted by port, so this is the first on the flow's
+// way.
+std::string Network::where_packets_were_lost(const Flow& flow) const {
+  for (const Port* port : ports_of(flow)) {
+    if (layout_.stations[port->peer_station].total_counters(port->peer).drops == 0) continue;
+    const std::string to = topology_.node_name(topology_.node_of(far_end(port->id)));
+    if (!port->faulty) return fmt::format(" ({} dropped packets because its buffer was full)", to);
+    return fmt::format(" (the link from {} to {} loses packets)",
+                       topology_.node_name(topology_.node_of(port->id)), to);
+  }
+  return "";
+}
+
 std::optional<Network::StuckFlow> Network::oldest_open_flow() const {
   std::optional<FlowId> oldest;
   for (FlowId id = 0; id < table_.flows.size(); ++id) {
@@ -196,8 +209,8 @@ std::optional<Network::StuckFlow> Network::oldest_open_flow() const {
   const std::string progress =
       fmt::format("{} of its {} packets were acknowledged", sender.acked, sender.packets);
   if (sender.state == Sender::State::kAbandoned)
-    return StuckFlow{stuck.message, fmt::format("{}, and the sender gave up after {} timeouts in a row",
-                                                progress, sender.timeouts)};
+    return StuckFlow{stuck.message, fmt::format("{}, and the sender gave up after {} timeouts in a row{}",
+                                                progress, sender.timeouts, where_packets_were_lost(stuck))};
   for (const Port* port : ports_of(stuck)) {
     if (!port->paused) continue;
     return StuckFlow{stuck.message, fmt::format("{}, and PFC has deadlocked: {} is paused by {}", progress,
@@ -206,7 +219,8 @@ std::optional<Network::StuckFlow> Network::oldest_open_flow() const {
   }
   return StuckFlow{
       stuck.message,
-      progress + ", and then one was lost with no timer to send it again; set retransmit_timeout_ns"};
+      fmt::format("{}, and then one was lost with no timer to send it again{}; set retransmit_timeout_ns",
+                  progress, where_packets_were_lost(stuck))};
 }
 
 }  // namespace cnuas::predict

@@ -101,6 +101,8 @@ struct PortDesign {
   std::uint8_t threshold_shift = 0;
   bool peer_is_remote = false;
   bool sends_pfc = false;
+  // NVLink loses nothing. Where SimAI's NVSwitch would drop, and no sooner, this one holds its peer back.
+  bool pauses_in_place_of_dropping = false;
   bool queue_ignores_pause = false;
   std::int64_t kmin_bytes = kNeverMarks;
   std::int64_t kmax_bytes = kNeverMarks;

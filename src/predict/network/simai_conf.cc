@@ -1,6 +1,7 @@
 #include "predict/network/simai_conf.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/spelling.h"
@@ -21,6 +22,7 @@ struct Key {
 
 constexpr double kMaxMicroseconds = 1e9;
 constexpr std::int64_t kMaxMapEntries = 1000;
+constexpr Nanos kLinkDownOrigin = 2 * kSecond;
 
 const std::vector<Key> kKeys = {
     {"PACKET_PAYLOAD_SIZE", Form::kInteger, kMinPayloadBytes, kMaxPayloadBytes, 1000},
@@ -98,9 +100,8 @@ bool is_key(std::string_view word) {
   if (parse_number(word))
     words.refuse(
         fmt::format("{} stands where a key should; the key before it has too many values", quote_word(word)));
-  std::vector<std::string_view> names = SimaiConf::effective_keys();
-  names.insert(names.end(), kInertKeys.begin(), kInertKeys.end());
-  words.refuse(fmt::format("unknown key {}; {}", quote_word(word), suggest_spelling(word, names)));
+  words.refuse(
+      fmt::format("unknown key {}; {}", quote_word(word), suggest_spelling(word, SimaiConf::keys())));
 }
 
 // SimAI has no comments. It skips the words that it does not know, so only a key in one does harm.
@@ -139,17 +140,23 @@ SimaiConf::SimaiConf(std::string_view text, std::string file) : file_(std::move(
   read(text, file_, false);
 }
 
-std::vector<std::string_view> SimaiConf::effective_keys() {
+std::vector<std::string_view> SimaiConf::keys() {
   std::vector<std::string_view> names;
-  names.reserve(kKeys.size());
+  names.reserve(kKeys.size() + kInertKeys.size());
   for (const Key& key : kKeys) names.push_back(key.name);
+  names.insert(names.end(), kInertKeys.begin(), kInertKeys.end());
   return names;
+}
+
+bool SimaiConf::changes_results(std::string_view key) {
+  // These two are read only so that a scenario can check them.
+  return find_key(key) != nullptr && key != "USE_DYNAMIC_PFC_THRESHOLD" && key != "L2_CHUNK_SIZE";
 }
 
 void SimaiConf::override(std::string_view text, const std::string& place) { read(text, place, true); }
 
 void SimaiConf::read(std::string_view text, const std::string& file, bool overriding) {
-  for (WordReader words(text, file); !words.at_end();) {
+  for (WordReader words(text, file, !overriding); !words.at_end();) {
     const std::string name(words.word("a key"));
     if (name.starts_with('#')) {
       skip_comment(words);
@@ -183,7 +190,9 @@ double SimaiConf::number(std::string_view key) const {
 void SimaiConf::require(std::string_view key, double value, std::string_view reason) const {
   const auto given = values_.find(key);
   if (given == values_.end()) {
-    if (number(key) != value) refuse(key, fmt::format("is missing; add it with the value {}", value));
+    if (number(key) != value)
+      refuse(key, fmt::format("is missing, so SimAI would take {}; add the line '{} {}': {}", number(key),
+                              key, value, reason));
     return;
   }
   for (const double actual : given->second.numbers) {
@@ -203,66 +212,110 @@ double SimaiConf::at_rate(std::string_view key, const Topology& topology, const 
                           topology.node_name(link.b), link.rate));
 }
 
-std::map<BitRate, EcnRamp> SimaiConf::ecn_ramps(const Topology& topology) const {
-  std::map<BitRate, EcnRamp> ramps;
+void SimaiConf::apply_ecn(std::map<BitRate, EcnRamp>& ramps, const Topology& topology, bool whole) const {
+  if (whole || has("ENABLE_QCN") ? integer("ENABLE_QCN") == 0 : ramps.empty()) return ramps.clear();
+  std::set<BitRate> done;
   for (const Link& link : topology.links) {
-    if (ramps.contains(link.rate) ||
-        !(topology.is_fabric_switch(link.a) || topology.is_fabric_switch(link.b)))
-      continue;
-    const EcnRamp ramp{static_cast<std::int64_t>(at_rate("KMIN_MAP", topology, link) * 1000),
-                       static_cast<std::int64_t>(at_rate("KMAX_MAP", topology, link) * 1000),
-                       at_rate("PMAX_MAP", topology, link)};
+    const bool marks = topology.is_fabric_switch(link.a) || topology.is_fabric_switch(link.b);
+    if (!marks || !done.insert(link.rate).second) continue;
+    const bool is_new = !ramps.contains(link.rate);
+    EcnRamp& ramp = ramps[link.rate];
+    for (const auto& [key, bytes] :
+         {std::pair{"KMIN_MAP", &ramp.kmin_bytes}, {"KMAX_MAP", &ramp.kmax_bytes}}) {
+      if (is_new || has(key)) *bytes = static_cast<std::int64_t>(at_rate(key, topology, link) * 1000);
+    }
+    if (is_new || has("PMAX_MAP")) ramp.pmax = at_rate("PMAX_MAP", topology, link);
     if (ramp.kmin_bytes > ramp.kmax_bytes)
       refuse("KMIN_MAP",
              fmt::format("is above KMAX_MAP at {}; lower it", format_rate(static_cast<double>(link.rate))));
-    ramps[link.rate] = ramp;
   }
-  return ramps;
 }
 
-DcqcnSettings SimaiConf::dcqcn() const {
+void SimaiConf::apply_dcqcn(DcqcnSettings& dcqcn, bool whole) const {
+  const auto sets = [&](std::string_view key) { return whole || has(key); };
   const std::map<std::int64_t, std::string_view> other_modes{
       {3, "HPCC"}, {7, "TIMELY"}, {8, "DCTCP"}, {10, "HPCC-PINT"}};
   const std::int64_t mode = integer("CC_MODE");
   if (other_modes.contains(mode))
     refuse("CC_MODE", fmt::format("{} is {}, which is not modelled; use 1 for DCQCN, or 0 for none", mode,
                                   other_modes.at(mode)));
-  if (mode != 1) return {.enabled = false};
-  return {.min_rate = integer("MIN_RATE"),
-          .additive_increase = integer("RATE_AI"),
-          .hyper_increase = integer("RATE_HAI"),
-          .gain = number("EWMA_GAIN"),
-          .alpha_interval = integer("ALPHA_RESUME_INTERVAL") * kMicrosecond,
-          .decrease_interval = integer("RATE_DECREASE_INTERVAL") * kMicrosecond,
-          .increase_interval = integer("RP_TIMER") * kMicrosecond,
-          .fast_recovery_times = static_cast<std::uint32_t>(integer("FAST_RECOVERY_TIMES")),
-          .clamp_target_rate = integer("CLAMP_TARGET_RATE") == 1};
+  if (sets("CC_MODE")) dcqcn.enabled = mode == 1;
+  if (!dcqcn.enabled) return;
+  for (const auto& [key, rate] : {std::pair{"MIN_RATE", &dcqcn.min_rate},
+                                  {"RATE_AI", &dcqcn.additive_increase},
+                                  {"RATE_HAI", &dcqcn.hyper_increase}}) {
+    if (sets(key)) *rate = integer(key);
+  }
+  for (const auto& [key, interval] : {std::pair{"ALPHA_RESUME_INTERVAL", &dcqcn.alpha_interval},
+                                      {"RATE_DECREASE_INTERVAL", &dcqcn.decrease_interval},
+                                      {"RP_TIMER", &dcqcn.increase_interval}}) {
+    if (sets(key)) *interval = integer(key) * kMicrosecond;
+  }
+  if (sets("EWMA_GAIN")) dcqcn.gain = number("EWMA_GAIN");
+  if (sets("FAST_RECOVERY_TIMES"))
+    dcqcn.fast_recovery_times = static_cast<std::uint32_t>(integer("FAST_RECOVERY_TIMES"));
+  if (sets("CLAMP_TARGET_RATE")) dcqcn.clamp_target_rate = integer("CLAMP_TARGET_RATE") == 1;
 }
 
-NetworkSettings SimaiConf::settings_for(Topology& topology) const {
-  require("L2_ACK_INTERVAL", 1, "SimAI reads it in bytes, and never acknowledges a shorter message");
-  require("L2_BACK_TO_ZERO", 0, "going back to a chunk's start is not modelled");
-  NetworkSettings settings{.buffer_bytes = integer("BUFFER_SIZE") << 20,
-                           .acks_ignore_pause = integer("ACK_HIGH_PRIO") == 1};
-  if (integer("ENABLE_QCN") == 1) settings.ecn_by_rate = ecn_ramps(topology);
+void SimaiConf::apply_transport(Transport& transport, bool whole) const {
+  const auto sets = [&](std::string_view key) { return whole || has(key); };
+  if (sets("PACKET_PAYLOAD_SIZE"))
+    transport.payload_bytes = static_cast<std::uint32_t>(integer("PACKET_PAYLOAD_SIZE"));
+  if (sets("HAS_WIN") && integer("HAS_WIN") == 0) transport.window_bytes = 0;
+  if (sets("HAS_WIN") && integer("HAS_WIN") == 1 && transport.window_bytes == 0)
+    transport.window_bytes.reset();
+  if (sets("VAR_WIN")) transport.variable_window = integer("VAR_WIN") == 1;
+  if (sets("RATE_BOUND")) transport.paced = integer("RATE_BOUND") == 1;
+  if (sets("L2_ACK_INTERVAL")) {
+    require(
+        "L2_ACK_INTERVAL", 1,
+        "1 acknowledges every packet, and with any other value SimAI leaves some messages unacknowledged");
+    transport.ack_every_packets = 1;
+  }
+  if (transport.variable_window && transport.ack_every_packets > 1 && transport.window_bytes != 0)
+    refuse(has("VAR_WIN") ? "VAR_WIN" : "HAS_WIN",
+           "would let a shrinking window close on packets that ask for no ACK; set L2_ACK_INTERVAL to 1 too");
+  apply_dcqcn(transport.dcqcn, whole);
+}
 
-  Transport& transport = settings.transports.front();
-  transport.payload_bytes = static_cast<std::uint32_t>(integer("PACKET_PAYLOAD_SIZE"));
-  if (integer("HAS_WIN") == 0) transport.window_bytes = 0;
-  transport.variable_window = integer("VAR_WIN") == 1;
-  transport.paced = integer("RATE_BOUND") == 1;
-  transport.dcqcn = dcqcn();
+void SimaiConf::apply(NetworkSettings& settings, Topology& topology, bool whole) const {
+  require("L2_BACK_TO_ZERO", 0, "going back to a chunk's start is not modelled");
+  if (whole || has("BUFFER_SIZE")) settings.buffer_bytes = integer("BUFFER_SIZE") << 20;
+  settings.acks_ignore_pause = integer("ACK_HIGH_PRIO") == 1;
+  apply_ecn(settings.ecn_by_rate, topology, whole);
+  for (Transport& transport : settings.transports) apply_transport(transport, whole);
 
   const double default_loss = number("ERROR_RATE_PER_LINK");
   for (Link& link : topology.links) link.loss = link.loss == 0 ? default_loss : link.loss;
   if (const std::int64_t after = integer("LINK_DOWN"); after != 0) {
-    const std::vector<double>& ends = values_.find("LINK_DOWN")->second.numbers;
-    const auto link = topology.find_link(static_cast<NodeId>(ends[1]), static_cast<NodeId>(ends[2]));
-    if (!link)
-      refuse("LINK_DOWN", fmt::format("names nodes {} and {}, which no link joins", ends[1], ends[2]));
-    settings.failures.push_back({2 * kSecond + after * kMicrosecond, *link});
+    const std::vector<double>& values = values_.find("LINK_DOWN")->second.numbers;
+    const auto one = static_cast<NodeId>(values[1]);
+    const auto other = static_cast<NodeId>(values[2]);
+    const auto link = topology.find_link(one, other);
+    if (!link) refuse("LINK_DOWN", "names no link: " + topology.explain_missing_link(one, other));
+    settings.failures.push_back({kLinkDownOrigin + after * kMicrosecond, *link});
   }
+}
+
+NetworkSettings SimaiConf::settings_for(Topology& topology) const {
+  NetworkSettings settings;
+  apply(settings, topology, true);
   return settings;
+}
+
+void SimaiConf::lay_over(NetworkSettings& settings, Topology& topology) const {
+  apply(settings, topology, false);
+}
+
+std::vector<std::string> SimaiConf::notes() const {
+  const auto given = values_.find("LINK_DOWN");
+  if (given == values_.end() || given->second.numbers == std::vector<double>(3)) return {};
+  const std::int64_t after = integer("LINK_DOWN");
+  const std::string effect =
+      after == 0 ? "with a time of 0 fails no link"
+                 : fmt::format("counts its {} us from {}", after, format_time(kLinkDownOrigin));
+  return {fmt::format("{}: LINK_DOWN {}, as in SimAI; --set link_down=NODE:NODE:TIME counts from the start",
+                      given->second.place, effect)};
 }
 
 }  // namespace cnuas::predict

@@ -23,9 +23,12 @@ inline void Station::forward(Port& in, Port& out, const Packet& packet) {
 inline bool Station::admit(Port& in, std::int64_t bytes) {
   const std::int64_t threshold = free_bytes_[in.buffer] >> in.threshold_shift;
   if (shared_use(in) + bytes > threshold && in.headroom_used + bytes > in.headroom_bytes) [[unlikely]] {
-    ++in.counters.drops;
-    ++irregularities_;
-    return false;
+    if (!in.pauses_in_place_of_dropping) {
+      ++in.counters.drops;
+      ++irregularities_;
+      return false;
+    }
+    if (!in.pausing) set_pausing(in, true);
   }
   if (in.ingress_bytes + bytes - kPortReserveBytes > threshold) [[unlikely]] {
     in.headroom_used += bytes;

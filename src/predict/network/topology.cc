@@ -1,18 +1,17 @@
 #include "predict/network/topology.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <iterator>
 #include <unordered_set>
 
 #include "base/error.h"
 #include "base/spelling.h"
-#include "base/text_file.h"
 #include "predict/network/word_reader.h"
 
 namespace cnuas::predict {
 namespace {
-
-constexpr std::size_t kMaxTopologyBytes = 64 << 20;
 
 // value / 10^decimals, exactly and without trailing zeros.
 std::string exact_decimal(std::int64_t value, std::size_t decimals) {
@@ -94,6 +93,22 @@ std::optional<std::uint32_t> Topology::find_link(NodeId one, NodeId other) const
   return std::nullopt;
 }
 
+std::string Topology::explain_missing_link(NodeId one, NodeId other) const {
+  if (std::max(one, other) >= nodes())
+    return fmt::format("there is no node {}; they go from 0 to {}", std::max(one, other), nodes() - 1);
+  constexpr std::size_t kMostListed = 16;
+  std::vector<NodeId> neighbours;
+  for (PortId port = 0; port < ports(); ++port) {
+    if (node_of(port) == one) neighbours.push_back(node_of(far_end(port)));
+  }
+  const std::size_t listed = std::min(neighbours.size(), kMostListed);
+  const std::size_t more = neighbours.size() - listed;
+  neighbours.resize(listed);
+  return fmt::format("no link joins nodes {} and {}; {} is joined to {}{}{}", one, other, node_name(one),
+                     listed == 0 ? "nothing" : "", fmt::join(neighbours, ", "),
+                     more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
 std::string Topology::node_name(NodeId node) const {
   return fmt::format("{} {}", is_gpu(node) ? "GPU" : is_nvswitch(node) ? "NVSwitch" : "switch", node);
 }
@@ -120,10 +135,6 @@ Topology parse_topology(std::string_view text, const std::string& file) {
                   topology.switches);
   read_links(words, links, topology);
   return topology;
-}
-
-Topology read_topology(const std::string& path) {
-  return parse_topology(read_text_file(path, kMaxTopologyBytes), path);
 }
 
 std::string render_topology(const Topology& topology) {

@@ -9,6 +9,7 @@
 
 namespace cnuas::predict {
 
+inline constexpr std::size_t kMaxTopologyBytes = 64 << 20;
 inline constexpr std::uint32_t kMaxGpus = 32'768;
 inline constexpr std::uint32_t kMaxSwitches = 8'192;  // NVSwitches included
 inline constexpr std::uint32_t kMaxLinks = 500'000;
@@ -49,11 +50,12 @@ struct Topology {
 
   std::vector<std::vector<PortId>> ports_by_node() const;
   std::optional<std::uint32_t> find_link(NodeId one, NodeId other) const;
+  // For a message about two nodes that `find_link` does not find: what the first is joined to instead.
+  std::string explain_missing_link(NodeId one, NodeId other) const;
   std::string node_name(NodeId node) const;  // "GPU 3", "NVSwitch 128", "switch 144"
 };
 
 Topology parse_topology(std::string_view text, const std::string& file);
-Topology read_topology(const std::string& path);
 // Byte for byte as SimAI's generator writes it.
 std::string render_topology(const Topology& topology);
 

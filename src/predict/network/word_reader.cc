@@ -12,7 +12,8 @@ bool is_space(char letter) { return letter == ' ' || (letter >= '\t' && letter <
 
 }  // namespace
 
-WordReader::WordReader(std::string_view text, std::string file) : rest_(text), file_(std::move(file)) {
+WordReader::WordReader(std::string_view text, std::string file, bool has_lines)
+    : rest_(text), file_(std::move(file)), has_lines_(has_lines) {
   skip_space();
 }
 
@@ -22,12 +23,12 @@ void WordReader::skip_space() {
   }
 }
 
-std::string WordReader::place() const { return fmt::format("{}:{}", file_, line_); }
+std::string WordReader::place() const { return has_lines_ ? fmt::format("{}:{}", file_, line_) : file_; }
 
 void WordReader::refuse(std::string_view problem) const { throw InputError("{}: {}", place(), problem); }
 
 std::string_view WordReader::word(std::string_view what) {
-  if (at_end()) refuse(fmt::format("the file ends where {} should be", what));
+  if (at_end()) refuse(fmt::format("the {} ends where {} should be", has_lines_ ? "file" : "value", what));
   line_ = next_line_;
   const std::string_view word(rest_.begin(), std::find_if(rest_.begin(), rest_.end(), is_space));
   rest_.remove_prefix(word.size());

@@ -12,7 +12,8 @@ namespace cnuas::predict {
 class WordReader {
  public:
   // `text` must outlive the reader and the words that it gives.
-  WordReader(std::string_view text, std::string file);
+  // Messages leave out the line if not `has_lines`, as for the value of an option.
+  WordReader(std::string_view text, std::string file, bool has_lines = true);
 
   bool at_end() const { return rest_.empty(); }
   bool at_line_end() const { return at_end() || next_line_ != line_; }
@@ -31,6 +32,7 @@ class WordReader {
 
   std::string_view rest_;
   std::string file_;
+  bool has_lines_;
   int line_ = 1;
   int next_line_ = 1;
 };

@@ -75,6 +75,27 @@ std::array<Nanos, kActivities> time_by_activity(const std::vector<Span>& spans) 
   return times;
 }
 
+NodeId first_working_rank(const Plan& plan) {
+  for (NodeId rank = 0; rank < plan.program_of_rank.size(); ++rank) {
+    if (!plan.program(rank).steps.empty()) return rank;
+  }
+  return 0;
+}
+
+Notes notes_on_result(const Experiment& experiment, const Result& result) {
+  Notes notes;
+  if (first_working_rank(experiment.plan) != 0)
+    notes.emplace_back("rank 0 has no work, so finish_ns and the times spent are 0; see last_rank_finish_ns");
+  for (const LinkFailure& failure : experiment.network.failures) {
+    if (result.status != Result::Status::kFinished || failure.time < result.last_ack) continue;
+    const Link& link = experiment.topology.links[failure.link];
+    notes.push_back(fmt::format(
+        "the link between nodes {} and {} fails at {}, after the last message, so that has no effect", link.a,
+        link.b, format_time(failure.time)));
+  }
+  return notes;
+}
+
 std::vector<std::uint32_t> slowest_operations(const Result& result, std::size_t count) {
   std::vector<double> scores;
   scores.reserve(result.operations.size());

@@ -19,6 +19,11 @@ std::vector<Span> exposed_spans(const Plan& plan, const Result& result, NodeId r
 std::vector<Span> background_spans(const Plan& plan, const Result& result, NodeId rank);
 std::array<Nanos, kActivities> time_by_activity(const std::vector<Span>& spans);
 
+// The rank that summaries describe: rank 0, unless a hand-written scenario gives it nothing to do.
+NodeId first_working_rank(const Plan& plan);
+// What the scenario asked for that turned out to have no effect or meaning.
+Notes notes_on_result(const Experiment& experiment, const Result& result);
+
 // The operations that took longest on some rank, longest first.
 std::vector<std::uint32_t> slowest_operations(const Result& result, std::size_t count);
 // The sending ports that were busy longest, leaving NVLink out if anything else carried traffic.

@@ -7,7 +7,7 @@ namespace cnuas::predict {
 namespace {
 
 constexpr std::size_t kTableRows = 10;
-constexpr std::size_t kTimelineRanks = 16;
+constexpr std::size_t kTimelineRanks = 32;
 constexpr std::size_t kLinksCharted = 3;
 
 // The classes a0 to a7 are the activities, and s0 to s3 the series of a chart.
@@ -99,8 +99,9 @@ class Page {
     };
     const auto time = [](Nanos value) { return value == kNoTime ? "not reached" : format_time(value); };
     const PortCounters& totals = result_.totals;
+    const NodeId rank = first_working_rank(plan_);
     return html + R"(<div class="tiles">)" +
-           tile("Rank 0 finishes", time(result_.finish_by_rank[0]),
+           tile(fmt::format("Rank {} finishes", rank), time(result_.finish_by_rank[rank]),
                 "last rank: " + time(result_.last_rank_finish())) +
            tile("Traffic", format_bytes(result_.traffic.payload_bytes),
                 with_separators(result_.traffic.flows) + " flows") +
@@ -150,9 +151,10 @@ class Page {
                    "Compute, and the communication that compute does not hide.",
                    fmt::format(R"(<div class="stack">{}</div><p class="legend">{}</p>)", stack, legend)) +
            section("Timeline",
-                   fmt::format("What {} of the {} ranks compute or wait for, in the colours above. The thin "
+                   fmt::format("What {} {} ranks compute or wait for, in the colours above. The thin "
                                "line is communication in the background.",
-                               rows.size(), topology_.gpus),
+                               rows.size() == topology_.gpus ? "all" : fmt::format("{} of the", rows.size()),
+                               topology_.gpus),
                    timeline_chart(rows, end_));
   }
 
@@ -247,7 +249,9 @@ class Page {
 
   std::string notes() const {
     std::string items;
-    for (const std::string& note : scenario_.notes) items += "<li>" + escape_html(note) + "</li>\n";
+    for (const Notes& notes : {scenario_.notes, notes_on_result(scenario_.experiment, result_)}) {
+      for (const std::string& note : notes) items += "<li>" + escape_html(note) + "</li>\n";
+    }
     return items.empty() ? "" : section("Notes", "What was left out or assumed.", "<ul>" + items + "</ul>");
   }
 

@@ -38,8 +38,8 @@ class Line {
 void add_trace(Line& line, const TraceWorkload& workload) {
   const Trace& trace = workload.trace;
   line.add("adapter", "aicb");
-  line.add("trace", workload.trace_name);
-  line.add("trace_sha256", workload.trace_sha256);
+  line.add("trace", workload.provenance.trace_name);
+  line.add("trace_sha256", workload.provenance.trace_sha256);
   line.add("records", trace.records.size());
   for (const auto& [key, value] : {std::pair{"tp", trace.tp},
                                    {"ep", trace.ep},
@@ -56,7 +56,21 @@ void add_trace(Line& line, const TraceWorkload& workload) {
     line.add("tokens_per_rank", routing->tokens);
     line.add("zipf", routing->zipf ? 1 : 0);
   }
-  for (const auto& [key, value] : workload.pins) line.add(key, value);
+}
+
+void add_pins(Line& line, const TraceWorkload& workload, const NetworkSettings& settings) {
+  const Provenance& provenance = workload.provenance;
+  line.add("simai_conf_sha256", provenance.conf_sha256);
+  line.add("simai_topology", provenance.topology_name.empty() ? "none" : provenance.topology_name);
+  if (!provenance.topology_name.empty()) line.add("simai_topology_sha256", provenance.topology_sha256);
+  if (provenance.pins_environment) {
+    line.add("send_lat_us", settings.send_latency / kMicrosecond);
+    line.add("nvls_enable", workload.options.nvls);
+    line.add("pxn_enable", workload.options.pxn);
+  } else {
+    line.add("send_lat_us", "none");
+  }
+  for (const auto& [name, value] : provenance.overrides) line.add("overridden_" + name, value);
 }
 
 // The pause thresholds with an empty buffer, at the first switch of each tier.
@@ -139,13 +153,22 @@ void add_data_queue(Line& line, const Plan& plan, const Result& result) {
   line.add_list("data_queue_order", names);
 }
 
-std::vector<std::string> divergences(const Experiment& experiment, const LoweringOptions& options) {
+bool nvswitch_paused(const Topology& topology, const Result& result) {
+  for (PortId port = 0; port < topology.ports(); ++port) {
+    if (topology.is_nvswitch(topology.node_of(port)) && result.ports[port].pfc_frames > 0) return true;
+  }
+  return false;
+}
+
+std::vector<std::string> divergences(const Experiment& experiment, const LoweringOptions& options,
+                                     const Result& result) {
   const std::vector<Link>& links = experiment.topology.links;
   std::vector<std::string> names;
   for (const auto& [name, applies] : std::initializer_list<std::pair<const char*, bool>>{
            {"tie-order", true},
            {"ecn-random-streams", true},
            {"lossless-headroom", true},
+           {"lossless-nvswitch", nvswitch_paused(experiment.topology, result)},
            {"megatron-fidelity", options.fidelity == Fidelity::kMegatron},
            {"imbalanced-routing", options.routing.has_value()},
            {"broadcast", options.broadcast},
@@ -163,15 +186,16 @@ std::vector<std::string> divergences(const Experiment& experiment, const Lowerin
 }  // namespace
 
 std::string manifest(const Scenario& scenario, const Result& result) {
-  if (!scenario.workload || scenario.workload->pins.empty()) return "";
+  if (!scenario.workload || !scenario.workload->provenance.wants_manifest) return "";
   const Experiment& experiment = scenario.experiment;
   Line line;
   add_trace(line, *scenario.workload);
+  add_pins(line, *scenario.workload, experiment.network);
   add_fabric(line, experiment.topology, experiment.network);
   add_counts(line, experiment, scenario.workload->counts);
   add_data_queue(line, experiment.plan, result);
   line.add("ecmp_ordinals", "exact");
-  line.add_list("divergences", divergences(experiment, scenario.workload->options));
+  line.add_list("divergences", divergences(experiment, scenario.workload->options, result));
   return line.text();
 }
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "predict/network/word_reader.h"
+
 namespace cnuas::predict {
 namespace {
 
@@ -143,6 +145,15 @@ std::string FctFormatter::line(const Flow& flow, Nanos acknowledged) {
                      address_of(message.destination), flow.source_port, kDataPort, message.bytes, flow.start,
                      acknowledged - flow.start,
                      distance.round_trip + scale(wire_bytes, 8 * kSecond, distance.bottleneck));
+}
+
+std::optional<Nanos> acknowledged_at(std::string_view fct_line) {
+  std::vector<std::string_view> fields;
+  for (WordReader words(fct_line, ""); !words.at_end();) fields.push_back(words.word(""));
+  if (fields.size() != 8) return std::nullopt;
+  const auto time = [](std::string_view field) { return parse_whole_number(field).value_or(-1); };
+  const auto [least, most] = std::minmax({time(fields[5]), time(fields[6])});
+  return least >= 0 && most <= kMaxDuration ? std::optional(least + most) : std::nullopt;
 }
 
 std::string csv_field(std::string_view text) {

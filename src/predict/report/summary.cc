@@ -22,9 +22,9 @@ std::string headline(const Scenario& scenario, const Result& result) {
   return fmt::format("{}: finished on {} GPUs\n", scenario.title, result.finish_by_rank.size());
 }
 
-std::string time_table(const Plan& plan, const Result& result) {
-  const auto times = time_by_activity(exposed_spans(plan, result, 0));
-  const Nanos total = std::min(result.end, result.finish_by_rank[0]);
+std::string time_table(const Plan& plan, const Result& result, NodeId rank) {
+  const auto times = time_by_activity(exposed_spans(plan, result, rank));
+  const Nanos total = std::min(result.end, result.finish_by_rank[rank]);
   if (total == 0) return "";
   std::vector<TableRow> rows;
   for (std::size_t index = 0; index < kActivities; ++index) {
@@ -38,7 +38,7 @@ std::string time_table(const Plan& plan, const Result& result) {
     rows.push_back({fmt::format("  {}{}", exposed ? "exposed " : "", name_of(activity)),
                     fmt::format("{:>9}", format_time(times[index])), fmt::format("{:5.1f}%", share)});
   }
-  return "\nRank 0's time\n" + format_table(rows);
+  return fmt::format("\nRank {}'s time\n", rank) + format_table(rows);
 }
 
 }  // namespace
@@ -79,9 +79,10 @@ std::vector<std::string> figure_names() {
 std::string text_summary(const Scenario& scenario, const Result& result) {
   const Plan& plan = scenario.experiment.plan;
   const Topology& topology = scenario.experiment.topology;
+  const NodeId rank = first_working_rank(plan);
   std::string text = headline(scenario, result);
   text += format_table({
-      {"  rank 0 finishes", exact_time(result.finish_by_rank[0])},
+      {fmt::format("  rank {} finishes", rank), exact_time(result.finish_by_rank[rank])},
       {"  the last rank", exact_time(result.last_rank_finish())},
       {"  traffic",
        fmt::format("{} in {} flows and {} packets ({} between servers)",
@@ -94,7 +95,7 @@ std::string text_summary(const Scenario& scenario, const Result& result) {
                    with_separators(result.totals.drops),
                    with_separators(result.totals.retransmitted_packets))},
   });
-  text += time_table(plan, result);
+  text += time_table(plan, result, rank);
 
   std::vector<TableRow> rows;
   for (const std::uint32_t index : slowest_operations(result, kRowsShown)) {

@@ -2,8 +2,6 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/error.h"
-#include "base/text_file.h"
 #include "predict/scenario/digest.h"
 #include "predict/scenario/draft.h"
 
@@ -28,27 +26,22 @@ const std::vector<PinnedTopology> kPinnedTopologies = {
      {.gpus = 128, .gpu_type = "A100", .nic_rate = 100 * kGbps, .nvlink_rate = 2400 * kGbps}},
 };
 
-struct PinnedFile {
-  std::string path;
-  std::string text;
-  std::string sha256;
-};
-
 // The file that `key` names, checked against `key`_sha256.
-PinnedFile read_pinned(const TomlValue& table, const std::string& key, const std::string& scenario_file,
-                       std::size_t max_bytes) {
-  const std::string path = path_beside(scenario_file, table.at(key));
+InputFile read_pinned(const TomlValue& table, const std::string& key, const std::string& scenario_file,
+                      FileKind kind) {
+  InputFile file = read_input(path_beside(scenario_file, table.at(key)), kind);
   const TomlValue& pin = table.at(key + "_sha256");
   std::string wanted = pin.text();
   for (char& digit : wanted) digit = static_cast<char>(std::tolower(static_cast<unsigned char>(digit)));
-  std::string bytes = read_file(path, max_bytes);
-  const std::string actual = sha256(bytes);
-  PinnedFile file{path, as_text(std::move(bytes), path), wanted};
   // A checkout on Windows changes a file's line ends, and not what it says.
-  std::erase(file.text, '\r');
-  if (actual != wanted && sha256(file.text) != wanted)
-    pin.refuse(fmt::format("is {}, but the SHA-256 of {} is {}; restore the file, or update the digest",
-                           pin.text(), path, actual));
+  std::string unix_text = file.text;
+  std::erase(unix_text, '\r');
+  if (file.sha256 != wanted && sha256(unix_text) != wanted)
+    pin.refuse(
+        fmt::format("is {}, but the SHA-256 of {} is {}; restore the file, or update the digest (spaces, "
+                    "tabs and blank lines count in it)",
+                    pin.text(), file.path, file.sha256));
+  file.sha256 = wanted;
   return file;
 }
 
@@ -66,7 +59,7 @@ Fields fields_of(const FabricDesign& design) {
           {"nvlink_delay_ns", to_string(design.nvlink_delay)}};
 }
 
-void check_pinned_topology(const TomlValue& name, const Draft& draft, Fields& pins) {
+void check_pinned_topology(const TomlValue& name, Draft& draft) {
   std::vector<std::string_view> names;
   names.reserve(kPinnedTopologies.size());
   for (const PinnedTopology& pinned : kPinnedTopologies) names.push_back(pinned.name);
@@ -83,7 +76,8 @@ void check_pinned_topology(const TomlValue& name, const Draft& draft, Fields& pi
   if (digest != pinned.sha256)
     name.refuse(fmt::format("{} has the SHA-256 {}, but this fabric has {}; remove this key", pinned.name,
                             pinned.sha256, digest));
-  pins.insert(pins.end(), {{"simai_topology", name.text()}, {"simai_topology_sha256", digest}});
+  draft.workload().provenance.topology_name = name.text();
+  draft.workload().provenance.topology_sha256 = digest;
 }
 
 void read_environment(const TomlValue& table, Draft& draft) {
@@ -91,21 +85,15 @@ void read_environment(const TomlValue& table, Draft& draft) {
   const std::vector<std::string_view> keys = {"send_lat_us", "nvls_enable", "pxn_enable"};
   const auto given = std::count_if(keys.begin(), keys.end(),
                                    [&](std::string_view key) { return table.find(key) != nullptr; });
-  if (given == 0 && workload.options.fidelity == Fidelity::kMegatron) {
-    workload.pins.emplace_back("send_lat_us", "none");
-    return;
-  }
+  if (given == 0 && workload.options.fidelity == Fidelity::kMegatron) return;
   if (given != std::ssize(keys))
     table.refuse(
         "send_lat_us, nvls_enable and pxn_enable go together, and fidelity = \"simai\" requires them; give "
         "all three");
-  const std::int64_t send_latency = table.at("send_lat_us").integer(0, kSecond / kMicrosecond);
-  draft.send_latency = send_latency * kMicrosecond;
+  draft.send_latency = table.at("send_lat_us").integer(0, kSecond / kMicrosecond) * kMicrosecond;
   workload.options.nvls = table.at("nvls_enable").boolean();
   workload.options.pxn = table.at("pxn_enable").boolean();
-  workload.pins.insert(workload.pins.end(), {{"send_lat_us", std::to_string(send_latency)},
-                                             {"nvls_enable", fmt::format("{}", workload.options.nvls)},
-                                             {"pxn_enable", fmt::format("{}", workload.options.pxn)}});
+  workload.provenance.pins_environment = true;
 }
 
 // A Days scenario means one set of mechanisms. SimAI's command line, and --set, allow the others.
@@ -130,16 +118,9 @@ void check_conf_for_days(const SimaiConf& conf, Topology topology) {
 
 void read_simai_table(const TomlValue& table, const std::string& scenario_file, Draft& draft) {
   table.allow_keys({"conf", "conf_sha256", "topology", "send_lat_us", "nvls_enable", "pxn_enable"});
-  const PinnedFile conf = read_pinned(table, "conf", scenario_file, kMaxConfBytes);
-  draft.use_conf(conf.text, conf.path);
+  draft.use_conf(read_pinned(table, "conf", scenario_file, FileKind::kConf));
   check_conf_for_days(draft.conf.value(), draft.scenario.experiment.topology);
-  Fields& pins = draft.workload().pins;
-  pins.emplace_back("simai_conf_sha256", conf.sha256);
-  if (const TomlValue* name = table.find("topology")) {
-    check_pinned_topology(*name, draft, pins);
-  } else {
-    pins.emplace_back("simai_topology", "none");
-  }
+  if (const TomlValue* name = table.find("topology")) check_pinned_topology(*name, draft);
   read_environment(table, draft);
 }
 
@@ -191,10 +172,9 @@ void read_aicb(const TomlValue& root, const std::string& scenario_file, Draft& d
   options.newest_first = aicb.choice_or("data_queue", 1, kDataQueues) == 1;
   options.broadcast = aicb.boolean_or("broadcast", false);
 
-  const PinnedFile trace = read_pinned(aicb, "trace", scenario_file, kMaxTraceBytes);
-  draft.use_trace(trace.text, trace.path, true);
-  workload.trace_name = aicb.at("trace").text();
-  workload.trace_sha256 = trace.sha256;
+  draft.use_trace(read_pinned(aicb, "trace", scenario_file, FileKind::kTrace), true);
+  workload.provenance.trace_name = aicb.at("trace").text();
+  workload.provenance.wants_manifest = true;
   read_simai_table(aicb.at("simai"), scenario_file, draft);
   const std::uint32_t gpus = draft.scenario.experiment.topology.gpus;
   if (workload.trace.all_gpus != 0 && workload.trace.all_gpus != gpus)

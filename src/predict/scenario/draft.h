@@ -1,6 +1,8 @@
 // A scenario while it is being read. Files fill it in, settings change it, and then it is lowered.
 #pragma once
 
+#include <set>
+
 #include "base/toml_reader.h"
 #include "predict/network/fabric_design.h"
 #include "predict/network/simai_conf.h"
@@ -9,16 +11,15 @@
 namespace cnuas::predict {
 
 inline constexpr double kMaxSlowdown = 1000;
-inline constexpr std::size_t kMaxConfBytes = 1 << 20;
+inline constexpr double kMaxSeconds = static_cast<double>(kMaxDuration) / kSecond;
 
 struct Faults {
-  // Something that happens to the link between two nodes.
   struct OnLink {
     std::string place;
     NodeId one = 0;
     NodeId other = 0;
-    Nanos fails_at = kNoTime;
-    std::optional<double> loss;
+    Nanos fails_at = kNoTime;  // in `failing_links`
+    double loss = 0;           // in `lossy_links`
   };
   struct SlowRank {
     std::string place;
@@ -28,22 +29,36 @@ struct Faults {
 
   std::optional<double> loss;  // on every link but NVLink
   std::optional<Nanos> retransmit_timeout;
-  std::vector<OnLink> links;
+  std::vector<OnLink> lossy_links;
+  std::vector<OnLink> failing_links;
   std::vector<SlowRank> slow_ranks;
 };
+
+enum class FileKind { kTrace, kTopology, kConf, kScenario };
+
+struct InputFile {
+  std::string path;
+  std::string text;
+  std::string sha256;  // of its bytes
+};
+
+// Refuses a file that is plainly of another kind, and says where that kind goes. In input_files.cc.
+InputFile read_input(const std::string& path, FileKind kind);
 
 struct Draft {
   Scenario scenario;
   std::optional<SimaiConf> conf;
   std::optional<FabricDesign> design;
   std::uint64_t seed = 1;
-  Nanos send_latency = 3 * kMicrosecond;
+  std::optional<Nanos> send_latency;
+  std::optional<std::int64_t> buffer_bytes;
+  std::set<std::string> names_set;  // of the settings applied so far
   bool hand_written = false;
   Faults faults;
 
   // These remember the text as part of the scenario's identity.
-  void use_trace(const std::string& text, const std::string& path, bool strict);
-  void use_conf(const std::string& text, const std::string& path);
+  void use_trace(const InputFile& file, bool strict);
+  void use_conf(const InputFile& file);
   void use_topology(const std::string& path);
   TraceWorkload& workload();
 };
@@ -56,6 +71,9 @@ Nanos from_seconds(double seconds);
 // A file that a scenario names, which is relative to the scenario.
 std::string path_beside(const std::string& scenario_file, const TomlValue& name);
 
+Faults read_faults(const TomlValue& table);                                             // faults.cc
+void apply_faults(const Faults& faults, Scenario& scenario);                            // faults.cc
+bool names_file(const Setting& setting);                                                // settings.cc
 void apply_setting(const Setting& setting, Draft& draft);                               // settings.cc
 void read_aicb(const TomlValue& root, const std::string& scenario_file, Draft& draft);  // aicb.cc
 void read_fabric_tables(const TomlValue& root, const Topology& topology,

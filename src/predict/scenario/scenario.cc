@@ -1,17 +1,13 @@
 #include <cmath>
 #include <filesystem>
 
-#include "base/error.h"
-#include "base/text_file.h"
+#include "predict/network/word_reader.h"
 #include "predict/scenario/draft.h"
 
 namespace cnuas::predict {
 namespace {
 
 constexpr std::int64_t kScenarioVersion = 1;
-constexpr double kMaxSeconds = static_cast<double>(kMaxDuration) / kSecond;
-// For a scenario that makes links lossy and names no timer.
-constexpr Nanos kDefaultRetransmitTimeout = 1000 * kMicrosecond;
 
 FabricDesign read_spectrum_x(const TomlValue& table) {
   table.allow_keys({"gpus", "gpus_per_server", "nics_per_asw", "psws", "gpu_type", "nic_rate_bps",
@@ -41,66 +37,6 @@ void read_topology_table(const TomlValue& table, const std::string& scenario_fil
   const TomlValue& parameters = table.at("spectrum_x");
   draft.scenario.experiment.topology =
       build_topology(draft.design.emplace(read_spectrum_x(parameters)), parameters.place());
-}
-
-Faults::OnLink read_link_ends(const TomlValue& table) {
-  const TomlValue& between = table.at("between");
-  if (between.list().size() != 2) between.refuse("must be the two nodes at the link's ends");
-  const auto node = [&](std::size_t end) {
-    return static_cast<NodeId>(between.list()[end].integer(0, kMaxGpus + kMaxSwitches));
-  };
-  return {between.place(), node(0), node(1)};
-}
-
-Faults read_faults(const TomlValue& table) {
-  table.allow_keys({"loss_rate", "retransmit_timeout_ns", "lossy_link", "link_down", "slow_rank"});
-  Faults faults;
-  if (const TomlValue* loss = table.find("loss_rate")) faults.loss = loss->number(0, 1);
-  if (const TomlValue* timeout = table.find("retransmit_timeout_ns"))
-    faults.retransmit_timeout = timeout->integer(0, kMaxComputeTime);
-  for (const TomlValue& link : table.list_or_empty("lossy_link")) {
-    link.allow_keys({"between", "loss_rate"});
-    faults.links.emplace_back(read_link_ends(link)).loss = link.at("loss_rate").number(0, 1);
-  }
-  for (const TomlValue& link : table.list_or_empty("link_down")) {
-    link.allow_keys({"between", "time"});
-    faults.links.emplace_back(read_link_ends(link)).fails_at =
-        from_seconds(link.at("time").number(0, kMaxSeconds));
-  }
-  for (const TomlValue& slow : table.list_or_empty("slow_rank")) {
-    slow.allow_keys({"rank", "factor"});
-    faults.slow_ranks.push_back({slow.place(), static_cast<NodeId>(slow.at("rank").integer(0, kMaxGpus)),
-                                 slow.at("factor").number(1, kMaxSlowdown)});
-  }
-  return faults;
-}
-
-void apply_faults(const Faults& faults, Experiment& experiment) {
-  Topology& topology = experiment.topology;
-  bool lossy = faults.loss.value_or(0) > 0;
-  for (Link& link : topology.links) {
-    if (faults.loss && !topology.is_nvlink(link)) link.loss = *faults.loss;
-  }
-  for (const Faults::OnLink& fault : faults.links) {
-    const auto link = topology.find_link(fault.one, fault.other);
-    if (!link)
-      throw InputError("{}: no link joins nodes {} and {}; 'cnuas sim topology' lists the links", fault.place,
-                       fault.one, fault.other);
-    if (fault.loss) topology.links[*link].loss = *fault.loss;
-    if (fault.fails_at != kNoTime) experiment.network.failures.push_back({fault.fails_at, *link});
-    lossy |= fault.loss.has_value();
-  }
-  for (Transport& transport : experiment.network.transports) {
-    if (transport.retransmit_timeout == 0)
-      transport.retransmit_timeout =
-          faults.retransmit_timeout.value_or(lossy ? kDefaultRetransmitTimeout : 0);
-  }
-  for (const Faults::SlowRank& slow : faults.slow_ranks) {
-    if (slow.rank >= topology.gpus)
-      throw InputError("{}: there is no rank {}; they go from 0 to {}", slow.place, slow.rank,
-                       topology.gpus - 1);
-    experiment.plan.compute_slowdown[slow.rank] = slow.factor;
-  }
 }
 
 // What the file says, without its layout and comments.
@@ -133,7 +69,11 @@ void read_scenario_file(const TomlValue& root, const std::string& path, Draft& d
   read_topology_table(root.at("topology"), path, draft);
   draft.faults = read_faults(root.table_or_empty("faults"));
   draft.hand_written = root.find("workload") == nullptr;
-  if (!draft.hand_written) read_aicb(root, path, draft);
+  if (draft.hand_written) {
+    draft.conf.emplace("", "--set");  // for the keys that settings give
+  } else {
+    read_aicb(root, path, draft);
+  }
   draft.scenario.title = std::filesystem::path(path).filename();
   spell_out(root, draft.scenario.identity);
 }
@@ -142,8 +82,13 @@ void lower_workload(Draft& draft) {
   Scenario& scenario = draft.scenario;
   Experiment& experiment = scenario.experiment;
   TraceWorkload& workload = draft.workload();
-  if (workload.trace.records.empty() || experiment.topology.links.empty() || !draft.conf)
-    throw InputError("give a scenario file, or all of -w TRACE, -n TOPOLOGY and -c CONF");
+  for (const auto& [missing, option] : {std::pair{workload.trace.records.empty(), "-w TRACE"},
+                                        {experiment.topology.links.empty(), "-n TOPOLOGY"},
+                                        {!draft.conf, "-c CONF"}}) {
+    if (missing)
+      throw InputError("{} is missing; give a scenario file, or all of -w TRACE, -n TOPOLOGY and -c CONF",
+                       option);
+  }
   const bool simai = workload.options.fidelity == Fidelity::kSimai;
   if (simai && workload.options.schedule != PipelineSchedule::kGpipe)
     throw InputError(
@@ -155,8 +100,7 @@ void lower_workload(Draft& draft) {
         fmt::format("{}:1: all_gpus is {}, but as in SimAI the topology sets the world size, which is {}",
                     workload.trace.file, workload.trace.all_gpus, experiment.topology.gpus));
   }
-  experiment.network = draft.conf->settings_for(experiment.topology);
-  experiment.network.send_latency = draft.send_latency;
+  experiment.network = draft.conf.value().settings_for(experiment.topology);
   Transport& transport = experiment.network.transports.front();
   experiment.plan = lower_trace(workload.trace, experiment.topology, transport, workload.options,
                                 workload.counts, scenario.notes);
@@ -179,59 +123,74 @@ void note_small_buffers(Scenario& scenario) {
   }
 }
 
+void load(const Request& request, Draft& draft) {
+  TomlValue root;
+  if (const std::string& path = request.scenario_file; !path.empty()) {
+    root = parse_toml(read_input(path, FileKind::kScenario).text, path);
+    read_scenario_file(root, path, draft);
+  }
+  // Files first: a conf has to be there before its keys can be changed.
+  std::vector<Setting> settings = request.settings;
+  std::stable_partition(settings.begin(), settings.end(), names_file);
+  for (const Setting& setting : settings) apply_setting(setting, draft);
+
+  Scenario& scenario = draft.scenario;
+  Experiment& experiment = scenario.experiment;
+  NetworkSettings& network = experiment.network;
+  if (draft.hand_written) {
+    read_fabric_tables(root, experiment.topology, network);
+    read_hand_written(root, scenario);
+    draft.conf.value().lay_over(network, experiment.topology);
+  } else {
+    lower_workload(draft);
+  }
+  for (const std::string& note : draft.conf.value().notes()) scenario.notes.push_back(note);
+  network.seed = draft.seed;
+  network.send_latency = draft.send_latency.value_or(network.send_latency);
+  network.buffer_bytes = draft.buffer_bytes.value_or(network.buffer_bytes);
+  apply_faults(draft.faults, scenario);
+  note_small_buffers(scenario);
+  scenario.planned_packets = check_size(experiment.plan, network.transports);
+}
+
 }  // namespace
 
 Nanos from_seconds(double seconds) { return std::llround(seconds * kSecond); }
-
-std::string path_beside(const std::string& scenario_file, const TomlValue& name) {
-  return std::filesystem::path(scenario_file).parent_path() / name.text();
-}
 
 TraceWorkload& Draft::workload() {
   return scenario.workload ? *scenario.workload : scenario.workload.emplace();
 }
 
-void Draft::use_trace(const std::string& text, const std::string& path, bool strict) {
+void Draft::use_trace(const InputFile& file, bool strict) {
   scenario.notes.clear();  // they were about a trace that this one replaces
-  scenario.identity += render_trace(workload().trace = parse_trace(text, path, strict, scenario.notes));
-  scenario.title = std::filesystem::path(path).filename();
+  workload().trace = parse_trace(file.text, file.path, strict, scenario.notes);
+  workload().provenance.trace_name = file.path;
+  workload().provenance.trace_sha256 = file.sha256;
+  scenario.identity += render_trace(workload().trace);
+  scenario.title = std::filesystem::path(file.path).filename();
 }
 
-void Draft::use_conf(const std::string& text, const std::string& path) {
-  conf.emplace(text, path);
-  scenario.identity += text;
+void Draft::use_conf(const InputFile& file) {
+  conf.emplace(file.text, file.path);
+  workload().provenance.conf_sha256 = file.sha256;
+  for (WordReader words(file.text, file.path); !words.at_end();)
+    scenario.identity += fmt::format("{} ", words.word(""));
 }
 
 void Draft::use_topology(const std::string& path) {
-  scenario.identity += render_topology(scenario.experiment.topology = read_topology(path));
+  scenario.experiment.topology = parse_topology(read_input(path, FileKind::kTopology).text, path);
+  scenario.identity += render_topology(scenario.experiment.topology);
+  if (scenario.workload) scenario.workload->provenance.topology_name.clear();
 }
 
 Scenario load_scenario(const Request& request) {
   Draft draft;
-  TomlValue root;
-  if (!request.scenario_file.empty()) {
-    root = read_toml_file(request.scenario_file);
-    read_scenario_file(root, request.scenario_file, draft);
+  try {
+    load(request, draft);
+  } catch (const InputError& error) {
+    throw Refusal(error, std::move(draft.scenario.notes));
   }
-  // A conf has to be there before its keys can be changed.
-  std::vector<Setting> settings = request.settings;
-  std::stable_partition(settings.begin(), settings.end(),
-                        [](const Setting& setting) { return setting.name == "conf"; });
-  for (const Setting& setting : settings) apply_setting(setting, draft);
-
-  Scenario& scenario = draft.scenario;
-  Experiment& experiment = scenario.experiment;
-  if (draft.hand_written) {
-    read_fabric_tables(root, experiment.topology, experiment.network);
-    read_hand_written(root, scenario);
-  } else {
-    lower_workload(draft);
-  }
-  experiment.network.seed = draft.seed;
-  apply_faults(draft.faults, experiment);
-  note_small_buffers(scenario);
-  scenario.planned_packets = check_size(experiment.plan, experiment.network.transports);
-  return std::move(scenario);
+  return std::move(draft.scenario);
 }
 
 }  // namespace cnuas::predict

@@ -1,6 +1,7 @@
 // A run as the user describes it: a scenario file or SimAI's three files, with any settings on top.
 #pragma once
 
+#include "base/error.h"
 #include "predict/training/lowering.h"
 #include "predict/training/simulation.h"
 
@@ -20,14 +21,23 @@ struct Request {
 
 using Fields = std::vector<std::pair<std::string, std::string>>;
 
+// Where a workload came from. It follows the settings, so that a manifest names only what really ran.
+struct Provenance {
+  bool wants_manifest = false;  // as [workload.aicb] does, and SimAI's command line does not
+  std::string trace_name;
+  std::string trace_sha256;
+  std::string conf_sha256;
+  std::string topology_name;  // empty unless it is one of SimAI's pinned files
+  std::string topology_sha256;
+  bool pins_environment = false;
+  Fields overrides;
+};
+
 struct TraceWorkload {
   Trace trace;
   LoweringOptions options;
   LoweringCounts counts;
-  // What a Days scenario pins, for its manifest; empty for SimAI's command line.
-  std::string trace_name;
-  std::string trace_sha256;
-  Fields pins;
+  Provenance provenance;
 };
 
 struct Scenario {
@@ -41,7 +51,20 @@ struct Scenario {
   std::string identity;
 };
 
+// What was passed over on the way to a refusal often explains it.
+class Refusal : public InputError {
+ public:
+  Refusal(const InputError& cause, Notes notes) : InputError(cause), notes_(std::move(notes)) {}
+  const Notes& notes() const { return notes_; }
+
+ private:
+  Notes notes_;
+};
+
+// Throws Refusal.
 Scenario load_scenario(const Request& request);
+// The files that a request names, itself or in its scenario, even if it would be refused. In input_files.cc.
+std::vector<std::string> input_files(const Request& request);
 
 // Splits NAME=VALUE, and refuses a name that no run has. In settings.cc.
 Setting parse_setting(const std::string& text, const std::string& option);

@@ -1,9 +1,7 @@
 // The settings that --set, --vary and SimAI's environment variables can give.
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/spelling.h"
-#include "base/text_file.h"
 #include "predict/scenario/draft.h"
 
 namespace cnuas::predict {
@@ -13,17 +11,20 @@ class Value {
  public:
   explicit Value(const Setting& setting) : setting_(setting) {}
 
+  const std::string& name() const { return setting_.name; }
   const std::string& text() const { return setting_.value; }
   const std::string& place() const { return setting_.place; }
+  bool is_none() const { return text() == "none"; }
 
   double number(double min, double max) const {
     const auto number = parse_number(text());
     if (!number || *number < min || *number > max) refuse(fmt::format("a number from {} to {}", min, max));
     return *number;
   }
-  std::int64_t integer(std::int64_t max) const {
+  std::int64_t integer(std::int64_t max, std::int64_t min = 0) const {
     const auto number = parse_whole_number(text());
-    if (!number || *number < 0 || *number > max) refuse(fmt::format("a whole number from 0 to {}", max));
+    if (!number || *number < min || *number > max)
+      refuse(fmt::format("a whole number from {} to {}", min, max));
     return *number;
   }
   // Seconds, or a number with a unit.
@@ -50,7 +51,7 @@ class Value {
       }
     }
     if (std::ssize(parts) != 1 + std::count(example.begin(), example.end(), ':'))
-      refuse(fmt::format("of the form {}", example));
+      refuse(fmt::format("of the form {}, or none", example));
     return parts;
   }
   NodeId node() const { return static_cast<NodeId>(integer(kMaxGpus + kMaxSwitches)); }
@@ -72,18 +73,28 @@ struct Known {
 // As in SimAI only 1 is on, but "true" is not left to mean off without a word.
 bool switched_on(const Value& value) { return value.choice({"0", "1"}) == 1; }
 
+// The first value of a fault's setting replaces the scenario's list, and later ones add to it.
+// Gives the parts of the fault to add, or nothing for "none".
+template <typename Fault>
+std::vector<Setting> fault_parts(const Value& value, std::string_view form, std::vector<Fault>& list,
+                                 const Draft& draft) {
+  if (!draft.names_set.contains(value.name())) list.clear();
+  return value.is_none() ? std::vector<Setting>() : value.parts(form);
+}
+
 const std::vector<Known> kSettings = {
     {"trace", true,
      [](const Value& value, Draft& draft) {
-       draft.use_trace(read_text_file(value.text(), kMaxTraceBytes), value.text(), false);
+       draft.use_trace(read_input(value.text(), FileKind::kTrace), false);
      }},
     {"topology", false, [](const Value& value, Draft& draft) { draft.use_topology(value.text()); }},
     {"conf", true,
-     [](const Value& value, Draft& draft) {
-       draft.use_conf(read_text_file(value.text(), kMaxConfBytes), value.text());
-     }},
+     [](const Value& value, Draft& draft) { draft.use_conf(read_input(value.text(), FileKind::kConf)); }},
     {"seed", false, [](const Value& value, Draft& draft) { draft.seed = value.integer(INT64_MAX); }},
-    {"duration", false, [](const Value& value, Draft& draft) { draft.scenario.duration = value.time(); }},
+    {"duration", false,
+     [](const Value& value, Draft& draft) {
+       draft.scenario.duration = value.is_none() ? kNoTime : value.time();
+     }},
     {"fidelity", true,
      [](const Value& value, Draft& draft) {
        draft.workload().options.fidelity = static_cast<Fidelity>(value.choice(kFidelities));
@@ -100,7 +111,9 @@ const std::vector<Known> kSettings = {
      [](const Value& value, Draft& draft) {
        draft.workload().options.broadcast = value.choice({"false", "true"}) == 1;
      }},
-    {"AS_SEND_LAT", true,
+    {"buffer_bytes", false,
+     [](const Value& value, Draft& draft) { draft.buffer_bytes = value.integer(kMaxBufferBytes, 1); }},
+    {"AS_SEND_LAT", false,
      [](const Value& value, Draft& draft) {
        draft.send_latency = value.integer(kSecond / kMicrosecond) * kMicrosecond;
      }},
@@ -108,22 +121,31 @@ const std::vector<Known> kSettings = {
      [](const Value& value, Draft& draft) { draft.workload().options.nvls = switched_on(value); }},
     {"AS_PXN_ENABLE", true,
      [](const Value& value, Draft& draft) { draft.workload().options.pxn = switched_on(value); }},
-    {"loss_rate", false, [](const Value& value, Draft& draft) { draft.faults.loss = value.number(0, 1); }},
+    {"loss_rate", false,
+     [](const Value& value, Draft& draft) { draft.faults.loss = value.is_none() ? 0 : value.number(0, 1); }},
     {"retransmit_timeout_ns", false,
      [](const Value& value, Draft& draft) {
-       draft.faults.retransmit_timeout = value.integer(kMaxComputeTime);
+       draft.faults.retransmit_timeout = value.is_none() ? 0 : value.integer(kMaxComputeTime);
+     }},
+    {"lossy_link", false,
+     [](const Value& value, Draft& draft) {
+       auto& links = draft.faults.lossy_links;
+       if (const auto parts = fault_parts(value, "NODE:NODE:RATE", links, draft); !parts.empty())
+         links.push_back({value.place(), Value(parts[0]).node(), Value(parts[1]).node(), kNoTime,
+                          Value(parts[2]).number(0, 1)});
      }},
     {"link_down", false,
      [](const Value& value, Draft& draft) {
-       const std::vector<Setting> parts = value.parts("NODE:NODE:TIME");
-       draft.faults.links.push_back(
-           {value.place(), Value(parts[0]).node(), Value(parts[1]).node(), Value(parts[2]).time()});
+       auto& links = draft.faults.failing_links;
+       if (const auto parts = fault_parts(value, "NODE:NODE:TIME", links, draft); !parts.empty())
+         links.push_back(
+             {value.place(), Value(parts[0]).node(), Value(parts[1]).node(), Value(parts[2]).time()});
      }},
     {"slow_rank", false,
      [](const Value& value, Draft& draft) {
-       const std::vector<Setting> parts = value.parts("RANK:FACTOR");
-       draft.faults.slow_ranks.push_back(
-           {value.place(), Value(parts[0]).node(), Value(parts[1]).number(1, kMaxSlowdown)});
+       auto& ranks = draft.faults.slow_ranks;
+       if (const auto parts = fault_parts(value, "RANK:FACTOR", ranks, draft); !parts.empty())
+         ranks.push_back({value.place(), Value(parts[0]).node(), Value(parts[1]).number(1, kMaxSlowdown)});
      }},
 };
 
@@ -143,30 +165,36 @@ Setting parse_setting(const std::string& text, const std::string& option) {
   std::vector<std::string_view> names;
   names.reserve(kSettings.size());
   for (const Known& known : kSettings) names.push_back(known.name);
-  for (const std::string_view key : SimaiConf::effective_keys()) names.push_back(key);
+  for (const std::string_view key : SimaiConf::keys()) names.push_back(key);
   if (std::find(names.begin(), names.end(), name) == names.end())
     throw InputError("{}: unknown setting {}; {}", option, quote_word(name), suggest_spelling(name, names));
   return {name, text.substr(equals + 1), fmt::format("{} {}", option, name)};
 }
 
+bool names_file(const Setting& setting) {
+  return setting.name == "trace" || setting.name == "topology" || setting.name == "conf";
+}
+
 void apply_setting(const Setting& setting, Draft& draft) {
   const Known* known = find_setting(setting.name);
-  if (draft.hand_written && (known == nullptr || known->needs_trace))
-    throw InputError(
-        "{}: applies only to a trace; a hand-written scenario has [switch], [link] and traffic tables for "
-        "this",
-        setting.place);
+  if (draft.hand_written && known != nullptr && known->needs_trace)
+    throw InputError("{}: applies only to a trace, and this scenario is hand-written", setting.place);
   if (known != nullptr) {
     known->apply(Value(setting), draft);
   } else if (draft.conf) {
     draft.conf->override(setting.name + " " + setting.value, setting.place);
+    if (setting.name == "BUFFER_SIZE") draft.buffer_bytes.reset();
+    if (!SimaiConf::changes_results(setting.name))
+      draft.scenario.notes.push_back(setting.place +
+                                     ": this key changes no result, here or in SimAI's DCQCN");
   }
-  const bool names_file = setting.name == "trace" || setting.name == "topology" || setting.name == "conf";
+  draft.names_set.insert(setting.name);
   if (setting.name == "duration") return;
-  if (!names_file) draft.scenario.identity += fmt::format("{}={}\n", setting.name, setting.value);
-  // The manifest must not vouch for pins that no longer describe the run.
-  if (draft.scenario.workload && !draft.scenario.workload->pins.empty())
-    draft.scenario.workload->pins.emplace_back("overridden_" + setting.name, setting.value);
+  if (!names_file(setting)) draft.scenario.identity += fmt::format("{}={}\n", setting.name, setting.value);
+  if (!draft.scenario.workload) return;
+  Provenance& provenance = draft.scenario.workload->provenance;
+  provenance.pins_environment |= setting.name.starts_with("AS_");
+  provenance.overrides.emplace_back(setting.name, setting.value);
 }
 
 }  // namespace cnuas::predict

@@ -36,6 +36,7 @@ class CollectiveLowering {
         operations[record][phase] = lower(record, phase);
     }
     if (options_.routing) route_experts(operations);
+    note_idle_options();
     return operations;
   }
 
@@ -48,6 +49,33 @@ class CollectiveLowering {
   };
 
   bool simai() const { return options_.fidelity == Fidelity::kSimai; }
+
+  bool gpus_have_nvls() const { return topology_.gpu_type == "H100" || topology_.gpu_type == "H800"; }
+
+  void note_idle_options() {
+    const auto note_unless_any = [&](std::string_view option, std::string_view reason, auto uses_it) {
+      if (std::none_of(plan_.operations.begin(), plan_.operations.end(), uses_it))
+        notes_.push_back(fmt::format("{} is on, but has no effect: {}", option, reason));
+    };
+    if (options_.nvls) {
+      note_unless_any(
+          "NVLS",
+          gpus_have_nvls()
+              ? "it takes only an ALLREDUCE on a TP group of 8 or more ranks that share an NVSwitch"
+              : fmt::format("as in SimAI, the GPU type must be exactly H100 or H800, and it is {}",
+                            quote_word(topology_.gpu_type)),
+          [](const Operation& operation) { return operation.nvls; });
+    }
+    if (options_.pxn) {
+      note_unless_any(
+          "PXN", "it takes only an ALLREDUCE or REDUCESCATTER with several ranks in each of several servers",
+          [](const Operation& operation) { return operation.pxn; });
+    }
+    if (options_.broadcast) {
+      note_unless_any("broadcast", "the trace has no BROADCAST that can run",
+                      [](const Operation& operation) { return operation.pattern == Pattern::kBroadcast; });
+    }
+  }
 
   std::string subject() const {
     return fmt::format("{}: the {} {} of record {}", trace_.place_of(*record_), name_of(phase_),
@@ -135,8 +163,8 @@ class CollectiveLowering {
 
   void choose_algorithm(Operation& operation, Activity kind) {
     const Groups& groups = groups_of(kind);
-    operation.nvls = options_.nvls && (topology_.gpu_type == "H100" || topology_.gpu_type == "H800") &&
-                     operation.pattern == Pattern::kAllReduce && kind == Activity::kTp && trace_.tp >= 8;
+    operation.nvls = options_.nvls && gpus_have_nvls() && operation.pattern == Pattern::kAllReduce &&
+                     kind == Activity::kTp && trace_.tp >= 8;
     if (operation.nvls && !groups.have_nvswitches) {
       refuse_if_simai(
           "would use NVLS on a group with no NVSwitch in common, where SimAI hangs unless NVLS is off");
@@ -242,8 +270,8 @@ class CollectiveLowering {
   Phase phase_ = kForward;
   std::map<Activity, Groups> groups_;
   std::set<std::string> noted_;
-  bool nvswitch_stalled_ =
-      false;  // SimAI's NVSwitch runs the trace too, and stops at a collective it has no part in
+  // SimAI's NVSwitch runs the trace too, and stops at a collective it has no part in.
+  bool nvswitch_stalled_ = false;
 };
 
 }  // namespace

@@ -63,10 +63,13 @@ Parallelism parallelism_of(const Trace& trace, const Topology& topology, Fidelit
   const Parallelism parallelism{topology.gpus, trace.tp, trace.ep,
                                 fidelity == Fidelity::kSimai ? 1 : trace.pp};
   if (parallelism.gpus % (std::uint64_t{parallelism.tp} * parallelism.ep * parallelism.stages) != 0) {
-    throw InputError(
-        "{}:1: TP {} x EP {}{} does not divide the topology's {} GPUs; use a topology of the trace's size",
-        trace.file, trace.tp, trace.ep, parallelism.stages > 1 ? fmt::format(" x PP {}", trace.pp) : "",
-        topology.gpus);
+    const bool made_for_another = trace.all_gpus != 0 && trace.all_gpus != topology.gpus;
+    throw InputError("{}:1: TP {} x EP {}{} does not divide the topology's {} GPUs; {}", trace.file, trace.tp,
+                     trace.ep, parallelism.stages > 1 ? fmt::format(" x PP {}", trace.pp) : "", topology.gpus,
+                     made_for_another
+                         ? fmt::format("the trace is for {}, and 'cnuas sim topology -g N' writes a topology",
+                                       trace.all_gpus)
+                         : "correct the header, or use a topology whose GPU count they divide");
   }
   if (parallelism.stages > 1 && trace.pp_bytes == 0)
     throw InputError("{}:1: pp is {}, but pp_comm is 0 or missing; give the bytes of a pipeline transfer",
@@ -187,6 +190,13 @@ Plan lower_trace(const Trace& trace, const Topology& topology, const Transport& 
   const Parallelism parallelism = parallelism_of(trace, topology, options.fidelity);
   const bool pipelined = parallelism.stages > 1 || options.schedule != PipelineSchedule::kGpipe;
   const Blocks blocks = pipelined ? find_blocks(trace) : Blocks{.length = trace.records.size()};
+
+  if (trace.pp != parallelism.stages) {
+    notes.push_back(fmt::format(
+        "{}:1: pp is {}, but SimAI runs no pipeline: there are no stages or transfers, and data parallelism "
+        "takes their ranks; --fidelity megatron runs them",
+        trace.file, trace.pp));
+  }
 
   Plan plan{.newest_first = options.newest_first};
   for (const Trace::Record& record : trace.records) plan.labels.push_back(record.name);

@@ -47,6 +47,7 @@ class Simulation {
   // Simulates what happens before `cutoff`. It can be called again with a later one.
   Result run(Nanos cutoff = kNoTime, const Observers& observers = {});
   Nanos now() const { return now_; }
+  Nanos last_ack() const { return last_ack_; }
   Traffic traffic_so_far() const { return network_.traffic(); }
   // A count of what the engine has really simulated, which the shortcuts lower.
   std::uint64_t work_done() const { return network_.work_done(); }

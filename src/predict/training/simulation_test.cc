@@ -48,7 +48,6 @@ NetworkSettings random_settings(Dice& dice, Topology& topology) {
     settings.ecn_by_rate = {{100 * kGbps, {30'000, 120'000, 0.2}}, {400 * kGbps, {90'000, 300'000, 0.2}}};
   if (dice.chance(0.3)) {
     transport.window_bytes = dice.one_of({0, 20'000});
-    transport.retransmit_timeout = 300 * kMicrosecond;  // an NVSwitch drops where a switch would pause
     settings.buffer_bytes = 2 << 20;
   }
   if (dice.chance(0.15)) {
@@ -161,6 +160,11 @@ TEST(RandomExperiments, ConserveBytesAndDoNotDependOnShortcutsWorkersOrCheckpoin
     for (const auto& flow : plain.flows) acknowledged += flow[3];
     EXPECT_EQ(plain.result.traffic.payload_bytes, acknowledged);
     EXPECT_EQ(plain.result.totals.delivered_bytes, acknowledged);
+    const std::vector<Link>& links = experiment.topology.links;
+    if (experiment.network.failures.empty() &&
+        std::none_of(links.begin(), links.end(), [](const Link& link) { return link.loss > 0; })) {
+      EXPECT_EQ(plain.result.totals.drops, 0);
+    }
     all.add(plain.result.totals);
 
     expect_same(plain, observe(experiment, {}), "shortcuts");

@@ -77,8 +77,13 @@ class TraceParser {
         if (key.find_first_of(":=") != std::string_view::npos)
           words_.refuse(fmt::format("{} is not a header key; write each as 'key: value', with a space",
                                     quote_word(key)));
+        const std::string suggestion = suggest_spelling(key, kHeaderKeys);
+        // Its value goes with it, and would only be a second complaint.
+        const bool has_value = skip_number_on_this_line();
         pass_over(std::string(key), fmt::format("{} is not a header key", quote_word(key)),
-                  "it is ignored, as in SimAI", suggest_spelling(key, kHeaderKeys));
+                  fmt::format("it{} ignored, as in SimAI; {}", has_value ? " and its value are" : " is",
+                              suggestion),
+                  suggestion);
       } else if (!seen.insert(key).second) {
         words_.refuse(fmt::format("the header gives {} twice; remove one", key));
       } else {
@@ -95,6 +100,13 @@ class TraceParser {
           words_.place() +
           ": SimAI 1.6 cannot run a header without ep; what it leaves out of ep, pp and ga is taken as 1");
     }
+  }
+
+  bool skip_number_on_this_line() {
+    WordReader ahead = words_;
+    if (ahead.at_line_end() || !parse_number(ahead.word(""))) return false;
+    words_ = ahead;
+    return true;
   }
 
   void read_header_value(std::string_view key) {
