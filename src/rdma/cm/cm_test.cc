@@ -199,6 +199,21 @@ TEST_P(Cm, SixteenUnansweredRequestsMakeThePeerUnreachable) {
   EXPECT_EQ(sent.size(), 16);
 }
 
+TEST_P(Cm, ARequestWaitsForAListenerThatHasJustClosedToReturn) {
+  listen().id.reset();
+  User& in_time = calling();
+  scheduler.run_for(500ms);
+  User& returned = listen();
+  settle();
+  EXPECT_THAT(in_time.kinds(), IsEmpty());
+  EXPECT_EQ(requests.size(), 1);
+
+  requests.clear();
+  returned.id.reset();
+  scheduler.run_for(5s);
+  EXPECT_THAT(calling().kinds(), ElementsAre(kRejected));
+}
+
 TEST_P(Cm, ASlowListenerAsksForTime) {
   listen();
   User& caller = calling();

@@ -60,7 +60,7 @@ void Identifier::listen(Acceptor acceptor) {
 }
 
 bool Identifier::listens_on(const Interface& interface) const {
-  return state_ == State::kListening && (interface_ == nullptr || interface_ == &interface);
+  return is_listening() && (interface_ == nullptr || interface_ == &interface);
 }
 
 bool Identifier::wants(const Request& request) const {

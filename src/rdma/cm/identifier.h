@@ -71,6 +71,7 @@ class Identifier {
   bool shares_port() const { return shares_port_; }
   bool keeps_to_family() const { return keeps_to_family_.value_or(local_.family == Family::kIpv4); }
   bool is_only_bound() const { return state_ == State::kBound; }
+  bool is_listening() const { return state_ == State::kListening; }
   bool listens_on(const Interface& interface) const;
   bool wants(const Request& request) const;
   void take(Interface& interface, Request request);

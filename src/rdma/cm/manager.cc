@@ -13,6 +13,8 @@ constexpr std::uint16_t kLastFreePort = 60999;
 // Programs such as qperf tell their peer a port and only then listen on it. On a machine of their own they
 // win that race; here they may be waiting for a core, so the request waits for them.
 constexpr Duration kWaitForListener = std::chrono::seconds(1);
+// perftest runs the same race with a port that it has listened on, closed, and is about to bind again.
+constexpr Duration kListenerMayReturn = std::chrono::seconds(5);
 
 std::string_view port_space_of(std::uint64_t service_id) {
   switch (service_id & ~std::uint64_t{0xFFFF}) {
@@ -139,6 +141,7 @@ void Manager::release_port(const Identifier& holder, std::uint64_t service_id) {
   auto entry = holders_.lower_bound(service_id);
   while (entry->second != &holder) ++entry;
   holders_.erase(entry);
+  if (holder.is_listening()) listener_closed_[service_id] = scheduler_.now();
 }
 
 void Manager::receive(Interface& interface, Request request) {
@@ -160,7 +163,9 @@ void Manager::offer_early_requests() {
 
 bool Manager::offer(Interface& interface, Request& request, bool may_wait) {
   auto reason = RejectReason::kInvalidServiceId;
-  bool may_yet_listen = false;
+  const auto closed = listener_closed_.find(request.service_id);
+  bool may_yet_listen =
+      closed != listener_closed_.end() && scheduler_.now() - closed->second < kListenerMayReturn;
   for (auto [entry, end] = holders_.equal_range(request.service_id); entry != end; ++entry) {
     Identifier& listener = *entry->second;
     may_yet_listen |= listener.is_only_bound();
@@ -171,7 +176,7 @@ bool Manager::offer(Interface& interface, Request& request, bool may_wait) {
     }
     reason = RejectReason::kConsumerDefined;
   }
-  if (may_yet_listen && may_wait) return false;
+  if (reason == RejectReason::kInvalidServiceId && may_yet_listen && may_wait) return false;
   interface.nic.record_mishap(
       0, fmt::format("rejected an rdma_cm request for {} port {}: {}", port_space_of(request.service_id),
                      request.service_id & 0xFFFF,

@@ -72,7 +72,7 @@ class Manager {
   void on_new_listener() { recheck_.arm_at_once(); }
 
  private:
-  // A request for a port that is bound but not yet listened on.
+  // A request for a port that is likely to be listened on soon.
   struct EarlyRequest {
     Interface& interface;
     Request request;
@@ -89,6 +89,7 @@ class Manager {
   AddressBook address_book_;
   std::vector<std::unique_ptr<Interface>> interfaces_;
   std::multimap<std::uint64_t, Identifier*> holders_;
+  std::map<std::uint64_t, Instant> listener_closed_;  // by service id
   std::uint16_t last_free_port_ = 0;
   std::list<EarlyRequest> early_;
   Timer recheck_;
