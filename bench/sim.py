@@ -58,6 +58,10 @@ def differences(one: Run, other: Run) -> int:
 def measure_reference_cases() -> Iterator[Figure]:
     rows = {row["case"]: row for row in csv.DictReader((DATA / "reference.csv").read_text().splitlines())}
     runs = {name: simulate(row) for name, row in rows.items()}
+    for name, row in rows.items():
+        yield Figure(f"{name}: off by", percent_off(runs[name], int(row["finish_ns"])), "%", "<=",
+                     float(row["tolerance_pct"]),
+                     f"{runs[name].cpu_seconds:.3f} CPU-s; SimAI: {row['cpu_s']}")
     speedup = statistics.geometric_mean(float(rows[name]["cpu_s"]) / runs[name].cpu_seconds for name in rows)
     yield Figure("reference cases: less CPU, geometric mean", speedup, "x", ">=", 100, "than SimAI")
 
