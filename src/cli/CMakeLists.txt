@@ -29,6 +29,7 @@ add_executable(cnuas
   lab_commands.cc
   launcher_commands.cc
   main.cc
+  management_wait.cc
   program_commands.cc
   wait_command.cc)
 target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_capture)
@@ -44,3 +45,4 @@ function(cnuas_part word)
 endfunction()
 
 cnuas_part(sim SOURCES sim_main.cc USES cnuas_sim_commands)
+set_source_files_properties(management_wait.cc PROPERTIES COMPILE_OPTIONS -Og)

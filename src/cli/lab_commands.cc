@@ -7,6 +7,7 @@
 #include "base/text_file.h"
 #include "cli/guest_commands.h"
 #include "cli/lab_options.h"
+#include "cli/management_wait.h"
 #include "lab/client.h"
 #include "lab/descriptions.h"
 #include "lab/ibnetdiscover.h"
@@ -69,6 +70,7 @@ int up(const Arguments& arguments) {
   const int status = lab::start_daemon(directory, repeat_lab_options(arguments)).exit_status;
   if (status != 0) return status;
   boot_guests(directory, false);
+  await_management(directory, false);
   return report(arguments, lab::call(directory, "status", json::object()), [](const json& result) {
     return fmt::format("The lab is up: {}, in {}.\nTry: cnuas exec {} -- ibv_devinfo\n",
                        lab::summarise(result), lab::cell_text(result["subnet"]),

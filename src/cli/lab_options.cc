@@ -25,6 +25,7 @@ const std::vector<Option> kLabOptions{
     {.names = "--disk",
      .help = "For guests: an ext4 image to use in place of this machine's files",
      .value_name = "FILE"},
+    {"--manage", "Give each rack a power shelf, and each blade, switch and rack a BMC", Option::Kind::kFlag},
     {.names = "--blades", .help = "Bring up only these blades", .value_name = "a0,b0"},
     {.names = "LAB", .help = "A lab file; without one, two racks of eight blades"},
 };
@@ -81,6 +82,7 @@ lab::LabOptions read_lab_options(const Arguments& arguments) {
       .no_subnet_manager = arguments.has("--no-sm"),
       .kernel = read_file_name(arguments, "--kernel"),
       .disk = read_file_name(arguments, "--disk")};
+  options.manage.enabled = arguments.has("--manage");
   read_modes(arguments.text("--mode").value_or(""), options);
   if (std::optional<std::string> blades = arguments.text("--blades")) {
     std::replace(blades->begin(), blades->end(), ',', ' ');

@@ -11,6 +11,7 @@
 #include "cli/guest_commands.h"
 #include "cli/lab_commands.h"
 #include "cli/lab_options.h"
+#include "cli/management_wait.h"
 #include "lab/blade_environment.h"
 #include "lab/client.h"
 #include "os/process.h"
@@ -82,6 +83,7 @@ int run_in_private_lab(const Arguments& arguments) {
   if (status == 0) {
     lab::leave_blade();
     boot_guests(directory, true);
+    await_management(directory, true);
     setenv(lab::kDirectoryVariable, directory.path().c_str(), 1);
     put_cnuas_on_path();
     status = supervise(command);

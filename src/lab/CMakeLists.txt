@@ -1,6 +1,6 @@
 # Lab files and plans. Nothing here runs a device.
 cnuas_library(plan
-  SOURCES fat_tree.cc ibnetdiscover.cc lab_file.cc plan.cc plan_builder.cc
+  SOURCES fat_tree.cc ibnetdiscover.cc lab_file.cc manage_plan.cc plan.cc plan_builder.cc
   USES cnuas_base cnuas_wire
   TESTS ibnetdiscover_test.cc lab_file_test.cc)
 
@@ -10,6 +10,7 @@ cnuas_library(lab
     agent_relay.cc
     blade_environment.cc
     blade_network.cc
+    blade_power.cc
     capture.cc
     client.cc
     daemon.cc
@@ -20,10 +21,14 @@ cnuas_library(lab
     lab.cc
     lab_directory.cc
     log.cc
+    management.cc
     nic_operations.cc
     operations.cc
+    program_meter.cc
     qemu.cc
+    rack_power.cc
     service.cc
+    shelf_operations.cc
     subnet_claim.cc
     subnet_operations.cc
     subnets.cc
@@ -31,3 +36,5 @@ cnuas_library(lab
 # These only build reports, where optimising nlohmann-json costs much compile time and gains little.
 set_source_files_properties(client.cc descriptions.cc gpu_operations.cc guest_operations.cc nic_operations.cc operations.cc service.cc subnet_operations.cc
   PROPERTIES COMPILE_OPTIONS -Og)
+target_link_libraries(cnuas_lab PUBLIC cnuas_shelf)
+set_source_files_properties(shelf_operations.cc PROPERTIES COMPILE_OPTIONS -Og)

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "lab/blade_power.h"
 #include "lab/lab.h"
 #include "lab/service.h"
 
@@ -21,6 +22,7 @@ json describe(const Blade& blade) {
                    {"state", "running"},
                    {"address", rdma::Gid::from_ipv4(blade.adapters.front()->config().ipv4).text()}};
   for (const char* member : {"pid", "accelerator", "transport", "kernel"}) description[member] = nullptr;
+  if (blade.power != nullptr && !blade.power->power_good()) description["state"] = "stopped";
   if (!blade.guest) return description;
 
   const Guest& guest = *blade.guest;
@@ -54,6 +56,7 @@ Blade& guest_blade(Lab& lab, const json& arguments) {
 
 json start(Lab& lab, const json& arguments) {
   const Blade& blade = guest_blade(lab, arguments);
+  if (blade.power != nullptr) blade.power->require_feed();
   Machine machine = blade.guest->machine();
   machine.qemu = arguments.value("qemu", machine.qemu);
   machine.image = arguments.value("image", machine.image.native());

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "lab/log.h"
+#include "lab/management.h"
 #include "rdma/host/rdma_cm_device.h"
 #include "rdma/host/umad_device.h"
 
@@ -29,6 +30,7 @@ Lab::Lab(os::EventLoop& loop, LabPlan plan, LabDirectory directory)
   build_connection_managers();
   if (plan_.network == Network::kNamespace) build_networks();
   write_hosts_file();
+  if (plan_.manage.enabled) management_ = std::make_unique<Management>(*this);
 
   std::size_t ports = 0;
   for (const rdma::Switch& device : switches_) ports += device.port_count();
@@ -38,6 +40,11 @@ Lab::Lab(os::EventLoop& loop, LabPlan plan, LabDirectory directory)
 }
 
 Lab::~Lab() = default;
+
+Management& Lab::management() {
+  if (!management_) throw Failure("this lab has no power shelves or BMCs; start it with `cnuas up --manage`");
+  return *management_;
+}
 
 void Lab::build_switches() {
   for (const rdma::SwitchConfig& config : plan_.switches) switches_.emplace_back(loop_.scheduler(), config);

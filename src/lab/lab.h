@@ -20,6 +20,9 @@
 
 namespace cnuas::lab {
 
+class BladePower;
+class Management;
+
 struct Blade {
   const BladePlan* plan = nullptr;
   std::vector<rdma::Nic*> adapters;
@@ -27,6 +30,7 @@ struct Blade {
   std::unique_ptr<rdma::host::BladeKernel> kernel;  // null until the blade is first entered
   std::unique_ptr<BladeNetwork> network;            // null in a loopback lab
   std::unique_ptr<Guest> guest;                     // null in host mode; a guest has none of the three above
+  BladePower* power = nullptr;                      // null unless the lab is managed
 };
 
 class Lab {
@@ -46,6 +50,8 @@ class Lab {
   std::vector<Blade>& blades() { return blades_; }
   Subnets& subnets() { return *subnets_; }
   Accelerators& accelerators() { return accelerators_; }
+  // Throws Failure unless the lab is managed.
+  Management& management();
   // These throw InputError for an unknown name.
   rdma::Switch& switch_named(std::string_view name) { return switches_[index_of_switch(plan_, name)]; }
   Blade& blade_named(std::string_view name) { return blades_[index_of_blade(plan_, name)]; }
@@ -76,6 +82,7 @@ class Lab {
   Accelerators accelerators_{loop_, plan_};
   std::vector<Blade> blades_;
   std::vector<std::unique_ptr<rdma::SwitchSockets>> switch_sockets_;
+  std::unique_ptr<Management> management_;
 };
 
 }  // namespace cnuas::lab

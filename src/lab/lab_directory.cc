@@ -28,7 +28,8 @@ constexpr char kCaptureSocket[] = "capture.sock";
 constexpr char kHosts[] = "hosts";
 constexpr char kBlades[] = "blades";
 constexpr char kSwitches[] = "switches";
-constexpr std::array kState{kControlSocket, kCaptureSocket, kHosts, kBlades, kSwitches};
+constexpr char kManagement[] = "manage";
+constexpr std::array kState{kControlSocket, kCaptureSocket, kHosts, kBlades, kSwitches, kManagement};
 
 // `su` and `sudo -E` leave another user's XDG_RUNTIME_DIR in the environment.
 fs::path default_path() {
@@ -98,6 +99,7 @@ fs::path LabDirectory::control_socket() const { return path_ / kControlSocket; }
 fs::path LabDirectory::capture_socket() const { return path_ / kCaptureSocket; }
 fs::path LabDirectory::log_file() const { return path_ / kLog; }
 fs::path LabDirectory::hosts_file() const { return path_ / kHosts; }
+fs::path LabDirectory::management() const { return path_ / kManagement; }
 fs::path LabDirectory::blade(const std::string& name) const { return path_ / kBlades / name; }
 fs::path LabDirectory::switch_sockets(const std::string& name) const { return path_ / kSwitches / name; }
 

@@ -26,6 +26,7 @@ class LabDirectory {
   std::filesystem::path capture_socket() const;
   std::filesystem::path log_file() const;
   std::filesystem::path hosts_file() const;
+  std::filesystem::path management() const;
   std::filesystem::path blade(const std::string& name) const;
   std::filesystem::path switch_sockets(const std::string& name) const;
 

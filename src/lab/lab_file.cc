@@ -227,7 +227,8 @@ LabPlan parse_plan(std::string_view text, const LabOptions& options) {
   const TomlValue lab = parse_toml(text, options.file.value_or("the reference lab"));
   check_version(lab);
   AdapterSettings settings = read_settings(
-      lab, {"version", "network", "subnet_manager", "rack", "switch", "blade", "link", "fat_tree"}, {});
+      lab, {"version", "network", "subnet_manager", "rack", "switch", "blade", "link", "fat_tree", "manage"},
+      {});
   settings.link_layer = options.link_layer.value_or(settings.link_layer);
   settings.mode = options.mode.value_or(settings.mode);
   settings.guest.kernel = options.kernel.value_or(settings.guest.kernel);
@@ -248,6 +249,7 @@ LabPlan parse_plan(std::string_view text, const LabOptions& options) {
     plan.blades[index_of_blade(plan, name)].settings.mode = mode;
   make_room_for_guests(lab, options, plan);
   check_network(lab, plan);
+  plan.manage = plan_management(lab, options.manage, plan);
   return plan;
 }
 

@@ -23,6 +23,7 @@ struct LabOptions {
   std::vector<std::pair<std::string, BladeMode>> blade_modes;  // these override any key
   std::optional<std::string> kernel;
   std::optional<std::string> disk;
+  ManageOptions manage;
 };
 
 LabPlan load_plan(const LabOptions& options);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "lab/blade_power.h"
 #include "lab/descriptions.h"
 #include "lab/lab.h"
 #include "lab/log.h"
@@ -101,6 +102,7 @@ json address(Lab& lab, const json& arguments) {
 
 json enter(Lab& lab, const json& arguments) {
   Blade& blade = lab.blade_named(arguments["blade"].get<std::string>());
+  if (blade.power != nullptr) blade.power->require_power();
   if (blade.guest) {
     if (blade.guest->state() == Guest::State::kRunning)
       return {{"agent", (blade.guest->directory() / kAgentSocket).native()}};

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "gpu/rack/protocol.h"
+#include "lab/manage_plan.h"
 #include "rdma/nic/config.h"
 #include "rdma/switch/switch.h"
 
@@ -110,6 +111,7 @@ struct LabPlan {
   std::vector<rdma::SwitchConfig> switches;  // a rack's switch has the rack's name
   std::vector<BladePlan> blades;
   std::vector<LinkPlan> links;
+  ManagePlan manage;
 };
 
 rdma::MacAddress mac_of_adapter(std::uint16_t position);

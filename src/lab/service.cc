@@ -67,6 +67,7 @@ const std::vector<Operation>& operations() {
     add_nic_operations(all);
     add_switch_operations(all);
     add_subnet_operations(all);
+    add_shelf_operations(all);
     add_gpu_operations(all);
     return all;
   }();

@@ -45,6 +45,7 @@ void add_gpu_operations(std::vector<Operation>& all);
 void add_lab_operations(std::vector<Operation>& all);
 void add_guest_operations(std::vector<Operation>& all);
 void add_nic_operations(std::vector<Operation>& all);
+void add_shelf_operations(std::vector<Operation>& all);
 void add_subnet_operations(std::vector<Operation>& all);
 void add_switch_operations(std::vector<Operation>& all);
 

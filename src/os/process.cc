@@ -84,10 +84,17 @@ Fd catch_stop_signals() {
 
 std::filesystem::path own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
-std::filesystem::path find_beside_us(const std::filesystem::path& relative) {
+std::filesystem::path find_beside_us(const std::filesystem::path& relative, const char* remedy) {
   std::filesystem::path path = (own_executable().parent_path() / relative).lexically_normal();
-  if (!exists(path)) throw Failure("{} is missing; build it with `./dev build`", path.native());
+  if (!exists(path)) throw Failure("{} is missing; build it with `./dev {}`", path.native(), remedy);
   return path;
+}
+
+double cpu_seconds_of(pid_t process) {
+  clockid_t clock{};
+  timespec used{};
+  if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &used) != 0) return 0;
+  return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
 }
 
 std::vector<pid_t> processes_with_environment(const std::string& prefix) {

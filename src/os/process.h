@@ -38,7 +38,11 @@ Fd catch_stop_signals();
 
 std::filesystem::path own_executable();
 // Another file of the product, by its path from this executable's folder. Throws Failure if it is not there.
-std::filesystem::path find_beside_us(const std::filesystem::path& relative);
+// `remedy` is the command of ./dev that builds it.
+std::filesystem::path find_beside_us(const std::filesystem::path& relative, const char* remedy = "build");
+
+// The processor time that it has used, or 0 if it has gone.
+double cpu_seconds_of(pid_t process);
 
 // Those of our user's processes that were started with an environment entry that begins with `prefix`.
 std::vector<pid_t> processes_with_environment(const std::string& prefix);
