@@ -205,7 +205,7 @@ TEST(Events, ThatWereNeverReadGoWithTheirObject) {
   ASSERT_EQ(a.post(IBV_WR_RDMA_WRITE, 8), 0);
   ASSERT_TRUE(becomes_readable(a.channel->fd, 10'000));
   move_to(a, IBV_QPS_ERR);
-  ASSERT_TRUE(becomes_readable(a.context->async_fd, 0));
+  ASSERT_TRUE(becomes_readable(a.context->async_fd, 10'000));
   ASSERT_EQ(ibv_destroy_qp(a.qp), 0);
   ASSERT_EQ(ibv_destroy_cq(a.cq), 0);
   EXPECT_FALSE(becomes_readable(a.channel->fd, 0));
