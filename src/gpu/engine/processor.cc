@@ -14,6 +14,9 @@ void ensure_rows(std::vector<Row>& rows, std::size_t count) {
   if (rows.size() < count) rows.resize(count);
 }
 
+// This file is built for processors that cannot count bits in one instruction.
+unsigned lane_count(LaneMask lanes) { return lanes == kAllLanes ? kLanes : std::popcount(lanes); }
+
 void run_prologue(const Function& kernel, Variance variance, Warp& warp) {
   for (const Op* op = &kernel.ops[kernel.entries[variance]]; op != nullptr;)
     op = op->run(op, warp, kAllLanes);
@@ -124,47 +127,53 @@ void Processor::check_time() const {
   }
 }
 
+// For a thread that reaches a whole-block barrier by another instruction than the one before it did.
+void Processor::fault_if_others_wait(const Warp& warp, const Op* op, unsigned lane, unsigned number) const {
+  for (const auto& other : warps_) {
+    for (const Warp::Group& group : std::span(other->groups.data(), other->group_count)) {
+      if (group.state != Warp::State::kAtBarrier || group.barrier != number) continue;
+      warp.fault(
+          Status::kLaunchFailure, op, lane, "a barrier cannot complete",
+          fmt::format("{} threads wait at another, at {}; all of a block's threads must reach the same "
+                      "__syncthreads()",
+                      barriers_[number].arrived, other->place_of(group.op - 1, *group.frame->function)));
+    }
+  }
+}
+
 void Processor::arrive(Warp& warp, const Op* op, LaneMask active) {
   const unsigned lane = std::countr_zero(active);
   const u32 number = at<u32>(warp, op->inputs[0])[lane] % kBarriers;
   Barrier& barrier = barriers_[number];
   barrier.expected = at<u32>(warp, op->inputs[1])[lane];
-  if (barrier.expected == 0 && barrier.arrived != 0 && barrier.op != op) {
-    for (const auto& other : warps_) {
-      for (const Warp::Group& group : std::span(other->groups.data(), other->group_count)) {
-        if (group.state != Warp::State::kAtBarrier || group.barrier != number) continue;
-        warp.fault(
-            Status::kLaunchFailure, op, lane, "a barrier cannot complete",
-            fmt::format("{} threads wait at another, at {}; all of a block's threads must reach the same "
-                        "__syncthreads()",
-                        barrier.arrived, other->place_of(group.op - 1, *group.frame->function)));
-      }
-    }
-  }
+  if (barrier.expected == 0 && barrier.arrived != 0 && barrier.op != op)
+    fault_if_others_wait(warp, op, lane, number);
   barrier.op = op;
-  barrier.arrived += std::popcount(active);
+  barrier.arrived += lane_count(active);
   if (const LaneMask truths = active & *at<LaneMask>(warp, op->inputs[2]))
     barrier.true_count += std::popcount(truths);
   busy_barriers_ |= 1U << number;
   warp.set_aside(op + 1, active, op->immediate != 0 ? Warp::State::kReady : Warp::State::kAtBarrier,
                  static_cast<std::uint8_t>(number));
-  release_if_complete(number);
+  if (is_complete(barrier)) release(number);
 }
 
 // As on real devices, a barrier does not wait for threads that have ended.
 void Processor::leave(LaneMask lanes) {
-  live_threads_ -= std::popcount(lanes);
-  for_each_lane(busy_barriers_, [&](unsigned number) { release_if_complete(number); });
+  live_threads_ -= lane_count(lanes);
+  for_each_lane(busy_barriers_, [&](unsigned number) {
+    if (is_complete(barriers_[number])) release(number);
+  });
 }
 
-void Processor::release_if_complete(unsigned number) {
+void Processor::release(unsigned number) {
   Barrier& barrier = barriers_[number];
-  if (barrier.arrived < (barrier.expected != 0 ? barrier.expected : live_threads_)) return;
+  const std::array tally{barrier.true_count, barrier.arrived - barrier.true_count};
   for (const auto& warp : warps_) {
     for (Warp::Group& group : std::span(warp->groups.data(), warp->group_count)) {
       if (group.state != Warp::State::kAtBarrier || group.barrier != number) continue;
       group.state = Warp::State::kReady;
-      warp->barrier_tally = {barrier.true_count, barrier.arrived - barrier.true_count};
+      warp->barrier_tally = tally;
     }
   }
   barrier = {};

@@ -171,6 +171,8 @@ constexpr Operation kOperations[] = {
 
 // Half a warp is one row of the commonest two-dimensional block, so runs are looked for in each half.
 constexpr unsigned kRun = kLanes / 2;
+// In elements. So much is done between a warp's accesses that the processor's own prefetching falls behind.
+constexpr unsigned kAhead = 128;
 
 // Whether the addresses of a run rise by `kStride` from the first.
 template <u64 kStride>
@@ -212,6 +214,31 @@ template <typename T>
   return difference == 0 ? lanes.stack + offset / 4 * kLanes : nullptr;
 }
 
+// Visits each lane with its element, or with null if the access needs the slow path, which may move the
+// window.
+template <typename T, typename Visit>
+[[gnu::always_inline]] inline void for_each_element(const Op* op, const Lanes& lanes, LaneMask left,
+                                                    Visit visit) {
+  const u64* addresses = at<u64>(lanes, op->inputs[0]);
+  const u64 alignment_mask = op->alignment_mask, immediate = op->immediate;
+  while (left != 0) {
+    const Window window = lanes.windows[op->window];
+    const u64 starts = window.bytes >= sizeof(T) ? window.bytes - sizeof(T) + 1 : 0;
+    for (; left != 0; left &= left - 1) {
+      const unsigned lane = __builtin_ctz(left);
+      const u64 address = addresses[lane] + immediate;
+      if (address - window.address >= starts || (address & alignment_mask) != 0) break;
+      T* element = reinterpret_cast<T*>(window.memory + (address - window.address));
+      if (element == nullptr) __builtin_unreachable();
+      visit(lane, address, element);
+    }
+    if (left == 0) return;
+    const unsigned lane = __builtin_ctz(left);
+    visit(lane, addresses[lane] + immediate, nullptr);
+    left &= left - 1;
+  }
+}
+
 template <typename T>
 using Register = std::conditional_t<sizeof(T) == 8, u64, u32>;
 
@@ -227,9 +254,7 @@ template <typename T>
     }
     blend(result, values, left);
   } else {
-    for_each_lane(left, [&](unsigned lane) {
-      const u64 address = addresses[lane] + op->immediate;
-      const T* source = in_window<T>(op, lanes, address, 1);
+    for_each_element<T>(op, lanes, left, [&](unsigned lane, u64 address, const T* source) {
       result[lane] =
           source != nullptr ? *source : static_cast<T>(load_one(op, lanes, lane, address, sizeof(T)));
     });
@@ -270,6 +295,7 @@ const Op* load(const Op* op, Lanes& lanes, LaneMask active) {
       }
     } else if (const T* row = in_window<T>(op, lanes, address, kRun);
                row && op->alignment_mask < sizeof(T) && is_run<sizeof(T)>(addresses + first)) {
+      __builtin_prefetch(row + kAhead);
       copy_run(result + first, row);
       continue;
     }
@@ -290,9 +316,8 @@ template <typename T>
       blend(row + word * kLanes, words, left);
     }
   } else {
-    for_each_lane(left, [&](unsigned lane) {
-      const u64 address = addresses[lane] + op->immediate;
-      if (T* target = in_window<T>(op, lanes, address, 1)) {
+    for_each_element<T>(op, lanes, left, [&](unsigned lane, u64 address, T* target) {
+      if (target != nullptr) {
         *target = static_cast<T>(values[lane]);
       } else {
         store_one(op, lanes, lane, address, sizeof(T), values[lane]);
@@ -314,6 +339,7 @@ const Op* store(const Op* op, Lanes& lanes, LaneMask active) {
     if (row == nullptr || !is_run<sizeof(T)>(addresses + first)) {
       return store_scattered<T>(op, lanes, active, kAllLanes << first);
     }
+    __builtin_prefetch(row + kAhead, 1);
     copy_run(row, values + first);
   }
   return run_next(op, lanes, active);

@@ -108,7 +108,15 @@ LaneMask Warp::members(const Op* op, LaneMask active) const {
   return all & live;
 }
 
-bool Warp::take_next_group(Group& next) {
+[[gnu::always_inline]] inline bool Warp::take_next_group(Group& next) {
+  // A warp that has not diverged, as it nearly always is at its start and after a barrier.
+  if (group_count == 1 && groups[0].state == State::kReady && groups[0].frame == frame) {
+    next.op = groups[0].op;
+    next.lanes = groups[0].lanes;
+    group_count = 0;
+    horizon = std::to_address(frame->function->ops.end());
+    return true;
+  }
   const Group* best = nullptr;
   for (const Group& group : std::span(groups.data(), group_count)) {
     if (group.state != State::kReady) continue;
@@ -157,7 +165,8 @@ bool Warp::run_slice() {
   slice_left = kSlice;
   polled = false;
   bool ran = false;
-  for (Group group{}; take_next_group(group) || (wake_groups() && take_next_group(group)); ran = true) {
+  for (Group group{}; can_run() && (take_next_group(group) || (wake_groups() && take_next_group(group)));
+       ran = true) {
     const Op* op = group.op;
     do op = op->run(op, *this, group.lanes);
     while (--slice_left > 0 && op != nullptr);

@@ -89,6 +89,10 @@ class Warp : public Lanes {
   std::array<std::uint32_t, 2> barrier_tally{};
 
  private:
+  // A quick no for the common cases: every lane has ended, or all wait at one barrier.
+  bool can_run() const {
+    return group_count > 1 || (group_count == 1 && groups[0].state != State::kAtBarrier);
+  }
   bool take_next_group(Group& next);
   bool wake_groups();
   void grow_stack(std::uint64_t bytes);
@@ -106,7 +110,7 @@ inline Warp& warp_of(Lanes& lanes) { return static_cast<Warp&>(lanes); }
 // Runs blocks, one after another, on one thread. It keeps its buffers from launch to launch.
 class Processor {
  public:
-  static constexpr unsigned kBarriers = 16;
+  static constexpr unsigned kBarriers = 32;  // PTX has 16, and cooperative_groups.h uses the rest
 
   // Takes blocks from the grid until none is left. A fault is left in the grid.
   void work_on(Grid& grid) noexcept;
@@ -132,7 +136,12 @@ class Processor {
 
   void prepare();
   void run_block();
-  void release_if_complete(unsigned number);
+  bool is_complete(const Barrier& barrier) const {
+    return barrier.arrived >= (barrier.expected != 0 ? barrier.expected : live_threads_);
+  }
+  void release(unsigned number);
+  [[gnu::cold]] void fault_if_others_wait(const Warp& warp, const Op* op, unsigned lane,
+                                          unsigned number) const;
   void check_time() const;
   [[noreturn]] void fault_on_deadlock();
 
