@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-inline int failures = 0;
+static int failures = 0;
 __device__ int device_failures;
 
 __host__ __device__ inline void expect(bool holds, const char* claim, int line) {

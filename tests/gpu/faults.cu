@@ -10,7 +10,9 @@ __global__ void write_at(int* values, int index) {
 }
 __global__ void copy_all(const int* from, int* to) { to[threadIdx.x] = from[threadIdx.x]; }  // read
 __global__ void add_at(int* value) { atomicAdd(value, 1); }                                  // atomic
-__global__ void read_wide(float4* values) { values[1].x = values->x + values->y + values->z + values->w; }  // vector
+__global__ void read_wide(float4* values) {
+  values[1].x = values->x + values->y + values->z + values->w;  // vector
+}
 __global__ void overrun_shared(int* out) {
   __shared__ int tile[32], next[32];
   tile[threadIdx.x] = next[threadIdx.x % 32] = 1;  // shared
@@ -36,12 +38,17 @@ __global__ void short_warp(int* out) {
   __syncthreads();
 }
 __global__ void assertion() { assert(threadIdx.x != 3); }  // assert
-__device__ __noinline__ int descend(volatile int* out) { return *out < 0 ? 1 : descend(out) / *out; }  // stack
+__device__ __noinline__ int descend(volatile int* out) {
+  return *out < 0 ? 1 : descend(out) / *out;  // stack
+}
 __global__ void recurse(int* out) { *out = descend(out); }
 __global__ void call(void (*function)()) { function(); }  // call
-__global__ void spin(volatile int* flag) { while (*flag == 0) continue; }  // endless
+__global__ void spin(volatile int* flag) {
+  while (*flag == 0) continue;  // endless
+}
 __global__ void print(int lines) {
-  for (int line = 0; line < lines; ++line) printf("%d|%5.2f|%-4s|%c|%#llx|%*d|%n|100%%\n", -7, 2.5F, "ab", 'z', 1ULL << 40, 3, line);
+  for (int line = 0; line < lines; ++line)
+    printf("%d|%5.2f|%-4s|%c|%#llx|%*d|%n|100%%\n", -7, 2.5F, "ab", 'z', 1ULL << 40, 3, line);
 }
 
 int main(int, char** arguments) {
@@ -56,7 +63,8 @@ int main(int, char** arguments) {
   if (fault == "null") write_at<<<4, 32>>>(nullptr, 0);
   if (fault == "host") write_at<<<4, 32>>>(on_host, 0);
   if (fault == "freed") write_at<<<4, 32>>>(freed, 2);
-  if (fault == "misaligned") write_at<<<4, 32>>>(reinterpret_cast<int*>(reinterpret_cast<char*>(values) + 2), 0);
+  if (fault == "misaligned")
+    write_at<<<4, 32>>>(reinterpret_cast<int*>(reinterpret_cast<char*>(values) + 2), 0);
   if (fault == "read") copy_all<<<1, 96>>>(values + 30, values);
   if (fault == "atomic") add_at<<<1, 1>>>(values + 100);
   if (fault == "vector") read_wide<<<1, 1>>>(reinterpret_cast<float4*>(values + 1));
@@ -75,10 +83,12 @@ int main(int, char** arguments) {
     cublasHandle_t blas;
     const float one = 1, *matrix = reinterpret_cast<float*>(values);
     cublasCreate(&blas);
-    cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 11, 10, 1, &one, matrix, 11, matrix, 1, &one, const_cast<float*>(matrix), 11);
+    cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 11, 10, 1, &one, matrix, 11, matrix, 1, &one,
+                const_cast<float*>(matrix), 11);
   }
   const cudaError_t error = cudaDeviceSynchronize();
   puts(cudaGetErrorName(error));
-  const bool sticks = cudaGetLastError() == error && cudaGetLastError() == error && cudaMalloc(&values, 4) == error;
+  const bool sticks =
+      cudaGetLastError() == error && cudaGetLastError() == error && cudaMalloc(&values, 4) == error;
   return sticks && cudaDeviceReset() == cudaSuccess && cudaMalloc(&values, 4) == cudaSuccess ? 0 : 1;
 }

@@ -6,16 +6,20 @@
 #include "expect.h"
 
 __device__ int counter = 40;
+__managed__ float weights[3] = {1.5, 2.5};
+static __device__ __managed__ int hosts_alone = 9;
 
 __global__ void add(int* values, int amount) { values[threadIdx.x] += amount; }
 __global__ void count() { ++counter; }
+__global__ void weigh() { weights[2] += weights[0] + weights[1]; }
 __global__ void __launch_bounds__(64) bounded() {}
 __global__ void wait_for(volatile int* flag) {
   while (*flag == 0) continue;
 }
 
 void expect_refusal(cudaError_t got, cudaError_t wanted, int line = __builtin_LINE()) {
-  expect(got == wanted && cudaGetLastError() == wanted && cudaGetLastError() == cudaSuccess, cudaGetErrorName(got), line);
+  expect(got == wanted && cudaGetLastError() == wanted && cudaGetLastError() == cudaSuccess,
+         cudaGetErrorName(got), line);
 }
 
 void test_memory() {
@@ -51,6 +55,37 @@ void test_memory() {
   EXPECT(own[1499] == 1 && own[1500] == 3 && own[2523] == 3 && own[2524] == 1);
 }
 
+void test_managed_variables() {
+  EXPECT(weights[1] == 2.5F && hosts_alone++ == 9);
+  weights[0] = 10;
+  weigh<<<1, 1>>>();
+  float sum = 0;
+  OK(cudaMemcpyFromSymbol(&sum, weights, sizeof sum, 2 * sizeof sum));
+  EXPECT(sum == 12.5F && weights[2] == 12.5F);
+  OK(cudaDeviceReset());
+  weigh<<<1, 1>>>();
+  OK(cudaDeviceSynchronize());
+  EXPECT(weights[2] == 25);
+}
+
+void test_volumes() {
+  char letters[] = "abcdefghijkl", back[] = "............";
+  cudaPitchedPtr volume;
+  OK(cudaMalloc3D(&volume, make_cudaExtent(3, 2, 2)));
+  OK(cudaMemset3D(volume, '-', make_cudaExtent(3, 2, 2)));
+  cudaMemcpy3DParms in = {}, out = {};
+  in.srcPtr = make_cudaPitchedPtr(letters, 3, 3, 2), in.srcPos = make_cudaPos(1, 1, 0);
+  in.dstPtr = out.srcPtr = volume, in.extent = make_cudaExtent(2, 1, 2), in.kind = cudaMemcpyHostToDevice;
+  out.dstPtr = make_cudaPitchedPtr(back, 3, 3, 2), out.extent = make_cudaExtent(3, 2, 2),
+  out.kind = cudaMemcpyDefault;
+  OK(cudaMemcpy3D(&in));
+  OK(cudaMemcpy3D(&out));
+  EXPECT(strcmp(back, "ef----kl----") == 0);
+  in.dstPos.z = 2;
+  expect_refusal(cudaMemcpy3D(&in), cudaErrorInvalidValue);
+  OK(cudaFree(volume.ptr));
+}
+
 void test_symbols_and_launches() {
   int value = 0;
   count<<<1, 1>>>();
@@ -82,10 +117,12 @@ void test_streams() {
   wait_for<<<1, 1, 0, held>>>(shared);
   OK(cudaEventRecord(released, held));
   OK(cudaStreamWaitEvent(follower, released));
-  OK(cudaLaunchHostFunc(follower, [](void* slot) { *static_cast<int*>(slot) += 10; }, &shared[1]));
+  OK(cudaLaunchHostFunc(
+      follower, [](void* slot) { *static_cast<int*>(slot) += 10; }, &shared[1]));
   add<<<1, 1>>>(&shared[2], 5);
   EXPECT(cudaStreamQuery(held) == cudaErrorNotReady && cudaEventQuery(released) == cudaErrorNotReady);
-  EXPECT(cudaEventElapsedTime(&milliseconds, start, released) == cudaErrorNotReady && shared[1] == 0 && shared[2] == 0);
+  EXPECT(cudaEventElapsedTime(&milliseconds, start, released) == cudaErrorNotReady && shared[1] == 0 &&
+         shared[2] == 0);
   add<<<1, 1, 0, apart>>>(shared, 1);
   OK(cudaDeviceSynchronize());
   OK(cudaEventElapsedTime(&milliseconds, start, released));
@@ -102,10 +139,28 @@ void test_matrix_unit() {
   OK(cudaMallocManaged(&m, sizeof start));
   memcpy(m, start, sizeof start);
   EXPECT(cublasCreate(&blas) == CUBLAS_STATUS_SUCCESS);
-  EXPECT(cublasSgemm(blas, CUBLAS_OP_T, CUBLAS_OP_N, 2, 1, 3, &two, m, 2, m + 6, 3, &one, m + 9, 2) == CUBLAS_STATUS_INVALID_VALUE);
-  EXPECT(cublasSgemm(blas, CUBLAS_OP_T, CUBLAS_OP_N, 2, 1, 3, &two, m, 3, m + 6, 3, &one, m + 9, 2) == CUBLAS_STATUS_SUCCESS);
+  EXPECT(cublasSgemm(blas, CUBLAS_OP_T, CUBLAS_OP_N, 2, 1, 3, &two, m, 2, m + 6, 3, &one, m + 9, 2) ==
+         CUBLAS_STATUS_INVALID_VALUE);
+  EXPECT(cublasSgemm(blas, CUBLAS_OP_T, CUBLAS_OP_N, 2, 1, 3, &two, m, 3, m + 6, 3, &one, m + 9, 2) ==
+         CUBLAS_STATUS_SUCCESS);
   OK(cudaDeviceSynchronize());
   EXPECT(m[9] == 18 && m[10] == 40);
+  EXPECT(cublasSgemv(blas, CUBLAS_OP_N, 2, 3, &two, m, 2, m + 6, 1, &one, m + 9, 1) == CUBLAS_STATUS_SUCCESS);
+  for (const cudaDataType type : {CUDA_R_32F, CUDA_R_16F}) {
+    EXPECT(cublasGemmEx(blas, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, m + 1, type, 1, m + 2, type, 1, &one,
+                        m, type, 1, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT) ==
+           (type == CUDA_R_32F ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED));
+  }
+  OK(cudaDeviceSynchronize());
+  EXPECT(m[9] == 30 && m[10] == 56 && m[0] == 7);
+
+  double* wide = reinterpret_cast<double*>(m);
+  const double nearly_one = 1 + 0x1p-40, zero = 0;
+  wide[0] = 3;
+  EXPECT(cublasDgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &nearly_one, wide, 1, wide, 1, &zero, wide + 1,
+                     1) == CUBLAS_STATUS_SUCCESS);
+  OK(cudaDeviceSynchronize());
+  EXPECT(wide[1] == 9 * nearly_one);
 }
 
 void test_every_device() {
@@ -124,7 +179,9 @@ void test_every_device() {
 }
 
 int main() {
+  test_managed_variables();
   test_memory();
+  test_volumes();
   test_symbols_and_launches();
   test_streams();
   test_matrix_unit();

@@ -43,6 +43,15 @@ def test_calls_warps_atomics_and_numbers(programs, laptop, level):
     assert on_each_target(laptop, programs.build("language.cu", level)) == {"passed\n"}
 
 
+def test_every_maths_function_agrees_with_the_hosts(programs, laptop):
+    assert laptop.shell(programs.build("maths.cu", "-O1")).output == "passed\n"
+
+
+@pytest.mark.parametrize("flags", ["-O0 -std=c++11", "-O3 -std=c++20"])
+def test_groups_tensor_cores_and_the_other_headers(programs, laptop, flags):
+    assert on_each_target(laptop, programs.build("libraries.cu", *flags.split())) == {"passed\n"}
+
+
 @pytest.mark.parametrize("seed, level", enumerate(LEVELS))
 def test_random_kernels_agree_with_the_host(programs, laptop, seed, level):
     source = laptop.write("random.cu", program(seed, functions=25))
@@ -122,16 +131,45 @@ def test_a_bad_setting_is_explained(programs, laptop, name, value, words):
 
 
 def test_a_makefile_written_for_nvcc_works(programs, laptop):
-    laptop.write("twice.cu", "__global__ void k(int* x) { *x *= FACTOR; }\n"
-                             'extern "C" void twice(int* x) { k<<<1, 1>>>(x); }\n')
+    laptop.write("twice.cu", "#include <omp.h>\n__global__ void k(int* x) { *x *= FACTOR; }\n"
+                             'extern "C" void twice(int* x) { k<<<1, omp_get_num_threads()>>>(x); }\n')
     laptop.write("my main.c", "#include <cuda_runtime.h>\nvoid twice(int*);\nint main(void) {\n"
                               "  int* x; cudaMallocHost((void**)&x, 4); *x = 21;\n"
                               "  twice(x); cudaDeviceSynchronize(); return *x; }\n")
     laptop.shell("cnuas-cc", "-O2", "-std=c++14", "-arch=sm_80", "-gencode", "arch=compute_80,code=sm_80",
                  "--use_fast_math", "-Xcompiler", "-fPIC,-Wall", "-Xptxas=-v", "-DFACTOR=2", "-c", "twice.cu")
     result = laptop.shell("cnuas-cc", "my main.c", "twice.o", "-L/usr/local/cuda/lib64", "-lcudart", "-lm",
-                          "-run", check=False)
+                          "-Xcompiler", "-fopenmp", "-run", check=False)
     assert (result.returncode, result.output) == (42, "")
+
+
+def test_device_code_is_linked_across_files(programs, laptop):
+    """Each file has a static variable and a static kernel of the same name."""
+    both = ("static __device__ int own = {};\n"
+            'static __global__ void show() {{ printf("%d %d\\n", own, scaled(own) + base); }}\n')
+    laptop.write("one.cu", "__device__ int base = 100;\n__device__ int scaled(int x) { return 10 * x; }\n"
+                 + both.format(1) + "void first() { show<<<1, 1>>>(); }\n")
+    laptop.write("two.cu", "extern __device__ int base;\n__device__ int scaled(int x);\nvoid first();\n"
+                 + both.format(2) + "int main() { first(); show<<<1, 1>>>(); cudaDeviceSynchronize(); }\n")
+    laptop.shell("cnuas-cc", "-lib", "-rdc=true", "-lineinfo", "one.cu", "-o", "libone.a")
+    laptop.shell("cnuas-cc", "-dc", "-G", "two.cu")
+    laptop.shell("cnuas-cc", "-dlink", "two.o", "libone.a", "-o", "link.o")
+    assert laptop.shell("cnuas-cc", "two.o", "link.o", "libone.a", "-run").output == "1 110\n2 120\n"
+    assert "compile both with -rdc=true" in laptop.shell("cnuas-cc", "two.cu", "libone.a", "-run").stderr
+
+
+def test_a_file_saved_by_visual_studio_compiles(programs, laptop):
+    laptop.write("saved.cu", '\ufeff#include "device_launch_parameters.h"\r\n'
+                             "template <class T> __global__ void k(T* x) { *x = 0; }\r\n"
+                             'int main() { puts("<< <"); k<int> << <1, 64 >> 1 >> > (nullptr); }\r\n')
+    result = laptop.shell("cnuas-cc", "-g", "saved.cu", "-run")
+    assert result.stdout == "<< <\n" and "saved.cu:2" in result.stderr
+
+
+def test_the_headers_have_the_guards_that_programs_test_for(programs, laptop):
+    laptop.write("guards.cpp", "#include <cublas_v2.h>\n"
+                               "__DRIVER_TYPES_H__ __CUDA_RUNTIME_H__ CUBLAS_API_H_\n")
+    laptop.shell("cnuas-cc", "-c", "guards.cpp")
 
 
 @pytest.mark.parametrize("arguments, words", [([], "no file to compile"),

@@ -1,4 +1,4 @@
-add_executable(cnuas-cc main.cc options.cc)
+add_executable(cnuas-cc dialect.cc main.cc options.cc)
 target_link_libraries(cnuas-cc PRIVATE cnuas_os)
 target_compile_definitions(cnuas-cc PRIVATE CNUAS_VERSION="${PROJECT_VERSION}")
 target_compile_options(cnuas-cc PRIVATE -O0)

@@ -7,7 +7,10 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/text_file.h"
+#include "gpu/compiler/dialect.h"
 #include "gpu/compiler/options.h"
+#include "gpu/ptx/link.h"
 #include "os/process.h"
 
 namespace cnuas::gpu::compiler {
@@ -15,6 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 using Goal = Options::Goal;
+
+constexpr std::size_t kMaxSourceBytes = 1 << 30;
 
 // The step has said what went wrong.
 struct StepFailed {
@@ -36,12 +41,20 @@ class Build {
   ~Build() { fs::remove_all(scratch_); }
 
   void run() {
+    // The runtime links device code, but makefiles expect an object of this step.
+    if (options_.goal == Goal::kDeviceLink)
+      return run_clang({"-c", "-x", "c", "/dev/null", "-o", output_or("a_dlink.o")});
     Words linked;
     for (const Input& input : options_.inputs) {
       linked.push_back(input.kind == Input::Kind::kForLinker ? input.word : compile(input, linked.size()));
     }
+    if (options_.goal == Goal::kLibrary) {
+      std::erase_if(linked, [](const std::string& word) { return word.starts_with('-'); });
+      fs::remove(output_or("a.a"));
+      run_step(Words{"ar", "qcs", output_or("a.a")} + linked);
+    }
     if (options_.goal != Goal::kProgram) return;
-    const std::string program = options_.output.empty() ? "a.out" : options_.output;
+    const std::string program = output_or("a.out");
     run_clang(options_.host + linked +
               Words{"-o", program, "-L" + library_.native(), "-lcnuasrt", "-Xlinker", "-rpath", "-Xlinker",
                     library_});
@@ -49,6 +62,11 @@ class Build {
   }
 
  private:
+  std::string output_or(const char* usual) const { return options_.output.empty() ? usual : options_.output; }
+  bool only_preprocesses() const {
+    return options_.goal == Goal::kPreprocessed || options_.goal == Goal::kDependencies;
+  }
+
   void run_step(const Words& command) const {
     if (options_.verbose) {
       for (const std::string& word : command)
@@ -58,8 +76,11 @@ class Build {
       throw StepFailed{status};
   }
 
-  void run_clang(const Words& arguments) const {
+  void run_clang(Words arguments) const {
     const char* chosen = std::getenv("CNUAS_CLANG");
+    // GCC's OpenMP library is always there. For that, clang compiles a parallel region to run on one thread.
+    std::replace(arguments.begin(), arguments.end(), std::string("-fopenmp"),
+                 std::string("-fopenmp=libgomp"));
     try {
       run_step(Words{chosen != nullptr ? chosen : "clang++-19", "-Qunused-arguments"} + arguments);
     } catch (const StepFailed& failed) {
@@ -69,46 +90,71 @@ class Build {
   }
 
   std::string output_for(const Input& input, std::size_t number) const {
-    if (options_.goal == Goal::kProgram) return scratch_ / fmt::format("{}.o", number);
+    if (options_.makes_one_file()) return scratch_ / fmt::format("{}.o", number);
     if (!options_.output.empty()) return options_.output;
-    if (options_.goal == Goal::kPreprocessed) return "-";
+    if (only_preprocesses()) return "-";
     return fs::path(input.word).filename().replace_extension(options_.goal == Goal::kPtx ? ".ptx" : ".o");
+  }
+
+  // The flags that have clang read a mended copy under the file's own name, if it needs one.
+  Words mend_dialect(const std::string& source) const {
+    const std::string text = read_file(source, kMaxSourceBytes), mended = in_clangs_dialect(text);
+    if (mended == text) return {};
+    const std::string copy = scratch_ / "mended.cu";
+    std::ofstream(copy) << mended;
+    return {"-Xclang", "-remap-file", "-Xclang", source + ";" + copy};
   }
 
   std::string compile(const Input& input, std::size_t number) const {
     std::string output = output_for(input, number);
     // Our headers come first, in case the user's flags name a CUDA toolkit's.
     Words common = Words{"-I" + (library_ / "cnuas" / "include").native()} + options_.everywhere;
-    Words host = options_.host + options_.dependencies +
-                 Words{options_.goal == Goal::kPreprocessed ? "-E" : "-c", "-o", output};
-    if (input.kind != Input::Kind::kC)
-      common = common + Words{options_.standard, "-Wno-c++11-narrowing", "-Wno-vla-cxx-extension"};
+    Words host =
+        options_.host + options_.dependencies + Words{only_preprocesses() ? "-E" : "-c", "-o", output};
+    if (input.kind != Input::Kind::kC) common.push_back(options_.standard);
     if (input.kind != Input::Kind::kCuda) {
       if (options_.goal == Goal::kPtx)
         throw InputError("{} is not CUDA, so it has no PTX; add -x cu if it is", input.word);
-      run_clang(common + host + Words{"-x", input.kind == Input::Kind::kC ? "c" : "c++", input.word});
+      // As with nvcc, plain C and C++ go to GCC, whose dialect they were written in.
+      run_step(Words{"g++"} + common + host +
+               Words{"-x", input.kind == Input::Kind::kC ? "c" : "c++", input.word});
       return output;
     }
     common = Words{"-include", library_ / "cnuas" / "include" / "cuda_runtime.h"} + common +
              Words{"-D__CUDACC__",
                    "-D__CNUAS__",
+                   "-D__CUDACC_VER_MAJOR__=11",
+                   "-D__CUDACC_VER_MINOR__=0",
+                   "-idirafter",
+                   library_ / "cnuas" / "include" / "cnuas" / "openmp",
                    "-nocudainc",
                    "-nocudalib",
                    "--cuda-path=/nonexistent",
                    "--cuda-gpu-arch=sm_70",
                    "--cuda-feature=+ptx70",
                    "-Wno-unknown-cuda-version",
+                   "-Wno-c++11-narrowing",
+                   "-Wno-vla-cxx-extension",
+                   "-Wno-register",
+                   "-Wno-reserved-user-defined-literal",
+                   "-Wno-writable-strings",
+                   "-Wno-pass-failed",
                    "-Xclang",
                    "-target-sdk-version=11.0",
                    "-x",
                    "cuda",
                    input.word};
-    if (options_.goal != Goal::kPreprocessed) {
-      const std::string ptx = options_.goal == Goal::kPtx ? output : (scratch_ / "device.ptx").native();
-      run_clang(common + options_.device + Words{"--cuda-device-only", "-S", "-o", ptx});
+    if (!only_preprocesses()) {
+      common = common + mend_dialect(input.word);
+      const std::string text = options_.goal == Goal::kPtx ? output : (scratch_ / "device.ptx").native();
+      // LLVM has no library to call for PTX. The first flag keeps maths builtins as calls, which the device
+      // resolves, and the others expand 128-bit division and conversion in place.
+      const Words libraryless{"-fmath-errno", "-mllvm", "-expand-div-rem-bits=64", "-mllvm",
+                              "-expand-fp-convert-bits=64"};
+      run_clang(common + options_.device + libraryless + Words{"--cuda-device-only", "-S", "-o", text});
       if (options_.goal == Goal::kPtx) return output;
-      std::ofstream(ptx, std::ios::app).put('\0');
-      host = host + Words{"-Xclang", "-fcuda-include-gpubinary", "-Xclang", ptx};
+      std::ofstream(text, std::ios::app) << (options_.relocatable ? ptx::kRelocatableMark : "") << '\0';
+      host = host + Words{"-Xclang", "-fcuda-include-gpubinary", "-Xclang", text};
     }
     run_clang(common + host + Words{"--cuda-host-only"});
     return output;
@@ -126,7 +172,7 @@ void build(const Options& options) {
   const auto sources = std::count_if(options.inputs.begin(), options.inputs.end(), [](const Input& input) {
     return input.kind != Input::Kind::kForLinker;
   });
-  if (options.goal != Goal::kProgram && sources > 1 && !options.output.empty()) {
+  if (!options.makes_one_file() && sources > 1 && !options.output.empty()) {
     throw InputError("-o names one output, but there are {} sources; compile them one at a time", sources);
   }
   for (const Input& input : options.inputs) {

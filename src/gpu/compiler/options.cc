@@ -17,11 +17,12 @@ Compiles CUDA C++ (.cu), C++ and C for CnuasGPU, and links them with objects and
   -o FILE              the output
   -c, -ptx, -E         stop at objects, at PTX, or after preprocessing
   -run                 run the program too
-  -shared              make a shared library
+  -shared, -lib        make a shared or a static library
+  -rdc=true, -dc       let device code call into other source files; -dc is that and -c
   -O0 ... -O3          optimise host and device code; by default device code alone, at -O3
   -g, -lineinfo        name source lines in faults; -g also lets a debugger read host code
   -G                   the same, with device code unoptimised
-  -I -D -U -L -l -include -isystem -std -w -x -MD -MMD -MP -MF -MT     as usual
+  -I -D -U -L -l -include -isystem -std -w -x -M -MM -MD -MMD -MP -MF -MT     as usual
   -Xcompiler A,B       for the host compiler; -Xlinker likewise
   --fmad=false         do not fuse multiplies and adds
   -v                   show each command
@@ -37,15 +38,17 @@ using Goal = Options::Goal;
 // These choose or tune real hardware, or switch on what clang always allows.
 constexpr char kIgnoredWithValue[] =
     "-arch --gpu-architecture -code --gpu-code -gencode --generate-code -Xptxas --ptxas-options "
-    "-maxrregcount --maxrregcount -ccbin --compiler-bindir -cudart --cudart -rdc "
-    "--relocatable-device-code -ftz --ftz -prec-div --prec-div -prec-sqrt --prec-sqrt -t --threads "
+    "-maxrregcount --maxrregcount -ccbin --compiler-bindir -cudart --cudart -m -default-stream "
+    "--default-stream -Xnvlink -Xfatbin -Xarchive -ftz --ftz -prec-div --prec-div -prec-sqrt --prec-sqrt -t "
+    "--threads "
     "-Xcudafe -diag-suppress --diag-suppress -Werror --Werror --machine ";
 constexpr char kIgnored[] =
     "-m64 -use_fast_math --use_fast_math -expt-relaxed-constexpr --expt-relaxed-constexpr "
     "-extended-lambda --extended-lambda -expt-extended-lambda --expt-extended-lambda "
     "-Wno-deprecated-gpu-targets -res-usage --resource-usage -restrict --restrict "
     "-allow-unsupported-compiler --allow-unsupported-compiler -forward-unknown-to-host-compiler "
-    "--forward-unknown-to-host-compiler ";
+    "--forward-unknown-to-host-compiler -keep --keep -src-in-ptx --source-in-ptx -dlto "
+    "-extra-device-vectorization --extra-device-vectorization ";
 
 struct Flag {
   enum class Value { kNone, kNeeded, kMayBeJoined };  // "-I dir" and "-I=dir"; the last also allows "-Idir"
@@ -94,7 +97,8 @@ std::vector<Flag> flags_for(Options& options, std::string& language) {
     return [&options, flag](Text list) {
       for (Text value : split(list, ",")) {
         const bool is_ours = value == "cudart" || value == "cudart_static" || value == "cublas" ||
-                             value == "cuda" || value == "cudadevrt";
+                             value == "cuda" || value == "cudadevrt" || value == "cublasLt" ||
+                             value == "curand" || value == "nvToolsExt";
         if (!is_ours) options.inputs.push_back({Kind::kForLinker, flag + value});
       }
     };
@@ -104,7 +108,15 @@ std::vector<Flag> flags_for(Options& options, std::string& language) {
   };
   return {
       {"-o --output-file", kMayBeJoined, [&](Text file) { options.output = file; }},
-      {"-c --compile -dc --device-c", kNone, goal(Goal::kObjects)},
+      {"-c --compile -dw --device-w", kNone, goal(Goal::kObjects)},
+      {"-dc --device-c", kNone, [&](Text) { options.goal = Goal::kObjects, options.relocatable = true; }},
+      {"-rdc --relocatable-device-code", kNeeded, [&](Text truth) { options.relocatable = truth == "true"; }},
+      {"-dlink --device-link", kNone, goal(Goal::kDeviceLink)},
+      {"-lib --lib", kNone, goal(Goal::kLibrary)},
+      {"-M --generate-dependencies", kNone,
+       [&](Text) { options.goal = Goal::kDependencies, options.dependencies.emplace_back("-M"); }},
+      {"-MM --generate-nonsystem-dependencies", kNone,
+       [&](Text) { options.goal = Goal::kDependencies, options.dependencies.emplace_back("-MM"); }},
       {"-ptx --ptx", kNone, goal(Goal::kPtx)},
       {"-E --preprocess", kNone, goal(Goal::kPreprocessed)},
       {"-h --help", kNone, goal(Goal::kHelp)},
@@ -179,7 +191,8 @@ Options parse_options(const Words& arguments) {
     } else if (const auto joined = find(word->substr(0, 2));
                joined != flags.end() && joined->value == Flag::Value::kMayBeJoined) {
       joined->apply(word->substr(2));
-    } else if (word->starts_with("-W") || word->starts_with("-f") || *word == "-pthread") {
+    } else if (word->starts_with("-W") || word->starts_with("-f") || word->starts_with("-m") ||
+               word->starts_with("-g") || *word == "-pthread" || *word == "-pg") {
       options.host.push_back(*word);
     } else {
       throw InputError(

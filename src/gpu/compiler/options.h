@@ -15,7 +15,17 @@ struct Input {
 };
 
 struct Options {
-  enum class Goal { kProgram, kObjects, kPtx, kPreprocessed, kHelp, kVersion };
+  enum class Goal {
+    kProgram,
+    kObjects,
+    kPtx,
+    kPreprocessed,
+    kDependencies,
+    kDeviceLink,
+    kLibrary,
+    kHelp,
+    kVersion
+  };
 
   Goal goal = Goal::kProgram;
   std::string output;
@@ -25,8 +35,13 @@ struct Options {
   Words host;        // for host code, and for linking
   Words device{"-O3"};
   Words dependencies;
+  bool relocatable = false;
   bool verbose = false;
   bool run = false;
+
+  bool makes_one_file() const {
+    return goal == Goal::kProgram || goal == Goal::kLibrary || goal == Goal::kDeviceLink;
+  }
 };
 
 // Throws InputError.

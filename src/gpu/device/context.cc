@@ -123,22 +123,24 @@ void Context::multiply(const MatrixProduct& product) {
   if (product.m == 0 || product.n == 0) return;
   std::vector<Region> held;
   const auto locate = [&](const MatrixProduct::Matrix& matrix, std::uint64_t rows, std::uint64_t columns,
-                          char name) -> float* {
+                          char name) -> void* {
     if (matrix.transposed != 0) std::swap(rows, columns);
     if (rows == 0 || columns == 0) return nullptr;
-    const std::uint64_t bytes = ((columns - 1) * matrix.leading + rows) * sizeof(float);
+    // The cap is above any allocation, and keeps the size from wrapping.
+    const std::uint64_t bytes =
+        std::min((columns - 1) * matrix.leading + rows, kGlobalBytesPerDevice) * product.element_bytes();
     std::optional<Region> region = addresses_.find(matrix.address, bytes);
-    if (!region || matrix.address % sizeof(float) != 0) {
+    if (!region || matrix.address % product.element_bytes() != 0) {
       throw DeviceError(
           region ? Status::kMisalignedAddress : Status::kIllegalAddress,
           fmt::format("matrix {} of a product needs {} aligned bytes at {:#x}: the address is {}", name,
                       bytes, matrix.address, addresses_.explain(matrix.address)));
     }
-    return reinterpret_cast<float*>(held.emplace_back(std::move(*region)).at(matrix.address));
+    return held.emplace_back(std::move(*region)).at(matrix.address);
   };
-  const float* a = locate(product.a, product.m, product.k, 'A');
-  const float* b = locate(product.b, product.k, product.n, 'B');
-  float* c = locate(product.c, product.m, product.n, 'C');
+  const void* a = locate(product.a, product.m, product.k, 'A');
+  const void* b = locate(product.b, product.k, product.n, 'B');
+  void* c = locate(product.c, product.m, product.n, 'C');
   const Working working(*memory_);
   multiply_matrices(product, a, b, c);
 }

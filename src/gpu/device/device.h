@@ -36,7 +36,7 @@ struct KernelCall {
   std::uint64_t heap_bytes = 0;  // for malloc in kernels; the first use fixes it
 };
 
-// C = alpha op(A) op(B) + beta C, in single precision and column-major order.
+// C = alpha op(A) op(B) + beta C, in column-major order.
 struct MatrixProduct {
   struct Matrix {
     std::uint64_t address = 0;
@@ -44,8 +44,11 @@ struct MatrixProduct {
     std::int32_t transposed = 0;
   };
   std::int32_t m = 0, n = 0, k = 0;
-  float alpha = 0, beta = 0;
+  double alpha = 0, beta = 0;
   Matrix a, b, c;
+  std::int32_t is_double = 0;
+
+  std::uint64_t element_bytes() const { return is_double != 0 ? sizeof(double) : sizeof(float); }
 };
 
 struct DeviceState {

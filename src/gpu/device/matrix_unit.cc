@@ -10,26 +10,35 @@ namespace {
 
 // From the CBLAS standard.
 constexpr int kColumnMajor = 102, kAsItIs = 111, kTransposed = 112;
-using Sgemm = void(int order, int transpose_a, int transpose_b, int m, int n, int k, float alpha,
-                   const float* a, int lda, const float* b, int ldb, float beta, float* c, int ldc);
 
-Sgemm* load_sgemm() {
+void* load(const char* name) {
 #if defined(__x86_64__)
   // OpenBLAS takes QEMU's plain processor for an early Opteron, and then uses 3DNow, which it lacks.
   if (!__builtin_cpu_supports("ssse3")) setenv("OPENBLAS_CORETYPE", "Prescott", 0);
 #endif
   void* library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
-  void* function = library != nullptr ? dlsym(library, "cblas_sgemm") : nullptr;
+  void* function = library != nullptr ? dlsym(library, name) : nullptr;
   if (function == nullptr) {
     throw DeviceError(Status::kNotSupported, "the matrix unit needs OpenBLAS; install Debian's libopenblas0");
   }
-  return reinterpret_cast<Sgemm*>(function);
+  return function;
+}
+
+template <typename T>
+void multiply(const char* name, const MatrixProduct& product, const void* a, const void* b, void* c) {
+  using Gemm = void(int order, int transpose_a, int transpose_b, int m, int n, int k, T alpha, const void* a,
+                    int lda, const void* b, int ldb, T beta, void* c, int ldc);
+  static Gemm* const gemm = reinterpret_cast<Gemm*>(load(name));
+  gemm(kColumnMajor, product.a.transposed != 0 ? kTransposed : kAsItIs,
+       product.b.transposed != 0 ? kTransposed : kAsItIs, product.m, product.n, product.k,
+       static_cast<T>(product.alpha), a, product.a.leading, b, product.b.leading,
+       static_cast<T>(product.beta), c, product.c.leading);
 }
 
 }  // namespace
 
 void check_sizes(const MatrixProduct& product) {
-  const auto& [m, n, k, alpha, beta, a, b, c] = product;
+  const auto& [m, n, k, alpha, beta, a, b, c, is_double] = product;
   if (m < 0 || n < 0 || k < 0 || a.leading < std::max(1, a.transposed != 0 ? k : m) ||
       b.leading < std::max(1, b.transposed != 0 ? n : k) || c.leading < std::max(1, m) || c.transposed != 0) {
     throw DeviceError(
@@ -40,11 +49,9 @@ void check_sizes(const MatrixProduct& product) {
   }
 }
 
-void multiply_matrices(const MatrixProduct& product, const float* a, const float* b, float* c) {
-  static Sgemm* const sgemm = load_sgemm();
-  sgemm(kColumnMajor, product.a.transposed != 0 ? kTransposed : kAsItIs,
-        product.b.transposed != 0 ? kTransposed : kAsItIs, product.m, product.n, product.k, product.alpha, a,
-        product.a.leading, b, product.b.leading, product.beta, c, product.c.leading);
+void multiply_matrices(const MatrixProduct& product, const void* a, const void* b, void* c) {
+  product.is_double != 0 ? multiply<double>("cblas_dgemm", product, a, b, c)
+                         : multiply<float>("cblas_sgemm", product, a, b, c);
 }
 
 }  // namespace cnuas::gpu

@@ -7,6 +7,6 @@ namespace cnuas::gpu {
 
 // Throws DeviceError if a size is negative or a leading dimension too small.
 void check_sizes(const MatrixProduct& product);
-void multiply_matrices(const MatrixProduct& product, const float* a, const float* b, float* c);
+void multiply_matrices(const MatrixProduct& product, const void* a, const void* b, void* c);
 
 }  // namespace cnuas::gpu

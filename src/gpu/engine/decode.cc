@@ -5,26 +5,10 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "gpu/engine/lowering.h"
+#include "gpu/ptx/link.h"
 
 namespace cnuas::gpu {
 namespace {
-
-void initialise(const Linkage& linkage, const ptx::Variable& variable, const Region& region) {
-  std::byte* next = region.memory.get();
-  for (const ptx::Operand& element : variable.initial) {
-    std::uint64_t bits = 0;
-    if (element.kind != ptx::Operand::Kind::kName) {
-      bits = literal_bits(element, variable.type);
-    } else if (const auto found = linkage.addresses.find(element.name); found != linkage.addresses.end()) {
-      bits = found->second + element.offset;
-    } else if (!element.name.starts_with("__cxa_")) {  // a pure virtual function, which stays null
-      throw InputError("PTX line {}: {} is not defined in this source file", variable.line,
-                       quote_word(demangled(element.name)));
-    }
-    std::memcpy(next, &bits, variable.type.bytes());
-    next += variable.type.bytes();
-  }
-}
 
 void place_variables(Linkage& linkage, const std::function<Region(std::uint64_t)>& allocate) {
   std::vector<std::pair<const ptx::Variable*, Region>> placed;
@@ -34,13 +18,16 @@ void place_variables(Linkage& linkage, const std::function<Region(std::uint64_t)
     } else if (variable.space != ptx::Space::kGlobal && variable.space != ptx::Space::kConstant) {
       throw InputError("PTX line {}: {} must be declared in a function", variable.line,
                        quote_word(variable.name));
-    } else if (!variable.external) {
+    } else if (variable.host_address != 0) {
+      linkage.addresses[variable.name] = variable.host_address;
+    } else if (variable.visibility != ptx::Visibility::kExternal) {
       const Region& region = placed.emplace_back(&variable, allocate(variable.bytes)).second;
       linkage.addresses[variable.name] = region.address;
       linkage.program.variables[variable.name] = {region.address, variable.bytes};
     }
   }
-  for (const auto& [variable, region] : placed) initialise(linkage, *variable, region);
+  for (const auto& [variable, region] : placed)
+    initialise_variable(*variable, region.memory.get(), linkage.addresses);
 }
 
 void gather_shared_memory(Program& program, Function& kernel) {
@@ -64,8 +51,26 @@ void gather_shared_memory(Program& program, Function& kernel) {
 
 }  // namespace
 
+void initialise_variable(const ptx::Variable& variable, std::byte* memory, const Addresses& addresses) {
+  std::byte* next = memory;
+  for (const ptx::Operand& element : variable.initial) {
+    std::uint64_t bits = 0;
+    if (element.kind != ptx::Operand::Kind::kName) {
+      bits = literal_bits(element, variable.type);
+    } else if (const auto found = addresses.find(element.name); found != addresses.end()) {
+      bits = found->second + element.offset;
+    } else if (!element.name.starts_with("__cxa_")) {  // a pure virtual function, which stays null
+      throw InputError("PTX line {}: {} cannot start as the address of {}, which is not known here",
+                       variable.line, quote_word(demangled(variable.name)),
+                       quote_word(demangled(element.name)));
+    }
+    std::memcpy(next, &bits, variable.type.bytes());
+    next += variable.type.bytes();
+  }
+}
+
 std::uint64_t Linkage::add_shared(const ptx::Variable& variable) {
-  if (variable.external) return shared_address(0);
+  if (variable.visibility == ptx::Visibility::kExternal) return shared_address(0);
   if (variable.bytes > kMaxSharedBytes || program.shared_variables.size() == kSharedSlots) {
     throw InputError(
         "PTX line {}: {} is over the limit of {} bytes, or of {} shared variables in a source file",
@@ -99,7 +104,8 @@ Program decode(const ptx::Module& module, const Operations& operations,
   return program;
 }
 
-std::string demangled(const std::string& name) {
+std::string demangled(const std::string& symbol) {
+  const std::string name = symbol.substr(0, symbol.find(ptx::kPrivateMark));
   const std::unique_ptr<char, decltype(&std::free)> plain(
       name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr) : nullptr,
       std::free);

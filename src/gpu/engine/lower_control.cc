@@ -69,12 +69,15 @@ std::optional<Value> Lowering::call_built_in(const std::string& name, const std:
     for (std::size_t index = 0; index < inputs.size(); ++index) inputs[index] = {values[index], Width::k64};
     return code_.emit(memory_op(service.run, 0, 1), Effect::kOrdered, service.result, inputs);
   }
-  if (!name.starts_with("__cnuas_") || result == nullptr || result->kind != Kind::kRegister ||
-      values.empty()) {
-    return std::nullopt;
-  }
-  const Type type = source_.registers[result->value].bits == 64 ? kF64 : kF32;
-  return values.size() == 1 ? on_type(name, type, {values[0]}) : on_type(name, type, {values[0], values[1]});
+  if (result == nullptr || values.empty()) return std::nullopt;
+  const bool is_double = result->kind == Kind::kRegister ? source_.registers[result->value].bits == 64
+                                                         : slot_of(*result).bytes == 8;
+  // The C++ library's templates call the same functions by C's names.
+  const std::string stem = is_double || !name.ends_with('f') ? name : name.substr(0, name.size() - 1);
+  std::string operation = name.starts_with("__cnuas_") ? name : stem == "sqrt" ? stem : "__cnuas_" + stem;
+  operation += is_double ? ".f64" : ".f32";
+  if (linkage_.operations.find(operation) == nullptr) return std::nullopt;
+  return values.size() == 1 ? compute(operation, {values[0]}) : compute(operation, {values[0], values[1]});
 }
 
 void Lowering::call() {

@@ -113,6 +113,40 @@ void Lowering::dot_product() {
   write(sum);
 }
 
+// The "video" instructions, on two halves or four bytes at once.
+void Lowering::packed_integers() {
+  const unsigned bits = opcode_.ends_with('2') ? 16 : 8;
+  const std::string_view operation = opcode_.substr(1, opcode_.size() - 2);
+  const Type result{operation == "set" ? Type::Kind::kUnsigned : take_type().kind, bits};
+  const Type left{take_type().kind, bits}, right{take_type().kind, bits};
+  const auto relation = operation == "set" ? take_one_of({"eq", "ne", "lt", "le", "gt", "ge"}) : 0;
+  if (!relation) throw Unsupported{"it names no comparison"};
+  const bool sums = take("add"), saturates = take("sat");
+  const std::uint32_t most = (1U << (bits - result.is_signed())) - 1;
+  const Value first = read(1, kU32), second = read(2, kU32), addend = read(3, kU32);
+  const auto combine = [&](Value a, Value b) {
+    if (operation == "set") return compute("select.u32", {1, 0, comparison(*relation, kS32, a, b)});
+    if (operation == "min" || operation == "max") return on_type(operation, kS32, {a, b});
+    if (operation == "add" || operation == "sub") return on_bits(operation, kS32, {a, b});
+    if (operation == "absdiff")
+      return compute("sub.u32", {compute("max.s32", {a, b}), compute("min.s32", {a, b})});
+    const Value sum = compute("add.u32", {a, b});  // an average rounds away from zero
+    return compute(
+        "shr.s32",
+        {compute("add.u32", {sum, compute("select.u32", {1, 0, compute("le.s32", {0, sum})})}), 1});
+  };
+  Value whole = sums ? addend : 0;
+  for (unsigned shift = 0; shift < 32; shift += bits) {
+    Value part = combine(extend(compute("shr.u32", {first, shift}), left),
+                         extend(compute("shr.u32", {second, shift}), right));
+    if (saturates)
+      part = compute("min.s32", {compute("max.s32", {part, result.is_signed() ? ~most : 0}), most});
+    if (!sums) part = compute("shl.u32", {compute("and.u32", {part, (1U << bits) - 1}), shift});
+    whole = compute("add.u32", {whole, part});
+  }
+  write(whole);
+}
+
 void Lowering::logic() {
   const Type type = take_type();
   if (opcode_ == "cnot")

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "gpu/engine/handlers.h"
+#include "gpu/engine/launch.h"
 
 namespace cnuas::gpu {
 namespace {
@@ -77,6 +78,8 @@ const std::map<std::string_view, Lowering::Rule>& Lowering::rules() {
     add(&Lowering::sign_operation, {"abs", "neg"});
     add(&Lowering::sum_of_difference, {"sad"});
     add(&Lowering::dot_product, {"dp4a"});
+    add(&Lowering::packed_integers, {"vadd2", "vadd4", "vsub2", "vsub4", "vavrg2", "vavrg4", "vabsdiff2",
+                                     "vabsdiff4", "vmin2", "vmin4", "vmax2", "vmax4", "vset2", "vset4"});
     add(&Lowering::logic, {"and", "or", "xor", "not", "cnot"});
     add(&Lowering::shift, {"shl", "shr"});
     add(&Lowering::funnel_shift, {"shf"});
@@ -272,6 +275,7 @@ Value Lowering::special_register(const std::string& name) {
   if (name == "%dynamic_smem_size") return row(kUniformArea, kDynamicSharedRow, kPerLaunch);
   if (name == "%nwarpid") return kLanes;
   if (name == "%smid") return 0;
+  if (name == "%nsmid") return processor_count();
   if (name == "%clock" || name == "%clock64" || name == "%globaltimer") {
     return code_.emit({.run = handlers::clock}, Effect::kOrdered, Width::k64, {});
   }
@@ -289,7 +293,7 @@ Value Lowering::address_of_symbol(const Operand& symbol) {
     address = found->second;
   } else {
     throw Unsupported{quote_word(demangled(symbol.name)) +
-                      " is not defined in this source file, and device code is not linked across files"};
+                      " is not defined; if another source file has it, compile both with -rdc=true"};
   }
   if (is_in_space(address, kSharedBase)) {
     shared_slots_.insert(static_cast<std::uint32_t>((address - kSharedBase) / kSharedSlotBytes));

@@ -18,7 +18,7 @@ struct Linkage {
   const Operations& operations;
   Program& program;
   ConstantPool constants;
-  std::unordered_map<std::string, std::uint64_t> addresses;  // of variables and defined functions
+  Addresses addresses;
 
   std::uint64_t add_shared(const ptx::Variable& variable);
 };
@@ -88,6 +88,7 @@ class Lowering {
   void sign_operation();
   void sum_of_difference();
   void dot_product();
+  void packed_integers();
   void logic();
   void shift();
   void funnel_shift();
@@ -164,6 +165,7 @@ class Lowering {
 };
 
 inline constexpr ptx::Type kU32{ptx::Type::Kind::kUnsigned, 32};
+inline constexpr ptx::Type kS32{ptx::Type::Kind::kSigned, 32};
 inline constexpr ptx::Type kU64{ptx::Type::Kind::kUnsigned, 64};
 inline constexpr ptx::Type kF32{ptx::Type::Kind::kFloat, 32};
 inline constexpr ptx::Type kF64{ptx::Type::Kind::kFloat, 64};

@@ -109,7 +109,12 @@ constexpr std::uint64_t shared_address(std::uint64_t slot) {
 Program decode(const ptx::Module& module, const Operations& operations,
                const std::function<Region(std::uint64_t bytes)>& allocate);
 
+using Addresses = std::unordered_map<std::string, std::uint64_t>;  // of variables and defined functions
+
+// Writes its initial elements. Throws InputError if one is the address of something unknown.
+void initialise_variable(const ptx::Variable& variable, std::byte* memory, const Addresses& addresses);
+
 // As the user wrote it, for messages.
-std::string demangled(const std::string& name);
+std::string demangled(const std::string& symbol);
 
 }  // namespace cnuas::gpu

@@ -141,6 +141,12 @@ constexpr Operation kScalarOperations[] = {
     scalar("cvt.bf16.f64", [](f64 a, u32 mode) { return to_bfloat(a, static_cast<Rounding>(mode)); }),
 };
 
+// As in CUDA a negative order has no value. Nor has a vast one, whose recurrence could not be stopped.
+double bessel(double (*function)(int, double), s32 order, double x) {
+  constexpr s32 kHighestOrder = 10'000;
+  return order < 0 || order > kHighestOrder ? NAN : function(order, x);
+}
+
 // The C library's functions, which are at least as accurate as CUDA promises its own to be.
 #define CNUAS_MATHS_1(name)                                          \
   scalar("__cnuas_" #name ".f32", [](f32 a) { return name##f(a); }), \
@@ -188,6 +194,10 @@ constexpr Operation kMathsOperations[] = {
     CNUAS_MATHS_2(pow, f32, f64),
     CNUAS_MATHS_2(remainder, f32, f64),
     CNUAS_MATHS_2(ldexp, s32, s32),
+    scalar("__cnuas_jn.f32", [](f32 a, s32 order) { return static_cast<f32>(bessel(jn, order, a)); }),
+    scalar("__cnuas_jn.f64", [](f64 a, s32 order) { return bessel(jn, order, a); }),
+    scalar("__cnuas_yn.f32", [](f32 a, s32 order) { return static_cast<f32>(bessel(yn, order, a)); }),
+    scalar("__cnuas_yn.f64", [](f64 a, s32 order) { return bessel(yn, order, a); }),
 };
 
 }  // namespace

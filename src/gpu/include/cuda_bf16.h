@@ -15,7 +15,8 @@ struct __cnuas_bfloat_format {
 
 using __nv_bfloat16 = __cnuas_small<__cnuas_bfloat_format>;
 using __nv_bfloat162 = __cnuas_small2<__cnuas_bfloat_format>;
+using __nv_bfloat16_raw = __cnuas_raw;
 using nv_bfloat16 = __nv_bfloat16;
 using nv_bfloat162 = __nv_bfloat162;
 
-__CNUAS_CONVERSIONS(__nv_bfloat16, __nv_bfloat162, bfloat16, bfloat162)
+__CNUAS_CONVERSIONS(__nv_bfloat16, __nv_bfloat162, bfloat16, bfloat162, bf16)

@@ -12,7 +12,8 @@ struct __cnuas_half_format {
 
 using __half = __cnuas_small<__cnuas_half_format>;
 using __half2 = __cnuas_small2<__cnuas_half_format>;
+using __half_raw = __cnuas_raw;
 using half = __half;
 using half2 = __half2;
 
-__CNUAS_CONVERSIONS(__half, __half2, half, half2)
+__CNUAS_CONVERSIONS(__half, __half2, half, half2, f16)

@@ -1,6 +1,7 @@
 // The types of the CUDA runtime API. Names and values are CUDA's; the layout of a structure is our own, so
 // a program must be compiled against these headers.
 #pragma once
+#define __DRIVER_TYPES_H__
 
 #include <stddef.h>
 
@@ -41,6 +42,8 @@
   X(cudaErrorMisalignedAddress, 716, "misaligned address")                                   \
   X(cudaErrorInvalidPc, 718, "invalid program counter")                                      \
   X(cudaErrorLaunchFailure, 719, "unspecified launch failure")                               \
+  X(cudaErrorCooperativeLaunchTooLarge, 720, "too many blocks in cooperative launch")        \
+  X(cudaErrorNotPermitted, 800, "operation not permitted")                                   \
   X(cudaErrorNotSupported, 801, "operation not supported")                                   \
   X(cudaErrorUnknown, 999, "unknown error")
 
@@ -74,8 +77,11 @@ typedef void (*cudaStreamCallback_t)(cudaStream_t stream, cudaError_t status, vo
 #define cudaDeviceScheduleSpin 1
 #define cudaDeviceScheduleYield 2
 #define cudaDeviceScheduleBlockingSync 4
+#define cudaDeviceBlockingSync 4
 #define cudaDeviceMapHost 8
+#define cudaDeviceLmemResizeToMax 16
 #define cudaCpuDeviceId (-1)
+#define cudaInvalidDeviceId (-2)
 
 enum cudaMemcpyKind {
   cudaMemcpyHostToHost,
@@ -111,6 +117,11 @@ enum cudaFuncCache {
   cudaFuncCachePreferL1,
   cudaFuncCachePreferEqual
 };
+enum cudaSharedMemConfig {
+  cudaSharedMemBankSizeDefault,
+  cudaSharedMemBankSizeFourByte,
+  cudaSharedMemBankSizeEightByte
+};
 enum cudaFuncAttribute {
   cudaFuncAttributeMaxDynamicSharedMemorySize = 8,
   cudaFuncAttributePreferredSharedMemoryCarveout
@@ -133,8 +144,10 @@ enum cudaSharedCarveout {
   X(cudaDevAttrMaxSharedMemoryPerBlock, 8, sharedMemPerBlock)                    \
   X(cudaDevAttrTotalConstantMemory, 9, totalConstMem)                            \
   X(cudaDevAttrWarpSize, 10, warpSize)                                           \
+  X(cudaDevAttrMaxPitch, 11, memPitch)                                           \
   X(cudaDevAttrMaxRegistersPerBlock, 12, regsPerBlock)                           \
   X(cudaDevAttrClockRate, 13, clockRate)                                         \
+  X(cudaDevAttrTextureAlignment, 14, textureAlignment)                           \
   X(cudaDevAttrGpuOverlap, 15, deviceOverlap)                                    \
   X(cudaDevAttrMultiProcessorCount, 16, multiProcessorCount)                     \
   X(cudaDevAttrKernelExecTimeout, 17, kernelExecTimeoutEnabled)                  \
@@ -142,20 +155,33 @@ enum cudaSharedCarveout {
   X(cudaDevAttrCanMapHostMemory, 19, canMapHostMemory)                           \
   X(cudaDevAttrComputeMode, 20, computeMode)                                     \
   X(cudaDevAttrConcurrentKernels, 31, concurrentKernels)                         \
+  X(cudaDevAttrEccEnabled, 32, ECCEnabled)                                       \
   X(cudaDevAttrPciBusId, 33, pciBusID)                                           \
+  X(cudaDevAttrPciDeviceId, 34, pciDeviceID)                                     \
+  X(cudaDevAttrTccDriver, 35, tccDriver)                                         \
   X(cudaDevAttrMemoryClockRate, 36, memoryClockRate)                             \
   X(cudaDevAttrGlobalMemoryBusWidth, 37, memoryBusWidth)                         \
   X(cudaDevAttrL2CacheSize, 38, l2CacheSize)                                     \
   X(cudaDevAttrMaxThreadsPerMultiProcessor, 39, maxThreadsPerMultiProcessor)     \
   X(cudaDevAttrAsyncEngineCount, 40, asyncEngineCount)                           \
   X(cudaDevAttrUnifiedAddressing, 41, unifiedAddressing)                         \
+  X(cudaDevAttrPciDomainId, 50, pciDomainID)                                     \
   X(cudaDevAttrComputeCapabilityMajor, 75, major)                                \
   X(cudaDevAttrComputeCapabilityMinor, 76, minor)                                \
+  X(cudaDevAttrStreamPrioritiesSupported, 78, streamPrioritiesSupported)         \
   X(cudaDevAttrMaxSharedMemoryPerMultiprocessor, 81, sharedMemPerMultiprocessor) \
+  X(cudaDevAttrMaxRegistersPerMultiprocessor, 82, regsPerMultiprocessor)         \
   X(cudaDevAttrManagedMemory, 83, managedMemory)                                 \
+  X(cudaDevAttrIsMultiGpuBoard, 84, isMultiGpuBoard)                             \
+  X(cudaDevAttrHostNativeAtomicSupported, 86, hostNativeAtomicSupported)         \
+  X(cudaDevAttrPageableMemoryAccess, 88, pageableMemoryAccess)                   \
   X(cudaDevAttrConcurrentManagedAccess, 89, concurrentManagedAccess)             \
+  X(cudaDevAttrComputePreemptionSupported, 90, computePreemptionSupported)       \
   X(cudaDevAttrCooperativeLaunch, 95, cooperativeLaunch)                         \
-  X(cudaDevAttrMaxSharedMemoryPerBlockOptin, 97, sharedMemPerBlockOptin)
+  X(cudaDevAttrCooperativeMultiDeviceLaunch, 96, cooperativeMultiDeviceLaunch)   \
+  X(cudaDevAttrMaxSharedMemoryPerBlockOptin, 97, sharedMemPerBlockOptin)         \
+  X(cudaDevAttrMaxBlocksPerMultiprocessor, 106, maxBlocksPerMultiProcessor)      \
+  X(cudaDevAttrMemoryPoolsSupported, 115, memoryPoolsSupported)
 
 #define __CNUAS_ENUMERATOR(name, value, property) name = (value),
 enum cudaDeviceAttr { CNUAS_CUDA_ATTRIBUTES(__CNUAS_ENUMERATOR) };
@@ -172,7 +198,14 @@ struct cudaDeviceProp {
   int deviceOverlap, kernelExecTimeoutEnabled, integrated, canMapHostMemory, concurrentKernels, ECCEnabled,
       tccDriver;
   int unifiedAddressing, managedMemory, concurrentManagedAccess, pageableMemoryAccess, cooperativeLaunch;
-  int isMultiGpuBoard, streamPrioritiesSupported;
+  int isMultiGpuBoard, multiGpuBoardGroupID, streamPrioritiesSupported, computePreemptionSupported;
+  int cooperativeMultiDeviceLaunch, hostNativeAtomicSupported, pageableMemoryAccessUsesHostPageTables;
+  int directManagedMemAccessFromHost, canUseHostPointerForRegisteredMem, memoryPoolsSupported;
+  int globalL1CacheSupported, localL1CacheSupported, persistingL2CacheMaxSize,
+      singleToDoublePrecisionPerfRatio;
+  int maxTexture1D, maxTexture1DLinear, maxTexture2D[2], maxTexture3D[3], maxTexture1DLayered[2],
+      maxTexture2DLayered[3];
+  size_t surfaceAlignment, texturePitchAlignment, reservedSharedMemPerBlock;
   int reserved[64];  // so that later releases can add properties
 };
 
@@ -188,3 +221,39 @@ struct cudaPointerAttributes {
   void* devicePointer;
   void* hostPointer;
 };
+
+// Widths and x are in bytes.
+struct cudaExtent {
+  size_t width, height, depth;
+};
+struct cudaPos {
+  size_t x, y, z;
+};
+struct cudaPitchedPtr {
+  void* ptr;
+  size_t pitch, xsize, ysize;
+};
+struct cudaMemcpy3DParms {
+  struct cudaArray* srcArray;  // there are no arrays, so this and dstArray must be null
+  struct cudaPos srcPos;
+  struct cudaPitchedPtr srcPtr;
+  struct cudaArray* dstArray;
+  struct cudaPos dstPos;
+  struct cudaPitchedPtr dstPtr;
+  struct cudaExtent extent;
+  enum cudaMemcpyKind kind;
+};
+
+static inline struct cudaExtent make_cudaExtent(size_t width, size_t height, size_t depth) {
+  struct cudaExtent extent = {width, height, depth};
+  return extent;
+}
+static inline struct cudaPos make_cudaPos(size_t x, size_t y, size_t z) {
+  struct cudaPos position = {x, y, z};
+  return position;
+}
+static inline struct cudaPitchedPtr make_cudaPitchedPtr(void* pointer, size_t pitch, size_t xsize,
+                                                        size_t ysize) {
+  struct cudaPitchedPtr pitched = {pointer, pitch, xsize, ysize};
+  return pitched;
+}

@@ -1,5 +1,6 @@
 // CUDA's qualifiers and its small vectors, for device code, C++ and C.
 #pragma once
+#define __VECTOR_TYPES_H__
 
 #if defined(__CUDA__)
 #define __host__ __attribute__((host))
@@ -9,17 +10,23 @@
 #define __constant__ __attribute__((constant))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
 #define __grid_constant__
-#define __managed__ _Pragma("GCC error \"Cnuas has no __managed__ variables; use cudaMallocManaged\"")
+#if defined(__CUDA_ARCH__)
+#define __managed__ __device__
+#else
+#define __managed__ __device__ __attribute__((section("cnuas_managed")))
+#endif
 #else
 #define __host__
 #define __device__
 #define __global__
 #define __shared__
 #define __constant__
+#define __managed__
 #define __launch_bounds__(...)
 #endif
 #define __forceinline__ __inline__ __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
+#define __builtin_align__(bytes) __align__(bytes)
 #define CUDARTAPI
 #define CUDART_CB
 

@@ -1,1 +1,2 @@
-cnuas_library(ptx SOURCES parser.cc tokens.cc USES cnuas_base)
+cnuas_library(ptx SOURCES link.cc parser.cc tokens.cc USES cnuas_base)
+set_source_files_properties(link.cc PROPERTIES COMPILE_OPTIONS -Og)

@@ -66,19 +66,25 @@ struct Instruction {
   SourceLine source;
 };
 
+// To other source files.
+enum class Visibility : std::uint8_t { kPrivate, kVisible, kWeak, kExternal };
+
 struct Variable {
   std::string name;
+  Visibility visibility = Visibility::kPrivate;
   Space space = Space::kGlobal;
   Type type;
   std::uint64_t bytes = 0;
   std::uint64_t alignment = 1;
-  bool external = false;
+  std::uint64_t host_address =
+      0;  // of a __managed__ variable, from our own directive `.managed NAME, ADDRESS;`
   std::vector<Operand> initial;  // an element each; the rest are zero
   std::uint32_t line = 0;
 };
 
 struct Function {
   std::string name;
+  Visibility visibility = Visibility::kPrivate;
   bool is_kernel = false;
   bool defined = false;
   std::uint32_t line = 0;
@@ -100,6 +106,7 @@ inline constexpr std::size_t kMaxModuleBytes = 64 << 20;
 inline constexpr std::uint64_t kMaxVariableBytes = std::uint64_t{1} << 36;
 inline constexpr int kMaxNesting = 64;
 
+// The text may be several files, each from its `.version` on, which are linked.
 // Throws InputError("PTX line 12: ...").
 Module parse_module(std::string_view text);
 

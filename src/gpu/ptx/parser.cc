@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
-#include "gpu/ptx/module.h"
+#include "gpu/ptx/link.h"
 #include "gpu/ptx/tokens.h"
 
 namespace cnuas::gpu::ptx {
@@ -45,25 +45,43 @@ class Parser {
 
   Module parse() && {
     while (!tokens_.peek().empty()) parse_top_statement();
-    return std::move(module_);
+    units_.push_back(std::move(module_));
+    return link(std::move(units_));
   }
 
  private:
   void parse_top_statement() {
     const std::uint32_t line = tokens_.line();
+    if (tokens_.peek() == ".version" && std::exchange(begun_, true))
+      units_.push_back(std::exchange(module_, {}));
+    if (tokens_.take_if(".managed")) return parse_managed();
     if (tokens_.take_if(".version") || tokens_.take_if(".target")) return tokens_.skip_rest_of_line(line);
     if (tokens_.take_if(".address_size")) return tokens_.expect("64");
     if (tokens_.take_if(".pragma")) return skip_past(";");
     if (tokens_.take_if(".section")) return skip_past("}");
     if (tokens_.take_if(".file")) return parse_file(line);
 
-    const bool external = tokens_.take_if(".extern");
-    tokens_.take_if(".visible") || tokens_.take_if(".weak") || tokens_.take_if(".common");
-    if (tokens_.peek() == ".entry" || tokens_.peek() == ".func") return parse_function();
+    const Visibility visibility = tokens_.take_if(".extern")    ? Visibility::kExternal
+                                  : tokens_.take_if(".visible") ? Visibility::kVisible
+                                  : tokens_.take_if(".weak") || tokens_.take_if(".common")
+                                      ? Visibility::kWeak
+                                      : Visibility::kPrivate;
+    if (tokens_.peek() == ".entry" || tokens_.peek() == ".func") return parse_function(visibility);
     if (!space_named(tokens_.peek())) tokens_.refuse_token("a function or a variable");
     module_.variables.push_back(parse_variable());
-    module_.variables.back().external = external;
+    module_.variables.back().visibility = visibility;
+    variables_[module_.variables.back().name] = {units_.size(), module_.variables.size() - 1};
     tokens_.expect(";");
+  }
+
+  void parse_managed() {
+    const auto found = variables_.find(std::string(tokens_.take_name()));
+    tokens_.expect(",");
+    const std::uint64_t address = tokens_.take_count(UINT64_MAX);
+    tokens_.expect(";");
+    // The device's compilation drops a static variable that no kernel uses.
+    if (found != variables_.end() && found->second.unit == units_.size())
+      module_.variables[found->second.index].host_address = address;
   }
 
   void skip_past(std::string_view token) {
@@ -155,8 +173,8 @@ class Parser {
     return declare_variable();
   }
 
-  void parse_function() {
-    function_ = {.line = tokens_.line()};
+  void parse_function(Visibility visibility) {
+    function_ = {.visibility = visibility, .line = tokens_.line()};
     function_.is_kernel = tokens_.take() == ".entry";
     scopes_.assign(1, {});
     scope_ = 0;
@@ -308,8 +326,15 @@ class Parser {
     }
   }
 
+  struct Declared {
+    std::size_t unit, index;
+  };
+
   Tokens tokens_;
+  std::vector<Module> units_;  // the files before this one
+  bool begun_ = false;
   Module module_;
+  std::unordered_map<std::string, Declared> variables_;
   Function function_;
   std::vector<Scope> scopes_;
   std::size_t scope_ = 0;

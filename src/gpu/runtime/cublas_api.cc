@@ -23,16 +23,48 @@ cublasStatus_t blas(cublasHandle_t handle, Body body, const char* function = __b
   }
 }
 
-float scalar(const float* pointer) {
+template <typename T>
+T scalar(const T* pointer) {
   if (reinterpret_cast<std::uint64_t>(pointer) >= kGlobalBase)
     refuse(cudaErrorInvalidValue, "alpha and beta must be in host memory");
   return out(pointer);
 }
 
-MatrixProduct::Matrix matrix(const float* pointer, int leading, cublasOperation_t operation) {
+MatrixProduct::Matrix matrix(const void* pointer, int leading, cublasOperation_t operation) {
   if (static_cast<unsigned>(operation) > CUBLAS_OP_C)
     refuse(cudaErrorInvalidValue, "an operation is not CUBLAS_OP_N, _T or _C");
   return {reinterpret_cast<std::uint64_t>(pointer), leading, operation != CUBLAS_OP_N};
+}
+
+template <typename T>
+cublasStatus_t multiply(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
+                        int n, int k, const T* alpha, const T* a, int lda, long long stride_a, const T* b,
+                        int ldb, long long stride_b, const T* beta, T* c, int ldc, long long stride_c,
+                        int count, const char* function = __builtin_FUNCTION()) {
+  const auto submit = [&] {
+    const MatrixProduct first{m,
+                              n,
+                              k,
+                              scalar(alpha),
+                              scalar(beta),
+                              matrix(a, lda, transa),
+                              matrix(b, ldb, transb),
+                              matrix(c, ldc, CUBLAS_OP_N),
+                              std::is_same_v<T, double>};
+    check_sizes(first);
+    if (count < 0) refuse(cudaErrorInvalidValue, "the batch count is negative");
+    const Stream stream = the_runtime().stream(handle->stream);
+    stream.session->submit(stream, [=, device = &stream.session->device()] {
+      MatrixProduct product = first;
+      for (int done = 0; done < count; ++done) {
+        device->multiply(product);
+        product.a.address += stride_a * sizeof(T);
+        product.b.address += stride_b * sizeof(T);
+        product.c.address += stride_c * sizeof(T);
+      }
+    });
+  };
+  return blas(handle, submit, function);
 }
 
 cublasStatus_t copy_columns(int rows, int columns, int element_bytes, const void* from, int from_leading,
@@ -99,34 +131,40 @@ cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_
                                          const float* a, int lda, long long stride_a, const float* b, int ldb,
                                          long long stride_b, const float* beta, float* c, int ldc,
                                          long long stride_c, int count) {
-  const auto submit = [&] {
-    const MatrixProduct first{m,
-                              n,
-                              k,
-                              scalar(alpha),
-                              scalar(beta),
-                              matrix(a, lda, transa),
-                              matrix(b, ldb, transb),
-                              matrix(c, ldc, CUBLAS_OP_N)};
-    check_sizes(first);
-    if (count < 0) refuse(cudaErrorInvalidValue, "the batch count is negative");
-    const Stream stream = the_runtime().stream(handle->stream);
-    stream.session->submit(stream, [=, device = &stream.session->device()] {
-      MatrixProduct product = first;
-      for (int done = 0; done < count; ++done) {
-        device->multiply(product);
-        product.a.address += stride_a * sizeof(float);
-        product.b.address += stride_b * sizeof(float);
-        product.c.address += stride_c * sizeof(float);
-      }
-    });
-  };
-  return blas(handle, submit, count == 1 ? "cublasSgemm" : "cublasSgemmStridedBatched");
+  return multiply(handle, transa, transb, m, n, k, alpha, a, lda, stride_a, b, ldb, stride_b, beta, c, ldc,
+                  stride_c, count);
 }
 
 cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
                            int n, int k, const float* alpha, const float* a, int lda, const float* b, int ldb,
                            const float* beta, float* c, int ldc) {
-  return cublasSgemmStridedBatched(handle, transa, transb, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc,
-                                   0, 1);
+  return multiply(handle, transa, transb, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc, 0, 1);
+}
+
+cublasStatus_t cublasDgemm(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
+                           int n, int k, const double* alpha, const double* a, int lda, const double* b,
+                           int ldb, const double* beta, double* c, int ldc) {
+  return multiply(handle, transa, transb, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc, 0, 1);
+}
+
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
+                            int n, int k, const void* alpha, const void* a, cudaDataType type_a, int lda,
+                            const void* b, cudaDataType type_b, int ldb, const void* beta, void* c,
+                            cudaDataType type_c, int ldc, int compute, cublasGemmAlgo_t) {
+  if (type_a != CUDA_R_32F || type_b != CUDA_R_32F || type_c != CUDA_R_32F || compute == CUBLAS_COMPUTE_16F) {
+    std::fputs("cnuas: cublasGemmEx: the matrices must be of CUDA_R_32F\n", stderr);
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+  }
+  const auto floats = [](const void* pointer) { return static_cast<const float*>(pointer); };
+  return cublasSgemm(handle, transa, transb, m, n, k, floats(alpha), floats(a), lda, floats(b), ldb,
+                     floats(beta), static_cast<float*>(c), ldc);
+}
+
+// A vector is a matrix of one row, whose leading dimension is its step.
+cublasStatus_t cublasSgemv(cublasHandle_t handle, cublasOperation_t trans, int m, int n, const float* alpha,
+                           const float* a, int lda, const float* x, int incx, const float* beta, float* y,
+                           int incy) {
+  const bool as_it_is = trans == CUBLAS_OP_N;
+  return cublasSgemm(handle, CUBLAS_OP_N, as_it_is ? CUBLAS_OP_T : CUBLAS_OP_N, 1, as_it_is ? m : n,
+                     as_it_is ? n : m, alpha, x, incx, a, lda, beta, y, incy);
 }

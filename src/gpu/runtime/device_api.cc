@@ -39,7 +39,11 @@ cudaDeviceProp properties_of(int ordinal) {
                             .concurrentKernels = 1,
                             .unifiedAddressing = 1,
                             .managedMemory = 1,
-                            .concurrentManagedAccess = 1};
+                            .concurrentManagedAccess = 1,
+                            .cooperativeLaunch = 1,
+                            .hostNativeAtomicSupported = 1,
+                            .directManagedMemAccessFromHost = 1,
+                            .canUseHostPointerForRegisteredMem = 1};
   std::copy(kMaxBlock.begin(), kMaxBlock.end(), properties.maxThreadsDim);
   std::copy(kMaxGrid.begin(), kMaxGrid.end(), properties.maxGridSize);
   fmt::format_to(properties.name, "CnuasGPU ({})", the_runtime().device(ordinal).back_end);
@@ -102,6 +106,24 @@ cudaError_t cudaSetDevice(int device) {
   return api([&] {
     the_runtime().device(device);
     Runtime::current_ordinal() = device;
+  });
+}
+
+// All of a program's devices can do the same things.
+cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp*) {
+  return api([&] {
+    the_runtime().devices();
+    out(device) = 0;
+  });
+}
+
+cudaError_t cudaGetDeviceFlags(unsigned* flags) {
+  return api([&] { out(flags) = cudaDeviceMapHost; });
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char* text, int room, int device) {
+  return api([&] {
+    std::snprintf(&out(text), std::max(room, 0), "0000:%02x:00.0", properties_of(device).pciBusID);
   });
 }
 
@@ -169,5 +191,6 @@ cudaError_t cudaThreadExit() { return cudaDeviceReset(); }
 // These tune or measure hardware that is not there.
 cudaError_t cudaSetDeviceFlags(unsigned) { return cudaSuccess; }
 cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) { return cudaSuccess; }
+cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig) { return cudaSuccess; }
 cudaError_t cudaProfilerStart() { return cudaSuccess; }
 cudaError_t cudaProfilerStop() { return cudaSuccess; }

@@ -133,6 +133,20 @@ void fill(void* to, size_t pitch, int value, size_t width, size_t height,
   });
 }
 
+std::byte* corner(const cudaPitchedPtr& volume, const cudaPos& position, size_t slice) {
+  return static_cast<std::byte*>(volume.ptr) +
+         ((position.z + slice) * volume.ysize + position.y) * volume.pitch + position.x;
+}
+
+void copy_volume(const cudaMemcpy3DParms& job, std::optional<cudaStream_t> stream = std::nullopt) {
+  if (job.srcArray != nullptr || job.dstArray != nullptr)
+    refuse(cudaErrorNotSupported, "there are no CUDA arrays");
+  for (size_t slice = 0; slice < job.extent.depth; ++slice) {
+    copy(corner(job.dstPtr, job.dstPos, slice), job.dstPtr.pitch, corner(job.srcPtr, job.srcPos, slice),
+         job.srcPtr.pitch, job.extent.width, job.extent.height, job.kind, stream);
+  }
+}
+
 void* inside_symbol(const void* variable, size_t offset, size_t bytes) {
   const Symbol symbol = find_symbol(variable);
   if (offset > symbol.bytes || bytes > symbol.bytes - offset) {
@@ -170,6 +184,13 @@ cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t 
     if (*pitch < width || __builtin_mul_overflow(*pitch, height, &bytes)) refuse(cudaErrorMemoryAllocation);
     allocate(pointer, bytes);
   });
+}
+
+cudaError_t cudaMalloc3D(cudaPitchedPtr* pointer, cudaExtent extent) {
+  size_t rows = 0;
+  if (__builtin_mul_overflow(extent.height, extent.depth, &rows)) rows = SIZE_MAX;
+  const cudaError_t error = api([&] { out(pointer) = {nullptr, 0, extent.width, extent.height}; });
+  return error != cudaSuccess ? error : cudaMallocPitch(&pointer->ptr, &pointer->pitch, extent.width, rows);
 }
 
 cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned) {
@@ -231,7 +252,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
   return api([&] {
     const Allocation found = the_runtime().allocation_at(pointer);
     void* same = const_cast<void*>(pointer);
-    out(attributes) = {found.type, found.ordinal, found.bytes != 0 ? same : nullptr,
+    out(attributes) = {found.type, std::max(found.ordinal, 0), found.bytes != 0 ? same : nullptr,
                        found.type != cudaMemoryTypeDevice ? same : nullptr};
   });
 }
@@ -241,6 +262,9 @@ cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t, int, cudaStream_t)
   return api([&] { check_managed(pointer); });
 }
 cudaError_t cudaMemAdvise(const void* pointer, size_t, cudaMemoryAdvise, int) {
+  return api([&] { check_managed(pointer); });
+}
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t, void* pointer, size_t, unsigned) {
   return api([&] { check_managed(pointer); });
 }
 
@@ -263,6 +287,14 @@ cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_
   return api([&] { copy(to, to_pitch, from, from_pitch, width, height, kind, stream); });
 }
 
+cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* copy) {
+  return api([&] { copy_volume(out(copy)); });
+}
+
+cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* copy, cudaStream_t stream) {
+  return api([&] { copy_volume(out(copy), stream); });
+}
+
 cudaError_t cudaMemset(void* to, int value, size_t bytes) {
   return api([&] { fill(to, bytes, value, bytes, 1); });
 }
@@ -273,6 +305,18 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stre
 
 cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
   return api([&] { fill(to, pitch, value, width, height); });
+}
+
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
+                              cudaStream_t stream) {
+  return api([&] { fill(to, pitch, value, width, height, stream); });
+}
+
+cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
+  return api([&] {
+    for (size_t slice = 0; slice < extent.depth; ++slice)
+      fill(corner(to, {}, slice), to.pitch, value, extent.width, extent.height);
+  });
 }
 
 cudaError_t cudaGetSymbolAddress(void** pointer, const void* symbol) {

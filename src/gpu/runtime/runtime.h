@@ -49,9 +49,10 @@ struct Mark {
   }
 };
 
-// A source file's device code, as the program registers it before main().
+// Device code that is loaded as one module: a source file's, or that of all files compiled with -rdc.
 struct Image {
-  std::string_view ptx;
+  std::string ptx;
+  std::size_t units = 0;
 };
 
 class Session;
@@ -90,6 +91,7 @@ class Session : public std::enable_shared_from_this<Session> {
   const ModuleInfo& module(const Image& image);
 
   std::atomic<std::uint64_t> heap_bytes = 8 << 20;
+  std::mutex cooperative_turn;  // such a kernel needs every processor
 
  private:
   struct Queue {
@@ -108,6 +110,9 @@ class Session : public std::enable_shared_from_this<Session> {
   std::mutex modules_mutex_;
   std::map<const Image*, ModuleInfo> modules_;
 };
+
+// The ordinal of memory that outlives any reset.
+inline constexpr int kEveryDevice = -1;
 
 struct Allocation {
   std::uint64_t address = 0;

@@ -86,6 +86,19 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   return cudaSuccess;
 }
 
+cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {
+  return api([&] {
+    out(flags) = the_runtime().stream(stream).blocking ? cudaStreamDefault : cudaStreamNonBlocking;
+  });
+}
+
+cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority) {
+  return api([&] {
+    the_runtime().stream(stream);
+    out(priority) = 0;
+  });
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return api([&] { the_runtime().remove_stream(stream); });
 }

@@ -23,29 +23,40 @@ __device__ void __assertfail(const char* text, const char* file, unsigned line, 
 #include <cmath>
 #include <cstdlib>
 #include <new>
+#include <type_traits>
 #include "../cuda.h"
-#include <__clang_cuda_builtin_vars.h>
+#include "indices.h"
 #include <__clang_cuda_libdevice_declares.h>
 #include "maths.h"
+#include "special_functions.h"
 #include <__clang_cuda_device_functions.h>
 #include <__clang_cuda_math.h>
 #include <__clang_cuda_cmath.h>
+#include "float_overloads.h"
 #include "address_spaces.h"
+// LLVM cannot emit the old shuffles for this architecture, so they become the new ones.
+#define __nvvm_shfl_idx_i32(...) __nvvm_shfl_sync_idx_i32(__nvvm_activemask(), __VA_ARGS__)
+#define __nvvm_shfl_idx_f32(...) __nvvm_shfl_sync_idx_f32(__nvvm_activemask(), __VA_ARGS__)
+#define __nvvm_shfl_up_i32(...) __nvvm_shfl_sync_up_i32(__nvvm_activemask(), __VA_ARGS__)
+#define __nvvm_shfl_up_f32(...) __nvvm_shfl_sync_up_f32(__nvvm_activemask(), __VA_ARGS__)
+#define __nvvm_shfl_down_i32(...) __nvvm_shfl_sync_down_i32(__nvvm_activemask(), __VA_ARGS__)
+#define __nvvm_shfl_down_f32(...) __nvvm_shfl_sync_down_f32(__nvvm_activemask(), __VA_ARGS__)
+#define __nvvm_shfl_bfly_i32(...) __nvvm_shfl_sync_bfly_i32(__nvvm_activemask(), __VA_ARGS__)
+#define __nvvm_shfl_bfly_f32(...) __nvvm_shfl_sync_bfly_f32(__nvvm_activemask(), __VA_ARGS__)
 #include <__clang_cuda_intrinsics.h>
 #include <__clang_cuda_complex_builtins.h>
 // clang-format on
 
-#define __CNUAS_INDEX_CONVERSIONS(name)                                                        \
-  __device__ inline __cuda_builtin_##name##_t::operator dim3() const { return dim3(x, y, z); } \
-  __device__ inline __cuda_builtin_##name##_t::operator uint3() const { return uint3{x, y, z}; }
-__CNUAS_INDEX_CONVERSIONS(threadIdx)
-__CNUAS_INDEX_CONVERSIONS(blockIdx)
-__CNUAS_INDEX_CONVERSIONS(blockDim)
-__CNUAS_INDEX_CONVERSIONS(gridDim)
-
 extern "C" __CNUAS_DEVICE void __assert_fail(const char* text, const char* file, unsigned line,
                                              const char* function) {
   __assertfail(text, file, line, function, 1);
+}
+
+// The host's copies of __managed__ variables are the only ones, and the runtime knows them by their section.
+// It is told of that before the file registers its variables.
+extern "C" __attribute__((weak, visibility("hidden"))) char __start_cnuas_managed[], __stop_cnuas_managed[];
+__attribute__((constructor(101))) static void __cnuas_register_managed() {
+  __cnuasRegisterManagedSection(__start_cnuas_managed, __stop_cnuas_managed);
 }
 
 // With nvcc, host code has min and max too.
@@ -115,6 +126,25 @@ __CNUAS_REDUCE(min, int, s32)
 __CNUAS_REDUCE(max, int, s32)
 #endif
 
+__CNUAS_DEVICE unsigned short atomicCAS(unsigned short* at, unsigned short expected, unsigned short value) {
+  asm volatile("atom.cas.b16 %0, [%1], %2, %3;"
+               : "=h"(value)
+               : "l"(at), "h"(expected), "h"(value)
+               : "memory");
+  return value;
+}
+
+#define __CNUAS_DOT(T, Packed, type)                                              \
+  __CNUAS_DEVICE T __dp4a(T a, T b, T sum) {                                      \
+    asm("dp4a." #type "." #type " %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b)); \
+    return sum;                                                                   \
+  }                                                                               \
+  __CNUAS_DEVICE T __dp4a(Packed a, Packed b, T sum) {                            \
+    return __dp4a(__builtin_bit_cast(T, a), __builtin_bit_cast(T, b), sum);       \
+  }
+__CNUAS_DOT(int, char4, s32)
+__CNUAS_DOT(unsigned, uchar4, u32)
+
 __CNUAS_DEVICE void __nanosleep(unsigned nanoseconds) {
   asm volatile("nanosleep.u32 %0;" ::"r"(nanoseconds));
 }
@@ -133,3 +163,9 @@ __CNUAS_HINTED(__ldca, __stwb)
 __CNUAS_HINTED(__ldcg, __stcg)
 __CNUAS_HINTED(__ldcs, __stcs)
 __CNUAS_HINTED(__ldlu, __stwt)
+template <class T>
+__CNUAS_DEVICE T __ldcv(const T* from) {
+  __nanosleep(0);  // the thread may be waiting for another's write
+  asm volatile("" ::: "memory");
+  return *from;
+}

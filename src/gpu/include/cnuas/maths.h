@@ -36,14 +36,19 @@ __CNUAS_EACH(__CNUAS_BUILTIN, ceil, floor, trunc, rint)
 __CNUAS_FOR_BOTH(__CNUAS_BUILTIN, fabs) __CNUAS_FOR_BOTH(__CNUAS_BUILTIN, nearbyint)
 __CNUAS_NV float __nv_sqrtf(float a) { return __nvvm_sqrt_rn_f(a); }
 __CNUAS_NV double __nv_sqrt(double a) { return __nvvm_sqrt_rn_d(a); }
+__CNUAS_NV float __nv_fmaf(float a, float b, float c) { return __nvvm_fma_rn_f(a, b, c); }
+__CNUAS_NV double __nv_fma(double a, double b, double c) { return __nvvm_fma_rn_d(a, b, c); }
 
-#define __CNUAS_DERIVED(T, f, r, unused)                                                                    \
-  __CNUAS_NV T __nv_ldexp##f(T a, int n) {                                                                  \
-    asm("call.uni (%0), __cnuas_ldexp, (%1, %2);" : "=" r(a) : r(a), "r"(n));                               \
+#define __CNUAS_CALL_WITH_INT(T, f, r, name, ...)                                                           \
+  __CNUAS_NV T __nv_##name##f(__VA_ARGS__) {                                                                \
+    asm("call.uni (%0), __cnuas_" #name ", (%1, %2);" : "=" r(a) : r(a), "r"(n));                           \
     return a;                                                                                               \
-  }                                                                                                         \
+  }
+#define __CNUAS_DERIVED(T, f, r, unused)                                                                    \
+  __CNUAS_CALL_WITH_INT(T, f, r, ldexp, T a, int n)                                                         \
+  __CNUAS_CALL_WITH_INT(T, f, r, jn, int n, T a)                                                            \
+  __CNUAS_CALL_WITH_INT(T, f, r, yn, int n, T a)                                                            \
   __CNUAS_NV T __nv_scalbn##f(T a, int n) { return __nv_ldexp##f(a, n); }                                   \
-  __CNUAS_NV T __nv_fma##f(T a, T b, T c) { return __builtin_fma##f(a, b, c); }                             \
   __CNUAS_NV T __nv_fmin##f(T a, T b) { return __builtin_fmin##f(a, b); }                                   \
   __CNUAS_NV T __nv_fmax##f(T a, T b) { return __builtin_fmax##f(a, b); }                                   \
   __CNUAS_NV T __nv_copysign##f(T a, T b) { return __builtin_copysign##f(a, b); }                           \
@@ -54,6 +59,18 @@ __CNUAS_NV double __nv_sqrt(double a) { return __nvvm_sqrt_rn_d(a); }
   __CNUAS_NV T __nv_norm3d##f(T a, T b, T c) { return __nv_hypot##f(__nv_hypot##f(a, b), c); }              \
   __CNUAS_NV T __nv_rnorm3d##f(T a, T b, T c) { return 1 / __nv_norm3d##f(a, b, c); }                       \
   __CNUAS_NV T __nv_norm4d##f(T a, T b, T c, T d) { return __nv_hypot##f(__nv_norm3d##f(a, b, c), d); }     \
+  __CNUAS_NV T __nv_rnorm4d##f(T a, T b, T c, T d) { return 1 / __nv_norm4d##f(a, b, c, d); }               \
+  __CNUAS_NV T __nv_norm##f(int count, const T* values) {                                                   \
+    T length = 0;                                                                                           \
+    while (count-- > 0) length = __nv_hypot##f(length, values[count]);                                      \
+    return length;                                                                                          \
+  }                                                                                                         \
+  __CNUAS_NV T __nv_rnorm##f(int count, const T* values) { return 1 / __nv_norm##f(count, values); }        \
+  __CNUAS_NV T __nv_remquo##f(T a, T b, int* low_bits) {                                                    \
+    const double rest = __nv_remainder(a, b);                                                               \
+    *low_bits = __nvvm_d2i_rn((__nv_fmod(a, 8.0 * b) - rest) / b) % 8;                                      \
+    return rest;                                                                                            \
+  }                                                                                                         \
   __CNUAS_NV T __nv_powi##f(T a, int n) { return __nv_pow(a, n); }                                          \
   __CNUAS_NV T __nv_normcdf##f(T a) { return __nv_erfc(-a * M_SQRT1_2) / 2; }                               \
   __CNUAS_NV T __nv_sinpi##f(T a) {                                                                         \
@@ -103,6 +120,7 @@ __CNUAS_NV float __nv_saturatef(float a) { return __nvvm_saturate_f(a); }
   __CNUAS_NV float __nv_frcp_##cuda(float a) { return __nvvm_rcp_##ptx##_f(a); }                            \
   __CNUAS_NV float __nv_fsqrt_##cuda(float a) { return __nvvm_sqrt_##ptx##_f(a); }                          \
   __CNUAS_NV float __nv_fmaf_##cuda(float a, float b, float c) { return __nvvm_fma_##ptx##_f(a, b, c); }    \
+  __CNUAS_NV float __nv_fmaf_ieee_##cuda(float a, float b, float c) { return __nv_fmaf_##cuda(a, b, c); }   \
   __CNUAS_NV double __nv_dadd_##cuda(double a, double b) { return __nvvm_add_##ptx##_d(a, b); }             \
   __CNUAS_NV double __nv_dsub_##cuda(double a, double b) { return __nvvm_add_##ptx##_d(a, -b); }            \
   __CNUAS_NV double __nv_dmul_##cuda(double a, double b) { return __nvvm_mul_##ptx##_d(a, b); }             \
@@ -126,11 +144,9 @@ __CNUAS_NV float __nv_saturatef(float a) { return __nvvm_saturate_f(a); }
   __CNUAS_CONVERT(double, "d", long long, "l", ll2double_##cuda, #ptx ".f64.s64")                           \
   __CNUAS_CONVERT(double, "d", unsigned long long, "l", ull2double_##cuda, #ptx ".f64.u64")
 __CNUAS_ROUNDED(rn, rn) __CNUAS_ROUNDED(rz, rz) __CNUAS_ROUNDED(rd, rm) __CNUAS_ROUNDED(ru, rp)
-    // clang-format on
 
-    __CNUAS_NV double __nv_int2double_rn(int a) {
-  return a;
-}
+__CNUAS_NV double __nv_int2double_rn(int a) { return a; }
+// clang-format on
 __CNUAS_NV double __nv_uint2double_rn(unsigned a) { return a; }
 __CNUAS_NV int __nv_float_as_int(float a) { return __builtin_bit_cast(int, a); }
 __CNUAS_NV unsigned __nv_float_as_uint(float a) { return __builtin_bit_cast(unsigned, a); }

@@ -3,6 +3,10 @@
 
 #include "../cuda_runtime.h"
 
+struct __align__(2) __cnuas_raw {
+  unsigned short x;
+};
+
 template <class Format>
 struct __align__(2) __cnuas_small {
   using Self = __cnuas_small;
@@ -12,13 +16,24 @@ struct __align__(2) __cnuas_small {
   __CNUAS_ANYWHERE __cnuas_small(float value) : __x(Format::narrow(value)) {}
   template <class Number, class = decltype(static_cast<float>(Number())), class = decltype(Number() + 1)>
   __CNUAS_ANYWHERE __cnuas_small(Number value) : __x(Format::narrow(static_cast<float>(value))) {}
+  __CNUAS_ANYWHERE __cnuas_small(__cnuas_raw raw) : __x(raw.x) {}
   __CNUAS_ANYWHERE operator float() const { return Format::widen(__x); }
+  __CNUAS_ANYWHERE operator float() const volatile { return Format::widen(__x); }
+  __CNUAS_ANYWHERE operator __cnuas_raw() const { return {__x}; }
+  // A template, so that the type stays trivially copyable.
+  template <class = void>
+  __CNUAS_ANYWHERE void operator=(Self other) volatile {
+    __x = other.__x;
+  }
   static __CNUAS_ANYWHERE Self from_bits(unsigned short bits) { return __builtin_bit_cast(Self, bits); }
 };
 
 template <class Format>
 struct __align__(4) __cnuas_small2 {
   __cnuas_small<Format> x, y;
+
+  __cnuas_small2() = default;
+  __CNUAS_ANYWHERE __cnuas_small2(__cnuas_small<Format> low, __cnuas_small<Format> high) : x(low), y(high) {}
 };
 
 // A float has more than twice the digits, so rounding to it first does not change any of these results.
@@ -26,27 +41,35 @@ struct __align__(4) __cnuas_small2 {
 #define __CNUAS_ONE __cnuas_small<Format>
 #define __CNUAS_TWO __cnuas_small2<Format>
 #define __CNUAS_SMALL template <class Format> __CNUAS_ANYWHERE
-#define __CNUAS_BINARY(name, expression)                                                                    \
-  __CNUAS_SMALL __CNUAS_ONE name(__CNUAS_ONE x, __CNUAS_ONE y) { const float a = x, b = y; return expression; } \
-  __CNUAS_SMALL __CNUAS_TWO name##2(__CNUAS_TWO a, __CNUAS_TWO b) { return {name(a.x, b.x), name(a.y, b.y)}; }
+#define __CNUAS_BINARY(name, suffix, expression)                                                                 \
+  __CNUAS_SMALL __CNUAS_ONE name##suffix(__CNUAS_ONE x, typename __CNUAS_ONE::Self y) { const float a = x, b = y; return expression; } \
+  __CNUAS_SMALL __CNUAS_TWO name##2##suffix(__CNUAS_TWO a, __CNUAS_TWO b) { return {name##suffix(a.x, b.x), name##suffix(a.y, b.y)}; }
 #define __CNUAS_OPERATOR(name, symbol)                                                                      \
-  __CNUAS_BINARY(name, a symbol b)                                                                          \
+  __CNUAS_BINARY(name, , a symbol b) __CNUAS_BINARY(name, _rn, a symbol b)                                  \
+  __CNUAS_BINARY(name, _sat, __builtin_fminf(__builtin_fmaxf(a symbol b, 0), 1))                            \
   __CNUAS_SMALL __CNUAS_ONE operator symbol(__CNUAS_ONE a, __CNUAS_ONE b) { return name(a, b); }            \
   __CNUAS_SMALL __CNUAS_TWO operator symbol(__CNUAS_TWO a, __CNUAS_TWO b) { return name##2(a, b); }         \
   __CNUAS_SMALL __CNUAS_ONE& operator symbol##=(__CNUAS_ONE& a, typename __CNUAS_ONE::Self b) { return a = name(a, b); } \
   __CNUAS_SMALL __CNUAS_TWO& operator symbol##=(__CNUAS_TWO& a, __CNUAS_TWO b) { return a = name##2(a, b); }
-#define __CNUAS_COMPARISON(name, symbol) \
-  __CNUAS_SMALL bool name(__CNUAS_ONE a, __CNUAS_ONE b) { return float(a) symbol float(b); }
+#define __CNUAS_COMPARISON(name, expression)                                                                \
+  __CNUAS_SMALL bool __h##name(__CNUAS_ONE x, typename __CNUAS_ONE::Self y) { const float a = x, b = y; return expression; } \
+  __CNUAS_SMALL __CNUAS_TWO __h##name##2(__CNUAS_TWO a, __CNUAS_TWO b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; } \
+  __CNUAS_SMALL bool __hb##name##2(__CNUAS_TWO a, __CNUAS_TWO b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
 #define __CNUAS_UNARY(name, pair_name, expression)                                                          \
   __CNUAS_SMALL __CNUAS_ONE name(__CNUAS_ONE x) { const float a = x; return expression; }                   \
   __CNUAS_SMALL __CNUAS_TWO pair_name(__CNUAS_TWO a) { return {name(a.x), name(a.y)}; }
 
 __CNUAS_OPERATOR(__hadd, +) __CNUAS_OPERATOR(__hsub, -) __CNUAS_OPERATOR(__hmul, *) __CNUAS_OPERATOR(__hdiv, /)
-__CNUAS_BINARY(__hmin, __builtin_fminf(a, b)) __CNUAS_BINARY(__hmax, __builtin_fmaxf(a, b))
-__CNUAS_COMPARISON(__heq, ==) __CNUAS_COMPARISON(__hneu, !=) __CNUAS_COMPARISON(__hlt, <)
-__CNUAS_COMPARISON(__hle, <=) __CNUAS_COMPARISON(__hgt, >) __CNUAS_COMPARISON(__hge, >=)
+__CNUAS_BINARY(__hmin, , __builtin_fminf(a, b)) __CNUAS_BINARY(__hmax, , __builtin_fmaxf(a, b))
+__CNUAS_COMPARISON(eq, a == b) __CNUAS_COMPARISON(neu, a != b) __CNUAS_COMPARISON(ne, a < b || a > b)
+__CNUAS_COMPARISON(lt, a < b) __CNUAS_COMPARISON(le, a <= b) __CNUAS_COMPARISON(gt, a > b) __CNUAS_COMPARISON(ge, a >= b)
 __CNUAS_UNARY(__hneg, __hneg2, -a) __CNUAS_UNARY(__habs, __habs2, __builtin_fabsf(a))
-__CNUAS_SMALL bool __hne(__CNUAS_ONE a, __CNUAS_ONE b) { return __hlt(a, b) || __hgt(a, b); }
+__CNUAS_SMALL int __hisinf(__CNUAS_ONE a) { return __builtin_isinf_sign(float(a)); }
+__CNUAS_SMALL __CNUAS_TWO __h2div(__CNUAS_TWO a, __CNUAS_TWO b) { return a / b; }
+__CNUAS_SMALL __CNUAS_TWO __lowhigh2highlow(__CNUAS_TWO a) { return {a.y, a.x}; }
+__CNUAS_SMALL __CNUAS_TWO operator-(__CNUAS_TWO a) { return __hneg2(a); }
+__CNUAS_SMALL __CNUAS_ONE& operator++(__CNUAS_ONE& a) { return a += 1; }
+__CNUAS_SMALL __CNUAS_ONE& operator--(__CNUAS_ONE& a) { return a -= 1; }
 __CNUAS_SMALL bool __hisnan(__CNUAS_ONE a) { return __hneu(a, a); }
 __CNUAS_SMALL __CNUAS_ONE operator-(__CNUAS_ONE a) { return __hneg(a); }
 __CNUAS_SMALL float __low2float(__CNUAS_TWO a) { return a.x; }
@@ -55,6 +78,10 @@ __CNUAS_SMALL float __high2float(__CNUAS_TWO a) { return a.y; }
 #if defined(__CUDA__)
 __CNUAS_UNARY(hsqrt, h2sqrt, sqrtf(a)) __CNUAS_UNARY(hrsqrt, h2rsqrt, rsqrtf(a)) __CNUAS_UNARY(hrcp, h2rcp, 1 / a)
 __CNUAS_UNARY(hexp, h2exp, expf(a)) __CNUAS_UNARY(hlog, h2log, logf(a))
+__CNUAS_UNARY(hexp2, h2exp2, exp2f(a)) __CNUAS_UNARY(hlog2, h2log2, log2f(a)) __CNUAS_UNARY(htanh, h2tanh, tanhf(a))
+__CNUAS_UNARY(hexp10, h2exp10, exp10f(a)) __CNUAS_UNARY(hlog10, h2log10, log10f(a))
+__CNUAS_UNARY(hfloor, h2floor, floorf(a)) __CNUAS_UNARY(hceil, h2ceil, ceilf(a))
+__CNUAS_UNARY(htrunc, h2trunc, truncf(a)) __CNUAS_UNARY(hrint, h2rint, rintf(a))
 __CNUAS_UNARY(hsin, h2sin, sinf(a)) __CNUAS_UNARY(hcos, h2cos, cosf(a))
 
 #define __CNUAS_SMALL_DEVICE template <class Format> __CNUAS_DEVICE
@@ -90,12 +117,34 @@ __CNUAS_SHUFFLE(__shfl_sync) __CNUAS_SHUFFLE(__shfl_up_sync) __CNUAS_SHUFFLE(__s
     asm volatile("atom.add.noftz." #type " %0, [%1], %2;" : "=h"(a) : "l"(at), "h"(a) : "memory");          \
     return a;                                                                                               \
   }
+
+#define __CNUAS_ROUNDING(One, one, type, cuda, ptx)                                                         \
+  __CNUAS_DEVICE One __float2##one##_##cuda(float a) {                                                      \
+    One result;                                                                                             \
+    asm("cvt." #ptx "." #type ".f32 %0, %1;" : "=h"(result.__x) : "f"(a));                                  \
+    return result;                                                                                          \
+  }                                                                                                         \
+  __CNUAS_DEVICE int __##one##2int_##cuda(One a) { return __float2int_##cuda(a); }
+#define __CNUAS_DEVICE_CONVERSIONS(One, one, type)                                                          \
+  __CNUAS_ROUNDING(One, one, type, rz, rz) __CNUAS_ROUNDING(One, one, type, rd, rm)                         \
+  __CNUAS_ROUNDING(One, one, type, ru, rp)                                                                  \
+  __CNUAS_DEVICE int __##one##2int_rn(One a) { return __float2int_rn(a); }
 #else
 #define __CNUAS_FORMAT_INSTRUCTIONS(type)
+#define __CNUAS_DEVICE_CONVERSIONS(One, one, type)
 #endif
 
 // The conversions, whose names hold the type's.
-#define __CNUAS_CONVERSIONS(One, Two, one, two)                                                             \
+#define __CNUAS_CONVERSIONS(One, Two, one, two, type)                                                       \
+  __CNUAS_DEVICE_CONVERSIONS(One, one, type)                                                                \
+  __CNUAS_ANYWHERE One __double2##one(double a) { return a; }                                               \
+  __CNUAS_ANYWHERE One __uint2##one##_rn(unsigned a) { return a; }                                          \
+  __CNUAS_ANYWHERE Two __low2##two(Two a) { return {a.x, a.x}; }                                            \
+  __CNUAS_ANYWHERE Two __high2##two(Two a) { return {a.y, a.y}; }                                           \
+  __CNUAS_ANYWHERE Two __lows2##two(Two a, Two b) { return {a.x, b.x}; }                                    \
+  __CNUAS_ANYWHERE Two __highs2##two(Two a, Two b) { return {a.y, b.y}; }                                   \
+  __CNUAS_ANYWHERE short __##one##_as_short(One a) { return static_cast<short>(a.__x); }                    \
+  __CNUAS_ANYWHERE One __short_as_##one(short a) { return One::from_bits(a); }                              \
   __CNUAS_ANYWHERE One __float2##one(float a) { return a; }                                                 \
   __CNUAS_ANYWHERE One __float2##one##_rn(float a) { return a; }                                            \
   __CNUAS_ANYWHERE One __int2##one##_rn(int a) { return a; }                                                \
