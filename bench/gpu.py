@@ -32,7 +32,9 @@ def measure() -> Iterator[Figure]:
                  statistics.geometric_mean(ours[name] / peer[name] for name in KERNELS), "x", "<=", 3,
                  ", ".join(f"{name} {ours[name] * 1e3:.2f}/{peer[name] * 1e3:.2f} ms" for name in KERNELS))
     gigaflops = 2 * 2048**3 / 1e9
-    direct = gigaflops / peer["sgemm"]
-    yield Figure("cublasSgemm at 2048", gigaflops / ours["sgemm"], "GFLOP/s", ">=", 0.9 * direct,
-                 f"0.9 x OpenBLAS at {direct:.1f} GFLOP/s")
+    # The name carries the kernels that OpenBLAS chose, which OPENBLAS_CORETYPE can make slow ones for both.
+    [product] = (name for name in ours if name.startswith("sgemm/"))
+    direct = gigaflops / peer[product]
+    yield Figure("cublasSgemm at 2048", gigaflops / ours[product], "GFLOP/s", ">=", 0.9 * direct,
+                 f"0.9 x OpenBLAS ({product.partition('/')[2]} kernels) at {direct:.1f} GFLOP/s")
     yield Figure("launch and synchronise, in process", ours["launch"] * 1e6, "us", "<=", 20)

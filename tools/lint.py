@@ -90,7 +90,7 @@ def main() -> int:
 
     files = project_files(arguments.paths)
     guest_c = [name for name in files if name.startswith("guest/") and name.endswith((".c", ".h"))]
-    cpp = [name for name in files if name.endswith((".cc", ".h")) and name not in guest_c]
+    cpp = [name for name in files if name.endswith((".cc", ".h", ".cu")) and name not in guest_c]
     python = [name for name in files if name.endswith(".py")]
     shell = [name for name in files if name.endswith(".sh") or name in SCRIPTS_WITHOUT_SUFFIX]
     if arguments.format:

@@ -140,15 +140,14 @@ int main(int, char** arguments) {
   const float one = 1, zero = 0;
   cublasHandle_t blas;
   cublasCreate(&blas);
-  race(
-      "sgemm", 5,
-      [&] {
-        cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, side, side, side, &one, on_x, side, on_y, side, &zero,
-                    on_out, side);
-      },
-      [&] {
-        cblas_sgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, side, side, side, 1, x.data(), side, y.data(),
-                    side, 0, out.data(), side);
-      });
+  race((std::string("sgemm/") + openblas_get_corename()).c_str(), 5,
+       [&] {
+         cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, side, side, side, &one, on_x, side, on_y, side, &zero,
+                     on_out, side);
+       },
+       [&] {
+         cblas_sgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, side, side, side, 1, x.data(), side, y.data(),
+                     side, 0, out.data(), side);
+       });
   require_same(on_out, out);
 }
