@@ -11,7 +11,7 @@ void add_guest_commands(std::vector<Command>& commands);
 // For a lab that has just come up. Returns when its guests take commands, or ends the lab and throws.
 void boot_guests(const lab::LabDirectory& directory, bool temporary);
 
-// Gives the program's exit status, or dies of the signal that it died of.
+// Gives the program's exit status, or dies of the signal that it died of. If it fails, says why first.
 int exec_in_guest(const std::string& blade, const std::filesystem::path& agent_socket,
                   const std::vector<std::string>& command);
 

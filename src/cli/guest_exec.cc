@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "cli/guest_commands.h"
 #include "lab/blade_environment.h"
+#include "lab/client.h"
 #include "os/process.h"
 #include "os/unix_socket.h"
 
@@ -171,8 +172,18 @@ int exec_in_guest(const std::string& blade, const std::filesystem::path& agent_s
   for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
   }
+  const auto directory = lab::LabDirectory::from_environment();
+  const std::uint64_t before = lab::last_why_id(directory);
   const std::optional<int> status = Session(agent_socket, command).run();
   if (!status) throw Failure("blade {0} stopped under the program; see `cnuas blade console {0}`", blade);
+  const char* wanted = std::getenv("CNUAS_WHY");
+  if (*status != 0 && (wanted == nullptr || std::string_view(wanted) != "0")) {
+    try {
+      write_all(STDERR_FILENO, lab::explain_failure_since(directory, blade, before));
+    } catch (const Failure& gone) {
+      fmt::print(stderr, "cnuas: {}\n", gone.what());  // the program's status matters more
+    }
+  }
   if (WIFSIGNALED(*status)) die_of(WTERMSIG(*status));
   return os::shell_status(*status);
 }

@@ -36,7 +36,7 @@ Option option_for(const Parameter& parameter) {
   if (parameter.kind == Parameter::Kind::kBoolean) return {"--" + name, parameter.help, Option::Kind::kFlag};
   return {.names = "--" + name,
           .help = parameter.help,
-          .value_name = parameter.kind == Parameter::Kind::kInteger ? "N" : "TEXT"};
+          .value_name = parameter.kind == Parameter::Kind::kText ? "TEXT" : "N"};
 }
 
 int run_operation(const lab::Operation& operation, const Arguments& arguments) {
@@ -47,6 +47,7 @@ int run_operation(const lab::Operation& operation, const Arguments& arguments) {
     switch (parameter.kind) {
       case Parameter::Kind::kText: given[parameter.name] = *arguments.text(name); break;
       case Parameter::Kind::kInteger: given[parameter.name] = *arguments.integer(name, 0, UINT32_MAX); break;
+      case Parameter::Kind::kNumber: given[parameter.name] = *arguments.number(name, 0, UINT32_MAX); break;
       case Parameter::Kind::kBoolean: given[parameter.name] = true; break;
     }
   }
@@ -92,11 +93,16 @@ std::string render_plan(const json& plan) {
       adapters.push_back(std::move(adapter));
     }
   }
+  const auto table = [&](const char* name, const std::vector<std::string>& members) {
+    return plan[name].empty() ? "" : lab::render_rows(plan[name], members) + "\n";
+  };
   return fmt::format(
       "{}\n{}\n{}The lab has {}.\n",
       lab::render_rows(adapters, {"blade", "device", "link_layer", "mtu", "mac", "switch", "port"}),
       lab::render_rows(plan["switches"], {"switch", "ports", "console_port", "port_mode"}),
-      plan["links"].empty() ? "" : lab::render_rows(plan["links"], {"from", "to"}) + "\n",
+      table("links", {"from", "to"}) +
+          table("dcb", {"at", "rate", "queue_kib", "pfc", "ets", "ecn", "dcqcn"}) +
+          table("faults", {"blade", "device", "options"}),
       lab::summarise(plan));
 }
 

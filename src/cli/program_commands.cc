@@ -15,6 +15,7 @@
 #include "lab/blade_environment.h"
 #include "lab/client.h"
 #include "os/process.h"
+#include "rdma/host/protocol.h"
 
 namespace cnuas::cli {
 namespace {
@@ -26,7 +27,13 @@ int exec_on_blade(const Arguments& arguments) {
   const std::vector<std::string>& command = arguments.list("COMMAND");
   const std::string blade = *arguments.text("BLADE");
   const LabDirectory directory = LabDirectory::from_environment();
-  if (const auto agent = lab::enter_blade(directory, blade)) return exec_in_guest(blade, *agent, command);
+  const std::optional<std::string> agent = lab::enter_blade(directory, blade);
+  if (arguments.has("--trace")) {
+    if (agent)
+      throw InputError("{0} is a guest, which --trace cannot see into; try `cnuas capture {0}`", blade);
+    setenv(rdma::host::kTraceVariable, "1", 1);
+  }
+  if (agent) return exec_in_guest(blade, *agent, command);
   lab::move_to_blade(directory, blade);
   if (const auto reason = lab::why_shim_cannot_reach(command.front())) {
     fmt::print(stderr,
@@ -109,7 +116,9 @@ void add_program_commands(std::vector<Command>& commands) {
   const Option command{"COMMAND", "A program and its arguments, after --", Option::Kind::kCommand};
   commands.push_back({"exec",
                       "Run a program on a blade",
-                      {{.names = "BLADE", .help = "A blade's name, such as a0", .required = true}, command},
+                      {{.names = "BLADE", .help = "A blade's name, such as a0", .required = true},
+                       {"--trace", "Log its verbs and completions on standard error", Option::Kind::kFlag},
+                       command},
                       exec_on_blade});
   commands.push_back({"run", "Run a command beside a private lab that lasts as long as it does",
                       lab_options_and({command}), run_in_private_lab});

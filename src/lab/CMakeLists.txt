@@ -1,7 +1,7 @@
 # Lab files and plans. Nothing here runs a device.
 cnuas_library(plan
-  SOURCES fat_tree.cc ibnetdiscover.cc lab_file.cc manage_plan.cc plan.cc plan_builder.cc
-  USES cnuas_base cnuas_wire
+  SOURCES fat_tree.cc ibnetdiscover.cc lab_file.cc manage_plan.cc plan.cc plan_builder.cc setting_tables.cc
+  USES cnuas_base cnuas_fault cnuas_wire
   TESTS ibnetdiscover_test.cc lab_file_test.cc)
 
 cnuas_library(lab
@@ -15,9 +15,13 @@ cnuas_library(lab
     client.cc
     daemon.cc
     descriptions.cc
+    diagnosis.cc
+    fault_operations.cc
+    faults.cc
     gpu_operations.cc
     guest.cc
     guest_operations.cc
+    journal.cc
     lab.cc
     lab_directory.cc
     log.cc
@@ -32,9 +36,11 @@ cnuas_library(lab
     subnet_claim.cc
     subnet_operations.cc
     subnets.cc
+    why_operations.cc
   USES cnuas_plan cnuas_os cnuas_capture cnuas_function cnuas_host cnuas_switch nlohmann_json::nlohmann_json)
 # These only build reports, where optimising nlohmann-json costs much compile time and gains little.
 set_source_files_properties(client.cc descriptions.cc gpu_operations.cc guest_operations.cc nic_operations.cc operations.cc service.cc subnet_operations.cc
+  diagnosis.cc fault_operations.cc why_operations.cc
   PROPERTIES COMPILE_OPTIONS -Og)
 target_link_libraries(cnuas_lab PUBLIC cnuas_shelf)
 set_source_files_properties(shelf_operations.cc PROPERTIES COMPILE_OPTIONS -Og)

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "lab/blade_environment.h"
+#include "lab/explanations.h"
 #include "lab/service.h"
 #include "os/line_server.h"
 #include "os/process.h"
@@ -81,6 +82,15 @@ std::uint64_t adapter_to_capture(const LabDirectory& directory, const std::strin
   json arguments{{"blade", blade}};
   if (device) arguments["device"] = *device;
   return call(directory, "capture", arguments)["adapter"];
+}
+
+std::uint64_t last_why_id(const LabDirectory& directory) {
+  return call(directory, "why", {{"last", 0}})["last_id"];
+}
+
+std::string explain_failure_since(const LabDirectory& directory, const std::string& blade, std::uint64_t id) {
+  return explain_failed_program(
+      call(directory, "why", {{"blade", blade}, {"since", id}, {"last", kMostLastWords}})["entries"]);
 }
 
 StartedDaemon start_daemon(const LabDirectory& directory, const std::vector<std::string>& arguments) {

@@ -21,6 +21,11 @@ std::optional<std::string> enter_blade(const LabDirectory& directory, const std:
 std::uint64_t adapter_to_capture(const LabDirectory& directory, const std::string& blade,
                                  const std::optional<std::string>& device);
 
+// For a program on a guest, which has no shim to ask: the id of the newest entry of `cnuas why`, and the text
+// that explains the blade's entries after it.
+std::uint64_t last_why_id(const LabDirectory& directory);
+std::string explain_failure_since(const LabDirectory& directory, const std::string& blade, std::uint64_t id);
+
 struct StartedDaemon {
   int exit_status = 0;  // if it is not 0, the daemon has said why and has gone
   pid_t pid = 0;

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "lab/blade_environment.h"
 #include "lab/capture.h"
+#include "lab/faults.h"
 #include "lab/log.h"
 #include "lab/service.h"
 #include "os/line_server.h"
@@ -118,6 +119,7 @@ void run_daemon(DaemonOptions options) {
   }
 
   Timer announce(loop.scheduler(), [&] {
+    lab.faults().add_planned();  // only now, or they could keep the first sweep from ending
     if (options.parent) {
       detach(directory);
       send(options.parent.get(), "+", 1, 0);

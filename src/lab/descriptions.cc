@@ -5,6 +5,8 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "rdma/switch/management.h"
+
 namespace cnuas::lab {
 namespace {
 
@@ -22,6 +24,19 @@ json describe_planned_adapter(const LabPlan& plan, const BladePlan& blade, std::
           {"guid", fmt::format("{:#018x}", rdma::eui64_of(mac))},
           {"switch", plan.switches[adapter.cabled_to.device].name},
           {"port", adapter.cabled_to.port}};
+}
+
+// Each switch whose ports differ from the defaults, and then each port that has settings of its own.
+json describe_planned_dcb(const LabPlan& plan) {
+  json all = json::array();
+  const auto add = [&](const std::string& place, const rdma::Dcb& dcb) {
+    all.emplace_back(rdma::describe_dcb(dcb))["at"] = place;
+  };
+  for (const rdma::SwitchConfig& device : plan.switches) {
+    if (device.dcb != rdma::Dcb{}) add(device.name, device.dcb);
+    for (const auto& [port, dcb] : device.port_dcb) add(fmt::format("{}:{}", device.name, port), dcb);
+  }
+  return all;
 }
 
 std::string count_of(std::size_t count, std::string_view one, std::string_view many) {
@@ -52,6 +67,22 @@ json describe_links(const LabPlan& plan) {
   return links;
 }
 
+json describe_fault(const std::string& blade, std::size_t adapter, const rdma::FaultSpec& spec) {
+  json settings = json::object();
+  for (const auto& [setting, text] : spec.given)
+    settings[std::string(setting->name)] =
+        setting->kind == rdma::SettingKind::kText ? json(text) : json::parse(text);
+  return {{"blade", blade},
+          {"device", name_of_adapter(adapter)},
+          {"options", spec.options()},
+          {"settings", settings}};
+}
+
+Parameter::Kind parameter_kind_of(rdma::SettingKind kind) {
+  using enum Parameter::Kind;
+  return std::array{kText, kInteger, kNumber, kBoolean}.at(static_cast<std::size_t>(kind));
+}
+
 json describe_plan(const LabPlan& plan) {
   json description{{"network", name_of(plan.network)}, {"links", describe_links(plan)}};
   for (const BladePlan& blade : plan.blades) {
@@ -71,6 +102,10 @@ json describe_plan(const LabPlan& plan) {
          {"console_port", device.console_port ? json(*device.console_port) : json()},
          {"port_mode", rdma::kPortModeNames[static_cast<std::size_t>(device.mode)]}});
   }
+  description["dcb"] = describe_planned_dcb(plan);
+  description["faults"] = json::array();
+  for (const FaultPlan& fault : plan.faults)
+    description["faults"].push_back(describe_fault(fault.blade, fault.adapter, fault.spec));
   return description;
 }
 

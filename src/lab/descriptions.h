@@ -5,6 +5,7 @@
 #include <string>
 
 #include "lab/lab.h"
+#include "lab/service.h"
 
 namespace cnuas::lab {
 
@@ -12,7 +13,10 @@ namespace cnuas::lab {
 nlohmann::json describe_adapter(Lab& lab, const Blade& blade, std::size_t index);
 nlohmann::json describe_links(const LabPlan& plan);
 
+nlohmann::json describe_fault(const std::string& blade, std::size_t adapter, const rdma::FaultSpec& spec);
 nlohmann::json describe_plan(const LabPlan& plan);
+Parameter::Kind parameter_kind_of(rdma::SettingKind kind);
+
 // "16 blades on 2 switches", from a status or from the description of a plan.
 std::string summarise(const nlohmann::json& lab);
 

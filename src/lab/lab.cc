@@ -3,6 +3,8 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "lab/faults.h"
+#include "lab/journal.h"
 #include "lab/log.h"
 #include "lab/management.h"
 #include "rdma/host/rdma_cm_device.h"
@@ -25,6 +27,8 @@ Lab::Lab(os::EventLoop& loop, LabPlan plan, LabDirectory directory)
       switch_sockets_(plan_.switches.size()) {
   build_switches();
   build_blades();
+  faults_ = std::make_unique<Faults>(*this);
+  journal_ = std::make_unique<Journal>(*this);
   subnets_.emplace(loop.scheduler(), plan_, switches_, adapters_);
   build_guests();
   build_connection_managers();
@@ -143,6 +147,7 @@ void Lab::enter(Blade& blade) {
   rdma::host::add_rdma_cm_device(*kernel, *blade.connection_manager);
   if (blade.network) blade.network->open_door(directory_.blade(name), directory_.hosts_file());
   accelerators_.listen(*blade.plan, directory_.blade(name));
+  journal_->listen_on(blade);
   blade.kernel = std::move(kernel);
   log_line(fmt::format("blade {} is in use", name));
 }

@@ -33,6 +33,19 @@ struct Blade {
   BladePower* power = nullptr;                      // null unless the lab is managed
 };
 
+// One of a blade's adapters.
+struct AdapterRef {
+  const Blade* blade = nullptr;
+  std::size_t index = 0;
+
+  rdma::Nic& nic() const { return *blade->adapters[index]; }
+  const std::string& name() const { return nic().config().description; }  // "a0 rxe0"
+  auto operator<=>(const AdapterRef&) const = default;
+};
+
+class Faults;
+class Journal;
+
 class Lab {
  public:
   // The directory must have been claimed, and stay so.
@@ -49,6 +62,8 @@ class Lab {
   std::deque<rdma::Nic>& adapters() { return adapters_; }
   std::vector<Blade>& blades() { return blades_; }
   Subnets& subnets() { return *subnets_; }
+  Faults& faults() { return *faults_; }
+  Journal& journal() { return *journal_; }
   Accelerators& accelerators() { return accelerators_; }
   // Throws Failure unless the lab is managed.
   Management& management();
@@ -83,6 +98,8 @@ class Lab {
   std::vector<Blade> blades_;
   std::vector<std::unique_ptr<rdma::SwitchSockets>> switch_sockets_;
   std::unique_ptr<Management> management_;
+  std::unique_ptr<Faults> faults_;
+  std::unique_ptr<Journal> journal_;
 };
 
 }  // namespace cnuas::lab

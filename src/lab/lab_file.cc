@@ -9,6 +9,7 @@
 #include "base/text_file.h"
 #include "lab/fat_tree.h"
 #include "lab/plan_builder.h"
+#include "lab/setting_tables.h"
 
 namespace cnuas::lab {
 namespace {
@@ -226,9 +227,10 @@ void check_version(const TomlValue& lab) {
 LabPlan parse_plan(std::string_view text, const LabOptions& options) {
   const TomlValue lab = parse_toml(text, options.file.value_or("the reference lab"));
   check_version(lab);
-  AdapterSettings settings = read_settings(
-      lab, {"version", "network", "subnet_manager", "rack", "switch", "blade", "link", "fat_tree", "manage"},
-      {});
+  AdapterSettings settings = read_settings(lab,
+                                           {"version", "network", "subnet_manager", "rack", "switch", "blade",
+                                            "link", "fat_tree", "manage", "dcb", "fault"},
+                                           {});
   settings.link_layer = options.link_layer.value_or(settings.link_layer);
   settings.mode = options.mode.value_or(settings.mode);
   settings.guest.kernel = options.kernel.value_or(settings.guest.kernel);
@@ -244,6 +246,8 @@ LabPlan parse_plan(std::string_view text, const LabOptions& options) {
   if (plan.blades.empty()) lab.refuse("the lab has no blades; add a [[rack]], a [[blade]] or a [fat_tree]");
   plan.network = options.network.value_or(static_cast<Network>(lab.choice_or("network", 0, kNetworkNames)));
   plan.subnet_manager = lab.boolean_or("subnet_manager", true) && !options.no_subnet_manager;
+  read_dcb(lab.table_or_empty("dcb"), plan);
+  read_faults(lab.list_or_empty("fault"), plan);
   if (!options.blades.empty()) keep_only_blades(plan, options.blades);
   for (const auto& [name, mode] : options.blade_modes)
     plan.blades[index_of_blade(plan, name)].settings.mode = mode;

@@ -36,6 +36,7 @@ json describe_qp(const rdma::QpReport& qp, rdma::LinkLayer link_layer) {
     description["peer_qp"] = attributes.dest_qp_num;
     description["mtu"] = 128 << attributes.path_mtu;
   }
+  if (qp.dcqcn_bits_per_second != 0) description["dcqcn_bits_per_second"] = qp.dcqcn_bits_per_second;
   return description;
 }
 

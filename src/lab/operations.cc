@@ -90,9 +90,7 @@ std::string render_status(const json& result) {
 }
 
 std::size_t chosen_adapter(const Blade& blade, const json& arguments) {
-  std::vector<std::string> names;
-  while (names.size() < blade.adapters.size()) names.push_back(name_of_adapter(names.size()));
-  return index_of_name("device", arguments.value("device", names.front()), {names.begin(), names.end()});
+  return index_of_adapter(*blade.plan, arguments.value("device", name_of_adapter(0)));
 }
 
 json address(Lab& lab, const json& arguments) {
@@ -141,10 +139,9 @@ Operation from_switch_command(const rdma::SwitchCommand& command) {
                           },
                       .render = command.render};
   for (const rdma::SwitchParameter& parameter : command.parameters) {
-    operation.parameters.push_back(
-        {std::string(parameter.name), std::string(parameter.help),
-         parameter.kind == rdma::SwitchParameter::Kind::kText ? Kind::kText : Kind::kInteger,
-         parameter.required ? Use::kRequired : Use::kNamed});
+    operation.parameters.push_back({std::string(parameter.name), std::string(parameter.help),
+                                    parameter_kind_of(parameter.kind),
+                                    parameter.required ? Use::kRequired : Use::kNamed});
   }
   return operation;
 }

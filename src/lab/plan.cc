@@ -50,6 +50,12 @@ std::size_t index_of_blade(const LabPlan& plan, std::string_view name) {
   return index_of_name("blade", name, names_of(plan.blades));
 }
 
+std::size_t index_of_adapter(const BladePlan& blade, std::string_view name) {
+  std::vector<std::string> names;
+  while (names.size() < blade.adapters.size()) names.push_back(name_of_adapter(names.size()));
+  return index_of_name("device", name, {names.begin(), names.end()});
+}
+
 std::size_t index_of_switch(const LabPlan& plan, std::string_view name) {
   return index_of_name("switch", name, names_of(plan.switches));
 }
@@ -59,6 +65,7 @@ void keep_only_blades(LabPlan& plan, const std::vector<std::string>& names) {
   for (const std::string& name : names) index_of_name("blade", name, known);
   const std::set<std::string> kept(names.begin(), names.end());
   std::erase_if(plan.blades, [&](const BladePlan& blade) { return !kept.contains(blade.name); });
+  std::erase_if(plan.faults, [&](const FaultPlan& fault) { return !kept.contains(fault.blade); });
 }
 
 std::vector<std::string> warnings_about(const LabPlan& plan) {

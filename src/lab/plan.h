@@ -10,6 +10,7 @@
 
 #include "gpu/rack/protocol.h"
 #include "lab/manage_plan.h"
+#include "rdma/fault/fault_spec.h"
 #include "rdma/nic/config.h"
 #include "rdma/switch/switch.h"
 
@@ -21,6 +22,8 @@ inline constexpr std::size_t kMaxAdaptersPerRack = 252;  // the switch also need
 inline constexpr std::size_t kMaxAdaptersPerBlade = 32;
 inline constexpr std::size_t kMaxAdapters = 16384;
 inline constexpr std::size_t kMaxSwitches = 2048;
+inline constexpr std::size_t kMaxFaults = 4096;
+inline constexpr std::size_t kMaxFaultsPerAdapter = 16;
 
 // Whose IP stack a blade's programs use: the machine's, or one of the blade's own on its emulated adapters.
 enum class Network { kLoopback, kNamespace };
@@ -105,6 +108,12 @@ struct LinkPlan {
   SwitchPort from, to;
 };
 
+struct FaultPlan {
+  std::string blade;
+  std::size_t adapter = 0;
+  rdma::FaultSpec spec;
+};
+
 struct LabPlan {
   Network network = Network::kLoopback;
   bool subnet_manager = true;                // the integrated one, for InfiniBand
@@ -112,6 +121,7 @@ struct LabPlan {
   std::vector<BladePlan> blades;
   std::vector<LinkPlan> links;
   ManagePlan manage;
+  std::vector<FaultPlan> faults;
 };
 
 rdma::MacAddress mac_of_adapter(std::uint16_t position);
@@ -123,6 +133,7 @@ std::string name_of_adapter(std::size_t index);
 std::size_t index_of_name(std::string_view kind, std::string_view name,
                           const std::vector<std::string_view>& names);
 std::size_t index_of_blade(const LabPlan& plan, std::string_view name);
+std::size_t index_of_adapter(const BladePlan& blade, std::string_view name);
 std::size_t index_of_switch(const LabPlan& plan, std::string_view name);
 
 // Leaves the other blades' ports empty. No address changes.

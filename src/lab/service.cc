@@ -31,6 +31,7 @@ void check_kind(const Parameter& parameter, const json& value) {
   switch (parameter.kind) {
     case Parameter::Kind::kText: return expect(value.is_string(), "text");
     case Parameter::Kind::kInteger: return expect(value.is_number_integer(), "a whole number");
+    case Parameter::Kind::kNumber: return expect(value.is_number(), "a number");
     case Parameter::Kind::kBoolean: return expect(value.is_boolean(), "true or false");
   }
 }
@@ -65,6 +66,8 @@ const std::vector<Operation>& operations() {
     add_lab_operations(all);
     add_guest_operations(all);
     add_nic_operations(all);
+    add_why_operations(all);
+    add_fault_operations(all);
     add_switch_operations(all);
     add_subnet_operations(all);
     add_shelf_operations(all);

@@ -15,7 +15,7 @@ namespace cnuas::lab {
 class Lab;
 
 struct Parameter {
-  enum class Kind { kText, kInteger, kBoolean };
+  enum class Kind { kText, kInteger, kNumber, kBoolean };
   // On a command line the last is --NAME, and the others are positional.
   enum class Use { kRequired, kOptional, kNamed };
 
@@ -43,11 +43,13 @@ const std::vector<Operation>& operations();
 // Each subject's file adds its own.
 void add_gpu_operations(std::vector<Operation>& all);
 void add_lab_operations(std::vector<Operation>& all);
+void add_fault_operations(std::vector<Operation>& all);
 void add_guest_operations(std::vector<Operation>& all);
 void add_nic_operations(std::vector<Operation>& all);
 void add_shelf_operations(std::vector<Operation>& all);
 void add_subnet_operations(std::vector<Operation>& all);
 void add_switch_operations(std::vector<Operation>& all);
+void add_why_operations(std::vector<Operation>& all);
 
 // Gives the reply to one line from the control socket, whatever it holds.
 std::string serve_request(Lab& lab, std::string_view request);

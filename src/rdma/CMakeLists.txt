@@ -1,6 +1,7 @@
 add_subdirectory(fabric)
 add_subdirectory(wire)
 add_subdirectory(nic)
+add_subdirectory(fault)
 add_subdirectory(host)
 add_subdirectory(function)
 add_subdirectory(capture)

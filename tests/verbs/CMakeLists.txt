@@ -1,5 +1,10 @@
-# Runs on a blade, so pytest starts it (test_verbs.py) and CTest does not.
-add_executable(verbs_check endpoint.cc faults_test.cc verbs_test.cc)
-target_link_libraries(verbs_check PRIVATE GTest::gtest_main ibverbs)
-target_compile_options(verbs_check PRIVATE -O0)
-set_target_properties(verbs_check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+# These run on a blade, so pytest starts them (test_verbs.py, test_why.py) and CTest does not.
+cnuas_library(verbs_endpoint SOURCES endpoint.cc USES ibverbs)
+add_executable(verbs_check faults_test.cc verbs_test.cc)
+target_link_libraries(verbs_check PRIVATE cnuas_verbs_endpoint GTest::gtest_main)
+add_executable(verbs_mistakes mistakes_main.cc)
+target_link_libraries(verbs_mistakes PRIVATE cnuas_verbs_endpoint)
+foreach(target cnuas_verbs_endpoint verbs_check verbs_mistakes)
+  target_compile_options(${target} PRIVATE -O0)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endforeach()

@@ -94,7 +94,7 @@ ibv_ah_attr Endpoint::route_to(const Address& other) const {
           .port_num = 1};
 }
 
-int Endpoint::connect(const Address& other) {
+int Endpoint::connect(const Address& other, const Change& change, ibv_qp_state last) {
   peer = other;
   ibv_qp_attr attributes{.path_mtu = IBV_MTU_1024,
                          .qkey = kQKey,
@@ -110,7 +110,9 @@ int Endpoint::connect(const Address& other) {
                          .timeout = 13,
                          .retry_cnt = 7,
                          .rnr_retry = 7};
+  if (change) change(attributes);
   const auto move_to = [&](ibv_qp_state state, int datagram, int reliable) {
+    if (state > last) return 0;
     attributes.qp_state = state;
     return ibv_modify_qp(qp, &attributes, IBV_QP_STATE | (options.type == IBV_QPT_UD ? datagram : reliable));
   };

@@ -4,6 +4,7 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -47,7 +48,8 @@ struct Endpoint {
   Address address() const;
   ibv_ah_attr route_to(const Address& other) const;
   // Gives the error of the first ibv_modify_qp that fails.
-  int connect(const Address& other);
+  using Change = std::function<void(ibv_qp_attr&)>;
+  int connect(const Address& other, const Change& change = {}, ibv_qp_state last = IBV_QPS_RTS);
 
   ibv_sge buffer(std::size_t offset, std::uint32_t length) const;
   // Both give the error of the post. `flags` are flipped from IBV_SEND_SIGNALED alone.

@@ -93,10 +93,9 @@ void Identifier::give_up_resolving() {
   query_.reset();
   state_ = State::kBound;
   Interface& asked = interface_ != nullptr ? *interface_ : manager_.first_interface();
-  asked.nic.record_mishap(
-      0, fmt::format(
-             "rdma_cm found no adapter with the address {}; is it a blade's, and are the links to it up?",
-             peer_.host.text()));
+  asked.nic.record({.cause = Cause::kNoAnswer,
+                    .what = fmt::format("rdma_cm found no adapter with the address {}", peer_.host.text()),
+                    .sought = peer_.host});
   report({.kind = EventKind::kAddressError, .status = -ETIMEDOUT});
 }
 

@@ -177,12 +177,13 @@ bool Manager::offer(Interface& interface, Request& request, bool may_wait) {
     reason = RejectReason::kConsumerDefined;
   }
   if (reason == RejectReason::kInvalidServiceId && may_yet_listen && may_wait) return false;
-  interface.nic.record_mishap(
-      0, fmt::format("rejected an rdma_cm request for {} port {}: {}", port_space_of(request.service_id),
-                     request.service_id & 0xFFFF,
-                     reason == RejectReason::kInvalidServiceId
-                         ? "nobody listens there"
-                         : "its listener has another address, family or queue pair type"));
+  interface.nic.record(
+      {.cause = Cause::kConnectionRefused,
+       .what = fmt::format("rejected an rdma_cm request for {} port {}: {}",
+                           port_space_of(request.service_id), request.service_id & 0xFFFF,
+                           reason == RejectReason::kInvalidServiceId
+                               ? "nobody listens there"
+                               : "its listener has another address, family or queue pair type")});
   request.conversation->reject(reason, {});
   // Asking again would get the same answer, so there is nothing to remember.
   request.conversation->ignore();

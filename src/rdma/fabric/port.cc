@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "rdma/fabric/dcb.h"
+
 namespace cnuas::rdma {
 
 Port::Port(Scheduler& scheduler, Receiver receiver)
@@ -33,6 +35,22 @@ void Port::set_enabled(bool enabled) {
   update_link();
 }
 
+void Port::set_cut(bool cut) {
+  cut_ = cut;
+  update_link();
+}
+
+void Port::advertise(const Dcb* dcb) {
+  dcb_ = dcb;
+  if (peer_ != nullptr) peer_->dcb_observers_.notify();
+}
+
+std::uint64_t Port::bits_per_second() const {
+  const std::uint64_t own = dcb_ != nullptr ? dcb_->bits_per_second : 0;
+  const std::uint64_t peers = peer_dcb() != nullptr ? peer_dcb()->bits_per_second : 0;
+  return own == 0 || peers == 0 ? own + peers : std::min(own, peers);
+}
+
 void Port::withhold_credits(bool withheld) {
   if (std::exchange(withholding_, withheld) && !withheld && peer_ != nullptr)
     peer_->credit_observers_.notify();
@@ -41,7 +59,7 @@ void Port::withhold_credits(bool withheld) {
 // Both ends change before either is told, so that an observer may send at once.
 void Port::update_link() {
   Port* peer = peer_;
-  const bool up = peer != nullptr && enabled_ && peer->enabled_;
+  const bool up = peer != nullptr && enabled_ && peer->enabled_ && !cut_ && !peer->cut_;
   if (std::exchange(link_up_, up) == up) return;
   if (peer != nullptr) peer->link_up_ = up;
   link_observers_.notify(up);
@@ -53,10 +71,26 @@ void Port::update_link() {
 
 bool Port::send(Frame frame) {
   if (!link_up_) return false;
-  taps_.notify(Direction::kSent, frame.bytes());
-  peer_->taps_.notify(Direction::kReceived, frame.bytes());
-  peer_->accept(std::move(frame));
+  if (!taps_.empty()) taps_.notify(Direction::kSent, frame.bytes());
+  if (detour_) {
+    detour_(Direction::kSent, std::move(frame));
+  } else {
+    peer_->arrive(std::move(frame));
+  }
   return true;
+}
+
+void Port::arrive(Frame&& frame) {
+  if (detour_) return detour_(Direction::kReceived, std::move(frame));
+  if (!taps_.empty()) taps_.notify(Direction::kReceived, frame.bytes());
+  accept(std::move(frame));
+}
+
+void Port::resume(Direction direction, Frame frame) {
+  if (!link_up_) return;
+  if (direction == Direction::kSent) return peer_->arrive(std::move(frame));
+  taps_.notify(Direction::kReceived, frame.bytes());
+  accept(std::move(frame));
 }
 
 void Port::loop_back(Frame frame) {
@@ -64,7 +98,7 @@ void Port::loop_back(Frame frame) {
   accept(std::move(frame));
 }
 
-void Port::accept(Frame frame) {
+void Port::accept(Frame&& frame) {
   arrived_.push_back(std::move(frame));
   delivery_.arm_at_once();
 }

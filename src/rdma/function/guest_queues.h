@@ -47,6 +47,7 @@ class GuestCompletionQueue final : public CompletionSink {
   void resize(DriverMemory& memory, const cnuas_ring_spec& spec, std::uint32_t max_depth);
 
   bool push(const ibv_wc& completion) override { return completions_.push(completion); }
+  std::uint32_t waiting() const override { return completions_.waiting(); }
   Arming take_arming() override { return std::max(ring_.take_arming(), std::exchange(carried_over_, {})); }
 
  private:

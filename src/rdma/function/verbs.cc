@@ -28,6 +28,23 @@ std::uint32_t keep(std::map<std::uint32_t, std::unique_ptr<Object>>& objects,
 
 }  // namespace
 
+const char* verb_of(std::uint32_t opcode) {
+  switch (opcode) {
+    case CNUAS_CMD_ALLOC_PD: return "ibv_alloc_pd";
+    case CNUAS_CMD_REGISTER_MR: return "ibv_reg_mr";
+    case CNUAS_CMD_ALLOC_MW: return "ibv_alloc_mw";
+    case CNUAS_CMD_CREATE_CQ: return "ibv_create_cq";
+    case CNUAS_CMD_RESIZE_CQ: return "ibv_resize_cq";
+    case CNUAS_CMD_CREATE_SRQ: return "ibv_create_srq";
+    case CNUAS_CMD_CREATE_AH: return "ibv_create_ah";
+    case CNUAS_CMD_CREATE_QP: return "ibv_create_qp";
+    case CNUAS_CMD_MODIFY_QP: return "ibv_modify_qp";
+    case CNUAS_CMD_QUERY_QP: return "ibv_query_qp";
+    case CNUAS_CMD_ATTACH_GROUP: return "ibv_attach_mcast";
+    default: return nullptr;
+  }
+}
+
 Verbs::Verbs(Scheduler& scheduler, Nic& nic, pci::Bus& bus, DriverMemory& memory,
              const cnuas_ring_spec& async_events, const cnuas_ring_spec& completion_events)
     : scheduler_(scheduler),
@@ -56,6 +73,7 @@ EventHandler Verbs::reporter(cnuas_event_subject subject, const std::uint32_t& n
 }
 
 void Verbs::execute(cnuas_command& command) {
+  if (const char* verb = verb_of(command.opcode)) nic_.admit_verb(verb);
   std::uint32_t& number = command.number;
   switch (command.opcode) {
     case CNUAS_CMD_ALLOC_PD: pds_.insert(number = nic_.allocate_pd()); break;
@@ -188,6 +206,7 @@ std::uint32_t Verbs::create_qp(const cnuas_qp_spec& spec) {
                       .receive_queue = qp->receives ? &qp->receives->requests : nullptr,
                       .srq = spec.srq,
                       .on_event = reporter(CNUAS_EVENT_QP, qp->number),
+                      .send_depth = spec.send_ring.depth,
                       .management_number = manages ? std::optional<std::uint32_t>(spec.type) : std::nullopt});
   return keep(qps_, std::move(qp));
 }

@@ -9,6 +9,10 @@
 
 namespace cnuas::rdma::function {
 
+// The verb behind a command, or null. Those that destroy have none, because a kernel cannot cope with their
+// failure.
+const char* verb_of(std::uint32_t opcode);
+
 // The adapter serves this guest alone, so its numbers are the guest's too.
 class Verbs {
  public:

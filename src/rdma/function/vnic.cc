@@ -89,8 +89,9 @@ class Vnic final : public pci::Function {
         execute(command);
       } catch (const VerbError& refusal) {
         status = refusal.code();
-        nic_.record_mishap(
-            0, fmt::format("refused the driver's command {}: {}", command.opcode, refusal.what()));
+        const char* verb = verb_of(command.opcode);
+        nic_.record_refusal(verb != nullptr ? verb : fmt::format("the driver's command {}", command.opcode),
+                            refusal, 0);
       }
       command.status = CNUAS_CMD_PENDING;
       bus_.memory().write(slot, bytes_of(command));

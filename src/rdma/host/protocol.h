@@ -19,6 +19,9 @@ namespace cnuas::rdma::host {
 //   hosts        every blade of the lab: "ADDRESS NAME" lines
 inline constexpr char kBladeRootVariable[] = "CNUAS_BLADE_ROOT";
 inline constexpr char kKernelSocket[] = "kernel.sock";
+// A SOCK_STREAM socket beside it, which gives whoever connects the text that explains its failures.
+inline constexpr char kWhySocket[] = "why.sock";
+inline constexpr char kTraceVariable[] = "CNUAS_TRACE";
 
 inline constexpr std::uint32_t kProtocolVersion = 1;
 inline constexpr std::size_t kMaxMessageSize = 1 << 16;

@@ -81,8 +81,7 @@ class RdmaCmFile final : public DeviceFile {
     try {
       serve(call);
     } catch (const VerbError& refusal) {
-      log_.record_mishap(
-          0, fmt::format("refused an rdma_cm command from process {}: {}", call.caller(), refusal.what()));
+      log_.record_refusal("an rdma_cm call", refusal, call.caller());
       throw;
     }
   }

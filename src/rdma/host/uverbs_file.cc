@@ -4,6 +4,8 @@
 
 #include <bit>
 
+#include "rdma/host/verb_names.h"
+
 namespace cnuas::rdma::host {
 namespace {
 
@@ -67,24 +69,36 @@ void UverbsFile::handle(SystemCall& call) {
     case Call::kWrite:
       // A command must not overtake the work that was posted before it, so it takes its turn behind that.
       if (doorbells_.signalled != 0) answer_doorbells();
-      command_turn_.emplace(loop_.scheduler(), [this, &call] { finish_on_error(call, [&] { run(call); }); });
+      command_turn_.emplace(loop_.scheduler(),
+                            [this, &call] { finish_on_error(call, [&] { run(call, true); }); });
       return command_turn_->arm_at_once();
     case Call::kShareMemory: return share_memory(call);
     default: return call.finish(-EINVAL);
   }
 }
 
-void UverbsFile::run(SystemCall& call) {
+void UverbsFile::run(SystemCall& call, bool is_first_attempt) {
+  std::string_view verb = kUnknownVerb;
   try {
-    dispatch(UverbsCommand(call));
+    const UverbsCommand command(call);
+    verb = verb_of(command.number());
+    // The adapter admits posts itself, as most never come this way.
+    if (is_first_attempt && command.number() != IB_USER_VERBS_CMD_POST_SEND) nic_.admit_verb(verb);
+    dispatch(command);
     call.finish(std::ssize(call.body()));
   } catch (const VerbError& error) {
-    nic_.record_mishap(0, fmt::format("refused a command from process {}: {}", call.caller(), error.what()));
+    nic_.record_refusal(verb, error, call.caller());
     throw;
   } catch (const Unresolved& peer) {
-    resolution_ = nic_.port().neighbours().resolve(peer.gid, [this, &call, peer](Neighbours::Answer mac) {
-      if (mac) return finish_on_error(call, [&] { run(call); });
-      nic_.record_mishap(0, fmt::format("no adapter answered for GID {}", peer.gid.text()));
+    resolution_ = nic_.port().neighbours().resolve(peer.gid, [this, &call, peer,
+                                                              verb](Neighbours::Answer mac) {
+      if (mac) return finish_on_error(call, [&] { run(call, false); });
+      nic_.record({.kind = Mishap::Kind::kVerb,
+                   .cause = Cause::kNoAnswer,
+                   .what = fmt::format("{} failed: no adapter answered for GID {}", verb, peer.gid.text()),
+                   .status = ETIMEDOUT,
+                   .process = call.caller(),
+                   .sought = peer.gid});
       call.finish(-ETIMEDOUT);
     });
   }

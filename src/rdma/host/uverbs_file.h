@@ -69,7 +69,7 @@ class UverbsFile final : public DeviceFile {
     Gid gid;
   };
 
-  void run(SystemCall& call);
+  void run(SystemCall& call, bool is_first_attempt);
   void dispatch(Command command);
   void share_memory(SystemCall& call);
   void answer_doorbells();

@@ -88,7 +88,8 @@ void UverbsFile::create_qp(Command command) {
                       .receive_queue = qp->receives ? &qp->receives->ring : nullptr,
                       .srq = qp->receives ? 0 : srqs_.at(request.srq_handle).number,
                       .on_event = event_handler_for(qp->cookie),
-                      .owner = command.call().caller()});
+                      .owner = command.call().caller(),
+                      .send_depth = capacity.max_send_wr});
 
   const ib_uverbs_ex_create_qp_resp response{
       .base = {qps_.adopt(std::move(qp)), number, capacity.max_send_wr, capacity.max_recv_wr,
@@ -113,8 +114,9 @@ void UverbsFile::post_send(Command command) {
   Qp& qp = qps_.at(request.qp_handle);
   if (const ibv_qp_state state = nic_.query_qp(qp.number).qp_state; state < IBV_QPS_RTS) {
     qp.sends.ring.clear();
-    throw VerbError(EINVAL, "queue pair {:#x} is in {}; move it to RTS before posting a send", qp.number,
-                    name_of(state));
+    throw VerbError(EINVAL, {Cause::kWrongState,
+                             fmt::format("queue pair {:#x} is in {}; move it to RTS before posting a send",
+                                         qp.number, name_of(state))});
   }
   nic_.ring_doorbell(qp.number);
 }

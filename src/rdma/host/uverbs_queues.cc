@@ -57,7 +57,7 @@ void UverbsFile::create_cq(Command command) {
   const auto notify = [&made] {
     if (made.channel) made.channel->post({made.cookie});
   };
-  cq->number = nic_.create_cq({&cq->queue.ring, notify, event_handler_for(cq->cookie)});
+  cq->number = nic_.create_cq({&cq->queue.ring, notify, event_handler_for(cq->cookie), channel != nullptr});
 
   const ib_uverbs_ex_create_cq_resp response{.base = {cqs_.adopt(std::move(cq)), made.queue.ring.depth()},
                                              .response_length = command.room_for(sizeof response)};

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "rdma/wire/congestion.h"
+
 namespace cnuas::rdma {
 namespace {
 
 constexpr std::size_t kMishapsKept = 64;
+constexpr std::size_t kDestroyedQpsKept = 64;
 constexpr Duration kFirstWatchInterval = std::chrono::microseconds(50);
 constexpr Duration kLastWatchInterval = std::chrono::milliseconds(20);
 
@@ -34,8 +37,13 @@ Adapter::Adapter(Scheduler& clock, NicConfig configuration)
       qps("queue pair", config.limits.max_qp, first_qp_number(config.mac)),
       transmit_(scheduler, [this] { transmit_slice(); }),
       watch_(scheduler, [this] { tend_watched(); }),
-      settings_subscription_(port.settings_observers().add([this] { refresh_routes(); })),
-      credit_subscription_(port.cable().credit_observers().add([this] { transmit_.arm_at_once(); })) {}
+      settings_subscription_(port.settings_observers().add([this] {
+        refresh_routes();
+        follow_link_settings();
+      })),
+      credit_subscription_(port.cable().credit_observers().add([this] { transmit_.arm_at_once(); })),
+      resume_subscription_(port.resume_observers().add([this] { transmit_.arm_at_once(); })),
+      dcb_subscription_(port.cable().dcb_observers().add([this] { follow_link_settings(); })) {}
 
 void Adapter::receive(const Packet& packet, Bytes frame) {
   const std::optional<Grh>& grh = packet.route.grh;
@@ -52,11 +60,15 @@ void Adapter::receive(const Packet& packet, Bytes frame) {
 
 void Adapter::deliver(std::uint32_t number, const Packet& packet, Bytes frame) {
   QueuePair* qp = unsettled_ != nullptr && unsettled_->number() == number ? unsettled_ : qps.find(number);
-  if (qp == nullptr) return count(NicCounter::kDropUnknownQp);
+  if (qp == nullptr) return turn_away(qp, packet, NicCounter::kDropUnknownQp);
 
   const bool for_requester = is_response(traits_of(packet.bth.opcode).kind);
   if (qp != unsettled_ || for_requester != unsettled_is_requester_) end_of_batch();
-  if (const std::optional<NicCounter> refusal = qp->admit(packet)) return count(*refusal);
+  if (const std::optional<NicCounter> refusal = qp->admit(packet)) return turn_away(qp, packet, *refusal);
+  const Route& route = packet.route;
+  if (route.link_layer == LinkLayer::kEthernet &&
+      (route.grh->traffic_class & kEcnMask) == kCongestionExperienced)
+    qp->answer_congestion_mark(packet);
 
   unsettled_ = qp;
   unsettled_is_requester_ = for_requester;
@@ -65,6 +77,29 @@ void Adapter::deliver(std::uint32_t number, const Packet& packet, Bytes frame) {
   } else {
     qp->responder().receive(packet, frame);
   }
+}
+
+// A reliable sender finds out for itself that its packets are lost, but nothing tells the others.
+void Adapter::turn_away(QueuePair* qp, const Packet& packet, NicCounter reason) {
+  if (qp != nullptr && packet.bth.opcode == kCongestionNotification && qp->take_cnp(packet)) return;
+  count(reason);
+  const Transport transport = packet.bth.opcode.transport();
+  if (transport != Transport::kUd && transport != Transport::kUc) return;
+  if (qp != nullptr) return qp->note_silent_drop(reason, packet);
+  if (std::exchange(last_unknown_qp_, packet.bth.destination_qp) == packet.bth.destination_qp) return;
+  record({.kind = Mishap::Kind::kDrop,
+          .cause = Cause::kWrongQpNumber,
+          .what = fmt::format("dropped {} from {} for queue pair {:#x}, which does not exist",
+                              name_of(packet.bth.opcode), sender_of(packet), packet.bth.destination_qp)});
+}
+
+void Adapter::follow_link_settings() {
+  const Dcb* link = config.link_layer == LinkLayer::kEthernet ? port.cable().peer_dcb() : nullptr;
+  if (link == nullptr ? !pacer_ : pacer_ && *link == pacer_->link()) return;
+  pacer_.reset();
+  if (link != nullptr) pacer_ = std::make_unique<Pacer>(*this, ready_, *link);
+  for (const auto& [number, qp] : qps) qp->restart_congestion_control();
+  transmit_.arm_at_once();
 }
 
 void Adapter::end_of_batch() {
@@ -85,6 +120,7 @@ void Adapter::schedule(QueuePair& qp) {
 void Adapter::transmit_slice() {
   // Turns that send nothing cost time too.
   constexpr int kMaxTurns = 256;
+  if (pacer_) return transmit_.arm_at(pacer_->transmit());
   if (config.link_layer == LinkLayer::kInfiniBand && !port.cable().has_credits()) return;
   burst.begin_slice();
   for (int turn = 0; turn < kMaxTurns && !ready_.empty() && !burst.slice_is_full(); ++turn) {
@@ -124,9 +160,20 @@ void Adapter::refresh_routes() {
   for (const auto& [number, qp] : qps) qp->refresh_route();
 }
 
-void Adapter::record_mishap(std::uint32_t qp, std::string what) {
+void Adapter::record(Mishap mishap) {
+  mishap.when = scheduler.now();
+  if (const QueuePair* qp = mishap.qp != 0 ? qps.find(mishap.qp) : nullptr) mishap.process = qp->spec().owner;
   if (mishaps.size() == kMishapsKept) mishaps.pop_front();
-  mishaps.push_back({scheduler.now(), qp, std::move(what)});
+  mishap_observers.notify(mishaps.emplace_back(std::move(mishap)));
+}
+
+// A program that hangs is usually killed before anybody asks why, and one that fails takes its peer down.
+void Adapter::remember_destroyed(const QueuePair& qp) {
+  std::vector<Mishap> hangs;
+  qp.find_hangs(hangs);
+  for (Mishap& hang : hangs) record(std::move(hang));
+  if (destroyed_qps.size() == kDestroyedQpsKept) destroyed_qps.pop_back();
+  destroyed_qps.emplace_front(qp.report()).destroyed = true;
 }
 
 }  // namespace cnuas::rdma

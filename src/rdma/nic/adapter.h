@@ -6,6 +6,7 @@
 #include <set>
 
 #include "rdma/nic/burst.h"
+#include "rdma/nic/pacer.h"
 #include "rdma/nic/queue_pair.h"
 #include "rdma/nic/shared_queues.h"
 
@@ -36,7 +37,11 @@ struct Adapter final : NicPort::Demultiplexer {
   void watch(const QueuePair& qp);
 
   void count(NicCounter counter) { port.counters().add(counter); }
-  void record_mishap(std::uint32_t qp, std::string what);
+  void record(Mishap mishap);
+  void remember_destroyed(const QueuePair& qp);
+
+  // The link's settings, if it has a rate or PFC.
+  const Dcb* paced_link() const { return pacer_ ? &pacer_->link() : nullptr; }
 
   Scheduler& scheduler;
   const NicConfig config;
@@ -53,9 +58,14 @@ struct Adapter final : NicPort::Demultiplexer {
   Numbered<QueuePair> qps;
   std::map<Gid, std::set<std::uint32_t>> groups;
   std::deque<Mishap> mishaps;
+  Observers<const Mishap&> mishap_observers;
+  std::deque<QpReport> destroyed_qps;  // the latest first
+  std::function<void(std::string_view)> verb_gate;
 
  private:
   void deliver(std::uint32_t number, const Packet& packet, Bytes frame);
+  void turn_away(QueuePair* qp, const Packet& packet, NicCounter reason);
+  void follow_link_settings();
   void transmit_slice();
   void tend_watched();
   void refresh_routes();
@@ -63,12 +73,16 @@ struct Adapter final : NicPort::Demultiplexer {
   QueuePair* unsettled_ = nullptr;
   bool unsettled_is_requester_ = false;
   std::deque<std::uint32_t> ready_;
+  std::unique_ptr<Pacer> pacer_;
   Timer transmit_;
+  std::uint32_t last_unknown_qp_ = 0;
   std::set<std::uint32_t> watched_;
   Duration watch_interval_{};
   Timer watch_;
   Subscription settings_subscription_;
   Subscription credit_subscription_;
+  Subscription resume_subscription_;
+  Subscription dcb_subscription_;
 };
 
 }  // namespace cnuas::rdma

@@ -5,7 +5,7 @@ namespace cnuas::rdma {
 MutableBytes Burst::add(const Packet& packet, const Route& route, std::size_t payload_size) {
   OpenFrame open = emit_headers(packet, payload_size);
   pending_.push_back({std::move(open.frame), &route, packet.bth.psn});
-  ++packets_;
+  --packets_left_;
   bytes_ += payload_size;
   return open.payload;
 }

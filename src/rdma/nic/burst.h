@@ -15,8 +15,14 @@ class Burst {
   explicit Burst(NicPort& port) : port_(port) {}
 
   // A slice is what the adapter sends before the rest of the lab gets a turn.
-  void begin_slice() { packets_ = bytes_ = 0; }
-  bool slice_is_full() const { return packets_ >= kSlicePackets || bytes_ >= kSliceBytes; }
+  // It is small enough that frames are still in the processor's cache when the receiver copies them out.
+  static constexpr std::size_t kSliceBytes = 128 << 10;
+  static constexpr std::size_t kSlicePackets = 128;
+  void begin_slice(std::size_t max_packets = kSlicePackets) {
+    packets_left_ = max_packets;
+    bytes_ = 0;
+  }
+  bool slice_is_full() const { return packets_left_ == 0 || bytes_ >= kSliceBytes; }
 
   // Gives the place for the payload. `route` equals the packet's, and must stay valid until send().
   MutableBytes add(const Packet& packet, const Route& route, std::size_t payload_size);
@@ -29,10 +35,6 @@ class Burst {
   std::optional<Psn> send();
 
  private:
-  // Small enough that frames are still in the processor's cache when the receiver copies them out.
-  static constexpr std::size_t kSliceBytes = 128 << 10;
-  static constexpr std::size_t kSlicePackets = 128;
-
   struct Pending {
     Frame frame;
     const Route* route = nullptr;
@@ -43,7 +45,7 @@ class Burst {
   NicPort& port_;
   DmaQueue dma_{DmaQueue::Direction::kFromMemory};
   std::vector<Pending> pending_;
-  std::size_t packets_ = 0;
+  std::size_t packets_left_ = 0;
   std::size_t bytes_ = 0;
 };
 

@@ -24,9 +24,16 @@ enum class NicCounter : std::uint8_t {
   kRnrNaksReceived,
   kFailedCompletions,
   kFlushedCompletions,
+
+  // Congestion control.
+  kPausesReceived,
+  kMarksReceived,
+  kCnpsSent,
+  kCnpsReceived,
   // Every counter from here on is a reason for dropping a frame.
   kDropLinkDown,
   kDropPortNotActive,
+  kDropPaused,
   kDropMalformed,
   kDropBadIcrc,
   kDropBadVcrc,

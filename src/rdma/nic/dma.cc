@@ -29,9 +29,8 @@ void DmaQueue::add(const Grant& grant, Bytes local, std::uint64_t tag) {
   }
 }
 
-std::optional<std::string> DmaQueue::add(const MemoryKeys& keys, Access owner,
-                                         std::span<const ibv_sge> buffers, std::uint64_t offset, Bytes local,
-                                         std::uint64_t tag) {
+std::optional<Reason> DmaQueue::add(const MemoryKeys& keys, Access owner, std::span<const ibv_sge> buffers,
+                                    std::uint64_t offset, Bytes local, std::uint64_t tag) {
   for (auto buffer = buffers.begin(); !local.empty(); ++buffer) {
     if (offset >= buffer->length) {
       offset -= buffer->length;
@@ -41,7 +40,7 @@ std::optional<std::string> DmaQueue::add(const MemoryKeys& keys, Access owner,
     owner.address = buffer->addr + offset;
     owner.length = std::min(buffer->length - offset, local.size());
     const Grant grant = keys.check(owner);
-    if (!grant) return explain_refusal(owner, grant);
+    if (!grant) return keys.explain(owner, grant);
     add(grant, local.first(owner.length), tag);
     local = local.subspan(owner.length);
     offset = 0;

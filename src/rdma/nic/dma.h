@@ -19,8 +19,8 @@ class DmaQueue {
 
   // The same for the part of a work request's buffers that starts `offset` bytes in; they must be long
   // enough. `owner` gives the protection domain and rights. Gives the reason if a key refuses.
-  std::optional<std::string> add(const MemoryKeys& keys, Access owner, std::span<const ibv_sge> buffers,
-                                 std::uint64_t offset, Bytes local, std::uint64_t tag);
+  std::optional<Reason> add(const MemoryKeys& keys, Access owner, std::span<const ibv_sge> buffers,
+                            std::uint64_t offset, Bytes local, std::uint64_t tag);
 
   // Makes the copies, in order. If one faults it gives that one's tag, and none after it was made.
   std::optional<std::uint64_t> run();
@@ -38,7 +38,9 @@ class DmaQueue {
 };
 
 // Why a copy that the keys allowed can fail.
-inline constexpr char kFaultReason[] = "the registered memory is no longer mapped, or its process has ended";
+inline Reason memory_fault() {
+  return {Cause::kUnmappedMemory, "the registered memory is no longer mapped, or its process has ended"};
+}
 
 std::uint64_t total_length(std::span<const ibv_sge> buffers);
 

@@ -16,13 +16,20 @@ bool within(std::uint64_t address, std::uint64_t length, std::uint64_t start, st
   return address >= start && length <= size && address - start <= size - length;
 }
 
+constexpr char kLacksAccess[] = "it lacks the access flag";
+constexpr char kOutOfRange[] = "they lie outside its range";
+
 Grant refuse(const char* reason) { return {.refusal = reason}; }
 
 }  // namespace
 
-std::string explain_refusal(const Access& access, const Grant& grant) {
-  return fmt::format("key {:#x} does not cover {} bytes at {:#x}: {}", access.key, access.length,
-                     access.address, grant.refusal);
+const char* name_of_right(std::uint32_t right) {
+  switch (right) {
+    case IBV_ACCESS_LOCAL_WRITE: return "IBV_ACCESS_LOCAL_WRITE";
+    case IBV_ACCESS_REMOTE_READ: return "IBV_ACCESS_REMOTE_READ";
+    case IBV_ACCESS_REMOTE_ATOMIC: return "IBV_ACCESS_REMOTE_ATOMIC";
+    default: return "IBV_ACCESS_REMOTE_WRITE";
+  }
 }
 
 std::uint32_t MemoryKeys::add(Entry entry) {
@@ -129,11 +136,24 @@ Grant MemoryKeys::check(const Access& access) const {
     grant.region = window->region;
     grant.offset += window->region_offset;
   }
-  if ((access.rights & ~entry->rights) != 0) return refuse("it lacks the access flag for this operation");
+  if ((access.rights & ~entry->rights) != 0) return refuse(kLacksAccess);
   if (!within(access.address, access.length, entry->start, entry->length)) {
-    return refuse("they lie outside its range");
+    return refuse(kOutOfRange);
   }
   return grant;
+}
+
+Reason MemoryKeys::explain(const Access& access, const Grant& refused) const {
+  const std::string words = fmt::format("key {:#x} does not cover {} bytes at {:#x}: {}", access.key,
+                                        access.length, access.address, refused.refusal);
+  const Entry* entry = find(access.key);
+  if (refused.refusal == kOutOfRange)
+    return {Cause::kBadRange,
+            fmt::format("{}, which is {} bytes at {:#x}", words, entry->length, entry->start)};
+  if (refused.refusal == kLacksAccess)
+    return {Cause::kMissingAccess,
+            fmt::format("{} {}, having only {:#x}", words, name_of_right(access.rights), entry->rights)};
+  return {Cause::kBadKey, words};
 }
 
 const char* MemoryKeys::bind(const SendRequest::Binding& binding, std::uint32_t pd, std::uint32_t qp) {

@@ -38,7 +38,8 @@ struct Grant {
   explicit operator bool() const { return region != nullptr; }
 };
 
-std::string explain_refusal(const Access& access, const Grant& grant);
+// Of the four that an access can need.
+const char* name_of_right(std::uint32_t right);
 
 class MemoryKeys {
  public:
@@ -52,6 +53,8 @@ class MemoryKeys {
   std::uint32_t remove_window(std::uint32_t key);
 
   Grant check(const Access& access) const;
+  // For an access that check() has refused: why, with what the key does allow.
+  Reason explain(const Access& access, const Grant& refused) const;
 
   // These give the reason for refusing, or null.
   const char* bind(const SendRequest::Binding& binding, std::uint32_t pd, std::uint32_t qp);

@@ -25,6 +25,17 @@ void count_uses(Adapter& adapter, const QpSpec& qp, int change) {
   if (qp.receive_queue == nullptr) adapter.srqs.at(qp.srq).users += change;
 }
 
+Cause cause_of(const VerbError& refusal) {
+  if (refusal.cause() != Cause::kOther) return refusal.cause();
+  switch (refusal.code()) {
+    case EINVAL: return Cause::kBadArgument;
+    case ENOMEM: return Cause::kLimitReached;
+    case EBUSY: return Cause::kStillInUse;
+    case EOPNOTSUPP: return Cause::kUnsupported;
+    default: return Cause::kOther;
+  }
+}
+
 }  // namespace
 
 Nic::Nic(Scheduler& scheduler, NicConfig config)
@@ -128,6 +139,7 @@ void Nic::destroy_qp(std::uint32_t qp) {
   for (const auto& [group, members] : adapter_->groups) {
     if (members.contains(qp)) throw VerbError(EBUSY, "the queue pair is still attached to {}", group.text());
   }
+  adapter_->remember_destroyed(adapter_->qps.at(qp));
   count_uses(*adapter_, spec, -1);
   --adapter_->pds.at(spec.pd).users;
   adapter_->qps.erase(qp);
@@ -162,11 +174,15 @@ void Nic::ring_doorbell(std::uint32_t qp) {
 
 std::vector<QpReport> Nic::qps() const {
   std::vector<QpReport> reports;
-  for (const auto& [number, qp] : adapter_->qps) {
-    reports.push_back({number, qp->spec().type, qp->spec().owner, qp->query(), qp->requester().in_flight()});
-  }
+  for (const auto& [number, qp] : adapter_->qps) reports.push_back(qp->report());
   std::ranges::sort(reports, {}, &QpReport::number);
   return reports;
+}
+
+std::optional<QpReport> Nic::find_qp(std::uint32_t number) const {
+  if (const QueuePair* qp = adapter_->qps.find(number)) return qp->report();
+  const auto found = std::ranges::find(adapter_->destroyed_qps, number, &QpReport::number);
+  return found != adapter_->destroyed_qps.end() ? std::optional(*found) : std::nullopt;
 }
 
 ResourceCounts Nic::resource_counts() const {
@@ -177,6 +193,35 @@ ResourceCounts Nic::resource_counts() const {
 
 const std::deque<Mishap>& Nic::mishaps() const { return adapter_->mishaps; }
 
-void Nic::record_mishap(std::uint32_t qp, std::string what) { adapter_->record_mishap(qp, std::move(what)); }
+void Nic::record_mishap(std::uint32_t qp, std::string what) { record({.qp = qp, .what = std::move(what)}); }
+void Nic::record(Mishap mishap) { adapter_->record(std::move(mishap)); }
+Observers<const Mishap&>& Nic::mishap_observers() { return adapter_->mishap_observers; }
+
+void Nic::record_refusal(std::string_view verb, const VerbError& refusal, int process) {
+  record({.kind = Mishap::Kind::kVerb,
+          .cause = cause_of(refusal),
+          .what = fmt::format("{} was refused: {}", verb, refusal.what()),
+          .status = refusal.code(),
+          .process = process});
+}
+
+std::vector<Mishap> Nic::hangs() const {
+  std::vector<Mishap> found;
+  for (const auto& [number, qp] : adapter_->qps) qp->find_hangs(found);
+  return found;
+}
+
+void Nic::set_verb_gate(std::function<void(std::string_view)> gate) { adapter_->verb_gate = std::move(gate); }
+
+void Nic::admit_verb(std::string_view verb) const {
+  if (adapter_->verb_gate) adapter_->verb_gate(verb);
+}
+
+bool Nic::break_qp(std::uint32_t number, const std::string& reason) {
+  QueuePair& qp = adapter_->qps.at(number);
+  if (qp.state() == IBV_QPS_RESET || qp.state() == IBV_QPS_ERR || qp.spec().management_number) return false;
+  qp.fail({Cause::kInjectedFault, reason});
+  return true;
+}
 
 }  // namespace cnuas::rdma

@@ -32,6 +32,7 @@ struct CqSpec {
   CompletionSink* sink = nullptr;
   std::function<void()> on_completion;  // once per request_notification()
   EventHandler on_event;
+  bool has_channel = false;  // the program means to sleep on it, as far as the front end knows
 };
 
 struct SrqSpec {
@@ -50,7 +51,9 @@ struct QpSpec {
   ReceiveQueue* receive_queue = nullptr;  // if null, receives come from `srq`
   std::uint32_t srq = 0;
   EventHandler on_event;
-  int owner = 0;  // a process id, for reports only
+  // For reports only.
+  int owner = 0;  // a process id
+  std::uint32_t send_depth = 0;
   // 0 or 1, for a guest's QP0 or QP1. It is UD, and gets all management datagrams but those for the
   // adapter's own subnet and performance agents.
   std::optional<std::uint32_t> management_number;
@@ -62,13 +65,14 @@ struct QpReport {
   int owner = 0;
   ibv_qp_attr attributes{};
   std::size_t sends_in_flight = 0;
-};
-
-// A failed completion, an error event or a refused command, in words.
-struct Mishap {
-  Instant when;
-  std::uint32_t qp = 0;  // 0 if it concerns none
-  std::string what;
+  std::uint32_t first_send_psn = 0;  // as the program gave them, while `attributes` has the current ones
+  std::uint32_t first_receive_psn = 0;
+  std::uint16_t pkey = 0;
+  std::uint32_t receives_posted = 0;
+  bool shares_receives = false;
+  bool heard_from_peer = false;
+  bool destroyed = false;
+  std::uint64_t dcqcn_bits_per_second = 0;  // 0 unless a CNP has slowed it
 };
 
 struct ResourceCounts {
@@ -124,10 +128,26 @@ class Nic {
   void ring_doorbell(std::uint32_t qp);
 
   std::vector<QpReport> qps() const;
+  // Also finds the last few that were destroyed.
+  std::optional<QpReport> find_qp(std::uint32_t number) const;
   ResourceCounts resource_counts() const;
   // The most recent ones, oldest first.
   const std::deque<Mishap>& mishaps() const;
   void record_mishap(std::uint32_t qp, std::string what);
+  void record(Mishap mishap);
+  // `verb` is "ibv_reg_mr" or the like.
+  void record_refusal(std::string_view verb, const VerbError& refusal, int process);
+  // Told from inside the model, before a failure takes effect, so they may look but not command.
+  Observers<const Mishap&>& mishap_observers();
+  // What looks stuck now. A queue pair that is destroyed in such a state leaves a mishap.
+  std::vector<Mishap> hangs() const;
+
+  // For injected faults. Front ends call admit_verb() before each verb, and the adapter does so itself with
+  // "ibv_post_send" for each request. The gate refuses one by throwing VerbError.
+  void set_verb_gate(std::function<void(std::string_view verb)> gate);
+  void admit_verb(std::string_view verb) const;
+  // Raises IBV_EVENT_QP_FATAL and flushes it. False if it is in RESET or in error, or is QP0 or QP1.
+  bool break_qp(std::uint32_t qp, const std::string& reason);
 
  private:
   std::unique_ptr<Adapter> adapter_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rdma/nic/verb_error.h"
+#include "rdma/wire/congestion.h"
 
 namespace cnuas::rdma {
 namespace {
@@ -12,6 +13,8 @@ constexpr std::uint8_t kManagementLane = 15;
 constexpr std::uint8_t kDefaultHopLimit = 64;
 constexpr std::uint16_t kFirstDynamicPort = 0xC000;
 constexpr std::uint32_t kMaxFlowLabel = 0xF'FFFF;
+// Acknowledgements and plain Ethernet; queue pairs keep their requests to themselves while paused.
+constexpr std::size_t kMaxHeldFrames = 4096;
 
 PortSettings initial_settings(const NicConfig& config) {
   PortSettings settings{.active_mtu = config.mtu, .pkeys = {kDefaultPKey}};
@@ -42,11 +45,22 @@ bool is_for_agents(Bytes mad) {
 
 }  // namespace
 
+std::string sender_of(const Packet& packet) {
+  const Route& route = packet.route;
+  const std::string adapter = route.link_layer == LinkLayer::kEthernet
+                                  ? route.grh->source.text()
+                                  : fmt::format("LID {}", raw(route.lrh.source));
+  return traits_of(packet.bth.opcode).deth
+             ? fmt::format("queue pair {:#x} at {}", packet.deth.source_qp, adapter)
+             : adapter;
+}
+
 NicPort::NicPort(Scheduler& scheduler, const NicConfig& config, Demultiplexer& transport)
     : config_(config),
       transport_(transport),
       settings_(initial_settings(config)),
       cable_(scheduler, [this](std::vector<Frame>& frames) { receive(frames); }),
+      pauses_(scheduler, [this] { resume(); }),
       neighbours_(scheduler, config.mac, gids_, [this](Frame frame) { put_on_cable(std::move(frame)); }),
       link_subscription_(cable_.link_observers().add([this](bool up) { follow_link(up); })) {
   derive_gids();
@@ -64,6 +78,7 @@ void NicPort::derive_gids() {
 }
 
 void NicPort::follow_link(bool up) {
+  pauses_.end_all();
   PortSettings settings = settings_;
   const ibv_port_state trained = link_layer() == LinkLayer::kEthernet ? IBV_PORT_ACTIVE : IBV_PORT_INIT;
   settings.state = up ? trained : IBV_PORT_DOWN;
@@ -183,7 +198,23 @@ void NicPort::send(Frame frame, const Route& route) {
   }
 }
 
+bool NicPort::hold_if_paused(Frame& frame) {
+  if ((paused() & only(priority_of(frame.bytes()))) == 0) return false;
+  if (held_.size() < kMaxHeldFrames) {
+    held_.push_back(std::move(frame));
+  } else {
+    counters_.add(NicCounter::kDropPaused);
+  }
+  return true;
+}
+
+void NicPort::resume() {
+  for (Frame& frame : std::exchange(held_, {})) put_on_cable(std::move(frame));
+  resume_observers_.notify();
+}
+
 void NicPort::put_on_cable(Frame frame) {
+  if (paused() != 0 && hold_if_paused(frame)) return;
   const std::size_t size = frame.size();
   if (cable_.send(std::move(frame))) {
     counters_.add(NicCounter::kTxFrames);
@@ -240,6 +271,14 @@ bool NicPort::is_for_us(const Route& route) const {
 }
 
 void NicPort::receive_ethernet(Bytes frame) {
+  // The word to resume still counts when PFC has just been turned off.
+  const Dcb* link = cable_.peer_dcb();
+  if (const PrioritySet honoured = (link != nullptr ? link->pfc : 0) | paused()) {
+    if (const std::optional<PauseRequest> request = parse_pause(frame)) {
+      counters_.add(NicCounter::kPausesReceived);
+      return pauses_.obey(*request, honoured, cable_.bits_per_second());
+    }
+  }
   if (const auto message = guest_owns_addresses_ ? std::nullopt : parse_neighbour_message(frame)) {
     neighbours_.receive(*message);
   } else if (ethernet_observers_.empty()) {

@@ -8,6 +8,7 @@
 
 #include "base/observers.h"
 #include "rdma/fabric/port.h"
+#include "rdma/fabric/shaping.h"
 #include "rdma/nic/config.h"
 #include "rdma/nic/counters.h"
 #include "rdma/nic/neighbours.h"
@@ -24,6 +25,9 @@ struct ManagementPacket {
   std::uint16_t pkey_index = 0;
   std::array<std::uint8_t, 256> mad{};
 };
+
+// "127.42.0.1" or "LID 3", and for a datagram its queue pair too.
+std::string sender_of(const Packet& packet);
 
 class NicPort {
  public:
@@ -84,6 +88,10 @@ class NicPort {
   void send_ethernet(Frame frame);
   Observers<Bytes>& ethernet_observers() { return ethernet_observers_; }
 
+  // The priorities that the switch has paused. Frames of theirs that are sent all the same wait in the port.
+  PrioritySet paused() const { return pauses_.paused(); }
+  Observers<>& resume_observers() { return resume_observers_; }
+
   // Sends a sealed frame that was built for `route`: onto the cable, back to ourselves, or for multicast
   // both.
   void send(Frame frame, const Route& route);
@@ -96,6 +104,8 @@ class NicPort {
   bool is_for_us(const Route& route) const;
   bool owns(Lid lid) const;
   void put_on_cable(Frame frame);
+  bool hold_if_paused(Frame& frame);
+  void resume();
   void follow_link(bool up);
   void derive_gids();
 
@@ -106,11 +116,14 @@ class NicPort {
   std::vector<Gid> gids_;
   bool guest_owns_addresses_ = false;
   Port cable_;
+  Pauses pauses_;
+  std::vector<Frame> held_;
   Neighbours neighbours_;
   Packet arrived_;
   Psn management_psn_;
   Observers<ibv_event_type> event_observers_;
   Observers<> settings_observers_;
+  Observers<> resume_observers_;
   Observers<const ManagementPacket&> management_observers_;
   Observers<Bytes> ethernet_observers_;
   Subscription link_subscription_;

@@ -95,13 +95,15 @@ void check_transition(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to, std:
       return candidate.from == from && candidate.to == to;
     });
     if (found == std::end(kTransitions)) {
-      throw VerbError(EINVAL, "a queue pair cannot go from {} to {}", name_of(from), name_of(to));
+      throw VerbError(EINVAL, {Cause::kWrongState, fmt::format("a queue pair cannot go from {} to {}",
+                                                               name_of(from), name_of(to))});
     }
     rule = *found;
   }
   if (const std::uint32_t missing = rule.needed & attributes_of(type) & ~mask) {
-    throw VerbError(EINVAL, "going from {} to {} also needs {}", name_of(from), name_of(to),
-                    names_in(missing));
+    throw VerbError(EINVAL,
+                    {Cause::kMissingAttribute, fmt::format("going from {} to {} also needs {}", name_of(from),
+                                                           name_of(to), names_in(missing))});
   }
   if (const std::uint32_t extra =
           mask & ~(((rule.needed | rule.allowed) & attributes_of(type)) | IBV_QP_STATE)) {

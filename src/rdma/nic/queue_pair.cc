@@ -2,9 +2,14 @@
 
 #include "rdma/nic/adapter.h"
 #include "rdma/nic/qp_transitions.h"
+#include "rdma/wire/congestion.h"
 
 namespace cnuas::rdma {
 namespace {
+
+// Longer than seven retries take at the usual timeout, and than a busy host keeps a program waiting.
+constexpr Duration kHangTime = std::chrono::seconds(1);
+constexpr std::uint8_t kCnpTrafficClass = 48 << 2 | kEcnCapable;
 
 Transport transport_of(ibv_qp_type type) {
   switch (type) {
@@ -73,11 +78,16 @@ void QueuePair::check_values(const ibv_qp_attr& changes, std::uint32_t mask) con
 }
 
 void QueuePair::move_to(ibv_qp_state next, bool announce_drain) {
-  if (next == IBV_QPS_ERR) return enter_error();
+  if (next == IBV_QPS_ERR) {
+    if (state() != IBV_QPS_ERR) flush_needs_explaining_ = true;
+    return enter_error();
+  }
   attributes_.qp_state = next;
   if (next == IBV_QPS_RESET) {
     attributes_ = {};
-    heard_from_peer_ = lost_a_completion_ = false;
+    heard_from_peer_ = lost_a_completion_ = flush_needs_explaining_ = false;
+    drops_noted_ = 0;
+    dcqcn.reset();
     requester_.reset();
     responder_.reset();
   } else if (next == IBV_QPS_RTS) {
@@ -97,6 +107,35 @@ ibv_qp_attr QueuePair::query() const {
   return current;
 }
 
+QpReport QueuePair::report() const {
+  const ReceiveQueue& receives = srq_ != nullptr ? *srq_->spec.queue : *spec_.receive_queue;
+  return {.number = number_,
+          .type = spec_.type,
+          .owner = spec_.owner,
+          .attributes = query(),
+          .sends_in_flight = requester_.in_flight(),
+          .first_send_psn = Psn(attributes_.sq_psn).raw(),
+          .first_receive_psn = Psn(attributes_.rq_psn).raw(),
+          .pkey = pkey(),
+          .receives_posted = receives.waiting(),
+          .shares_receives = srq_ != nullptr,
+          .heard_from_peer = heard_from_peer_,
+          .dcqcn_bits_per_second = dcqcn ? static_cast<std::uint64_t>(dcqcn->bits_per_second()) : 0};
+}
+
+void QueuePair::find_hangs(std::vector<Mishap>& found) const {
+  if (spec_.management_number) return;
+  const Instant now = adapter_.scheduler.now();
+  const auto add = [&](std::optional<Reason> hang) {
+    if (hang)
+      found.push_back(
+          {Mishap::Kind::kHang, hang->cause, number_, std::move(hang->words), 0, spec_.owner, {}, now});
+  };
+  add(requester_.find_hang(now - kHangTime));
+  add(send_cq_.find_hang(number_, now - kHangTime));
+  if (&receive_cq_ != &send_cq_) add(receive_cq_.find_hang(number_, now - kHangTime));
+}
+
 void QueuePair::refresh_route() {
   if (attributes_.ah_attr.port_num == 0) return;  // not connected
   route_ = adapter_.port.route_to(attributes_.ah_attr, route_.roce.destination);
@@ -104,7 +143,76 @@ void QueuePair::refresh_route() {
     // Connections differ in their UDP port, the same in both directions, so that ECMP can spread them.
     route_.roce.udp_source_port = ibv_flow_label_to_udp_sport(number_ * attributes_.dest_qp_num % 0xF'FFFD);
   }
+  set_ecn_capability();
   outgoing_.route = route_;
+}
+
+void QueuePair::set_ecn_capability() {
+  if (!route_.grh || attributes_.ah_attr.port_num == 0) return;
+  const Dcb* link = adapter_.paced_link();
+  const std::uint8_t chosen = attributes_.ah_attr.grh.traffic_class;
+  route_.grh->traffic_class = link != nullptr && link->dcqcn ? (chosen & ~kEcnMask) | kEcnCapable : chosen;
+  outgoing_.route = route_;
+}
+
+void QueuePair::restart_congestion_control() {
+  dcqcn.reset();
+  set_ecn_capability();
+}
+
+unsigned QueuePair::priority() const {
+  return outgoing_.route.grh ? priority_of_class(outgoing_.route.grh->traffic_class) : 0;
+}
+
+void QueuePair::answer_congestion_mark(const Packet& packet) {
+  adapter_.count(NicCounter::kMarksReceived);
+  const Instant now = adapter_.scheduler.now();
+  if (transport_ == Transport::kUd || !traits_of(packet.bth.opcode).payload || now < next_cnp_) return;
+  next_cnp_ = now + cnp_interval(adapter_.port.cable().bits_per_second());
+  constexpr std::array<std::uint8_t, 16> kReserved{};
+  Packet cnp{.route = route_,
+             .bth = {.opcode = kCongestionNotification,
+                     .backward_congestion = true,
+                     .pkey = pkey(),
+                     .destination_qp = attributes_.dest_qp_num},
+             .payload = kReserved};
+  cnp.route.grh->traffic_class = kCnpTrafficClass;
+  adapter_.count(NicCounter::kCnpsSent);
+  adapter_.port.send(emit(cnp), cnp.route);
+}
+
+bool QueuePair::take_cnp(const Packet& packet) {
+  if (attributes_.ah_attr.port_num == 0 || !is_from_peer(packet.route)) return false;
+  adapter_.count(NicCounter::kCnpsReceived);
+  if (const Dcb* link = adapter_.paced_link(); link != nullptr && link->dcqcn) {
+    if (!dcqcn) dcqcn = std::make_unique<Dcqcn>(link->bits_per_second);
+    dcqcn->on_cnp(adapter_.scheduler.now());
+  }
+  return true;
+}
+
+void QueuePair::note_silent_drop(const Reason& reason) {
+  const std::uint64_t bit = std::uint64_t{1} << static_cast<int>(reason.cause);
+  if (spec_.management_number || (std::exchange(drops_noted_, drops_noted_ | bit) & bit) != 0) return;
+  adapter_.record({Mishap::Kind::kDrop, reason.cause, number_, reason.words});
+}
+
+void QueuePair::note_silent_drop(NicCounter counter, const Packet& packet) {
+  const auto note = [&](Cause cause, const std::string& detail) {
+    note_silent_drop({cause, fmt::format("dropped {} from {}: {}", name_of(packet.bth.opcode),
+                                         sender_of(packet), detail)});
+  };
+  if (counter == NicCounter::kDropBadQKey) {
+    note(Cause::kWrongQKey, fmt::format("its Q_Key is {:#x}, and the queue pair's is {:#x}", packet.deth.qkey,
+                                        attributes_.qkey));
+  } else if (counter == NicCounter::kDropBadPKey) {
+    note(Cause::kWrongPKey,
+         fmt::format("its P_Key is {:#x}, and the queue pair's is {:#x}", packet.bth.pkey, pkey()));
+  } else if (counter == NicCounter::kDropWrongTransport) {
+    note(Cause::kWrongQpType, "the queue pair is of another type");
+  } else if (state() < IBV_QPS_RTR) {
+    note(Cause::kPeerNotReady, fmt::format("the queue pair is still in {}", name_of(state())));
+  }
 }
 
 std::uint32_t QueuePair::mtu() const {
@@ -156,6 +264,19 @@ Access QueuePair::receive_access() const {
   return {.pd = srq_ != nullptr ? srq_->spec.pd : spec_.pd, .rights = IBV_ACCESS_LOCAL_WRITE};
 }
 
+// Flushed receives are part of every disconnection, but a flushed send is work that was lost.
+void QueuePair::complete_send(ibv_wc completion) {
+  if (std::exchange(flush_needs_explaining_, false)) {
+    adapter_.record(
+        {Mishap::Kind::kCompletion, Cause::kFlushed, number_,
+         fmt::format(
+             "request {:#x} was flushed: ibv_modify_qp or rdma_disconnect had moved the queue pair to ERR",
+             completion.wr_id),
+         completion.status});
+  }
+  complete(send_cq_, completion, false);
+}
+
 void QueuePair::complete(CompletionQueue& cq, ibv_wc& completion, bool solicited) {
   completion.qp_num = number_;
   if (completion.status != IBV_WC_SUCCESS) {
@@ -163,7 +284,8 @@ void QueuePair::complete(CompletionQueue& cq, ibv_wc& completion, bool solicited
     adapter_.count(flushed ? NicCounter::kFlushedCompletions : NicCounter::kFailedCompletions);
   }
   // The half that called is in the middle of its work, so the error waits for tend().
-  if (!cq.add(completion, solicited) && !std::exchange(lost_a_completion_, true)) adapter_.watch(*this);
+  if (!cq.add(completion, solicited, adapter_.scheduler.now()) && !std::exchange(lost_a_completion_, true))
+    adapter_.watch(*this);
 }
 
 void QueuePair::enter_error() {
@@ -179,12 +301,15 @@ void QueuePair::stop_sending() {
   requester_.flush();
 }
 
+void QueuePair::fail(const Reason& reason) {
+  adapter_.record({.cause = reason.cause, .qp = number_, .what = reason.words});
+  raise(IBV_EVENT_QP_FATAL);
+  enter_error();
+}
+
 bool QueuePair::tend() {
-  if (lost_a_completion_ && state() != IBV_QPS_ERR) {
-    adapter_.record_mishap(number_, "its completion queue overflowed; poll it sooner or make it larger");
-    raise(IBV_EVENT_QP_FATAL);
-    enter_error();
-  }
+  if (lost_a_completion_ && state() != IBV_QPS_ERR)
+    fail({Cause::kCqOverflow, "its completion queue overflowed"});
   // Posting a receive rings no doorbell, so only by looking can we flush those posted after the error.
   if (state() != IBV_QPS_ERR || srq_ != nullptr) return false;
   responder_.flush();

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "rdma/nic/dcqcn.h"
 #include "rdma/nic/requester.h"
 #include "rdma/nic/responder.h"
 #include "rdma/nic/shared_queues.h"
@@ -16,6 +17,8 @@ class QueuePair {
 
   void modify(const ibv_qp_attr& changes, std::uint32_t mask, const MacAddress& peer_mac);
   ibv_qp_attr query() const;
+  QpReport report() const;
+  void find_hangs(std::vector<Mishap>& found) const;
   void refresh_route();
 
   // Nothing if the packet may come in, else why not.
@@ -24,6 +27,17 @@ class QueuePair {
   void transmit();
   // Does what an error has left to do. True if it needs calling again.
   bool tend();
+  // For what is the fault of no request: records it, raises IBV_EVENT_QP_FATAL and flushes both queues.
+  void fail(const Reason& reason);
+  // For a loss that no completion will report. Each cause is recorded once.
+  void note_silent_drop(const Reason& reason);
+  void note_silent_drop(NicCounter counter, const Packet& packet);
+
+  // Congestion control, on Ethernet.
+  unsigned priority() const;  // of a UD queue pair, that of its last datagram
+  void answer_congestion_mark(const Packet& packet);
+  bool take_cnp(const Packet& packet);  // false if it is not from the peer
+  void restart_congestion_control();
 
   std::uint32_t number() const { return number_; }
   const QpSpec& spec() const { return spec_; }
@@ -47,7 +61,7 @@ class QueuePair {
   bool fetch_receive(ReceiveRequest& request);
   Access receive_access() const;
 
-  void complete_send(ibv_wc completion) { complete(send_cq_, completion, false); }
+  void complete_send(ibv_wc completion);
   void complete_receive(ibv_wc completion, bool solicited) { complete(receive_cq_, completion, solicited); }
   void raise(ibv_event_type event) const { spec_.on_event(event); }
 
@@ -56,11 +70,13 @@ class QueuePair {
   // After a failed send, an unreliable queue pair goes on receiving.
   void stop_sending();
 
-  bool scheduled = false;  // in the adapter's line for a turn
+  bool scheduled = false;        // in the adapter's line for a turn
+  std::unique_ptr<Dcqcn> dcqcn;  // from the first CNP on
 
  private:
   void complete(CompletionQueue& cq, ibv_wc& completion, bool solicited);
   void check_values(const ibv_qp_attr& changes, std::uint32_t mask) const;
+  void set_ecn_capability();
   void move_to(ibv_qp_state next, bool announce_drain);
   bool is_from_peer(const Route& arrival) const;
   std::uint16_t pkey() const;
@@ -78,6 +94,9 @@ class QueuePair {
   bool requester_goes_first_ = false;
   bool heard_from_peer_ = false;
   bool lost_a_completion_ = false;
+  bool flush_needs_explaining_ = false;
+  std::uint64_t drops_noted_ = 0;  // a bit for each Cause
+  Instant next_cnp_ = kAtOnce;
   Requester requester_;
   Responder responder_;
 };

@@ -91,6 +91,8 @@ class CompletionSink {
   virtual ~CompletionSink() = default;
   // False if there is no room.
   virtual bool push(const ibv_wc& completion) = 0;
+  // How many the program has not polled yet.
+  virtual std::uint32_t waiting() const = 0;
   // Asked after each push, for a queue that is armed through its memory rather than by a command.
   virtual Arming take_arming() { return Arming::kNo; }
 };

@@ -33,6 +33,8 @@ class Requester {
 
   Psn next_psn() const { return progress_.fresh_psn; }
   std::size_t in_flight() const { return works_.size(); }
+  // Why the queue will not move, if that is so or has been since before `long_ago`.
+  std::optional<Reason> find_hang(Instant long_ago) const;
 
  private:
   // Where the queue stands. The PSNs are in this order: unacknowledged <= send <= fresh <= unassigned.
@@ -52,10 +54,13 @@ class Requester {
     bool waiting_after_rnr = false;
     bool announce_drain = false;
     Instant ack_deadline = kNever;
+    Instant last_moved;          // or got work, having had none
+    std::uint32_t rnr_naks = 0;  // since then, or since the peer fell silent
   };
 
   bool fetch();
   void prepare(Work& work);
+  void pass_gate(Work& work);
   void check_buffers(Work& work);
   bool may_start(const Work& work) const;
   void carry_out_locally(Work& work);
@@ -70,14 +75,15 @@ class Requester {
   void back_off(std::uint8_t timer_code);
   void retry_once(NicCounter cause);
   void retry();
+  std::string describe_wait() const;
   void go_back();
   void restart_ack_timer();
   void on_timer();
-  void fail_at(Psn psn, ibv_wc_status status, std::string reason);
+  void fail_at(Psn psn, ibv_wc_status status, Reason reason);
   void retire();
   void complete(const SendRequest& request, ibv_wc_status status, std::uint32_t length);
 
-  static void fail(Work& work, ibv_wc_status status, std::string reason);
+  static void fail(Work& work, ibv_wc_status status, Reason reason);
 
   Adapter& adapter_;
   QueuePair& qp_;

@@ -59,6 +59,8 @@ void Requester::note_progress(Psn unacknowledged) {
   if (!moved) return;
   progress_.retries = progress_.rnr_retries = 0;
   progress_.recovering = false;
+  progress_.rnr_naks = 0;
+  progress_.last_moved = adapter_.scheduler.now();
   restart_ack_timer();
 }
 
@@ -74,8 +76,9 @@ void Requester::receive_data(const Packet& packet) {
   if (!work.awaits_response() || is_atomic != (work.kind == Work::Kind::kAtomic) || traits.last != last ||
       packet.payload.size() != size) {
     return fail(work, IBV_WC_BAD_RESP_ERR,
-                fmt::format("the peer answered with {} of {} bytes; do both ends have the same path MTU?",
-                            name_of(packet.bth.opcode), packet.payload.size()));
+                {Cause::kUnequalMtu,
+                 fmt::format("the peer answered with {} of {} bytes; do both ends have the same path MTU?",
+                             name_of(packet.bth.opcode), packet.payload.size())});
   }
 
   // The packet is gone by the time that the DMA runs, so the value waits in the request.
@@ -100,10 +103,12 @@ void Requester::receive_nak(const Packet& packet) {
   Work& work = works_[progress_.finished];
   switch (syndrome) {
     case Aeth::kNakSequence: return retry_once(NicCounter::kSequenceNaksReceived);
-    case Aeth::kNakInvalidRequest: return fail(work, IBV_WC_REM_INV_REQ_ERR, "the peer found it invalid");
+    case Aeth::kNakInvalidRequest:
+      return fail(work, IBV_WC_REM_INV_REQ_ERR, {Cause::kRefusedByPeer, "the peer found it invalid"});
     case Aeth::kNakRemoteAccess:
-      return fail(work, IBV_WC_REM_ACCESS_ERR, "the peer refused its rkey or range");
-    case Aeth::kNakRemoteOperational: return fail(work, IBV_WC_REM_OP_ERR, "the peer could not carry it out");
+      return fail(work, IBV_WC_REM_ACCESS_ERR, {Cause::kRefusedByPeer, "the peer refused its rkey or range"});
+    case Aeth::kNakRemoteOperational:
+      return fail(work, IBV_WC_REM_OP_ERR, {Cause::kRefusedByPeer, "the peer could not carry it out"});
     default: return adapter_.count(NicCounter::kDropMalformed);
   }
 }
@@ -113,9 +118,11 @@ void Requester::back_off(std::uint8_t timer_code) {
   if (progress_.waiting_after_rnr) return;
   const std::uint8_t allowed = qp_.attributes().rnr_retry;
   if (allowed != kUnlimitedRnrRetries && progress_.rnr_retries++ >= allowed) {
-    return fail(works_[progress_.finished], IBV_WC_RNR_RETRY_EXC_ERR,
-                fmt::format("the peer had no receive posted, after {} retries", allowed));
+    return fail(
+        works_[progress_.finished], IBV_WC_RNR_RETRY_EXC_ERR,
+        {Cause::kNoReceive, fmt::format("the peer had no receive posted, after {} retries", allowed)});
   }
+  ++progress_.rnr_naks;
   progress_.retries = 0;  // the peer is alive
   progress_.waiting_after_rnr = true;
   go_back();
@@ -129,17 +136,46 @@ void Requester::retry_once(NicCounter cause) {
   retry();
 }
 
+std::string Requester::describe_wait() const {
+  const Route& route = qp_.route();
+  const std::string peer = route.link_layer == LinkLayer::kEthernet
+                               ? route.grh->destination.text()
+                               : fmt::format("LID {}", raw(route.lrh.destination));
+  return fmt::format("queue pair {:#x} at {} did not acknowledge PSN {:#x}", qp_.attributes().dest_qp_num,
+                     peer, progress_.unacknowledged_psn.raw());
+}
+
+std::optional<Reason> Requester::find_hang(Instant long_ago) const {
+  const std::uint32_t depth = qp_.spec().send_depth;
+  if (depth != 0 && progress_.unreleased >= depth) {
+    return Reason{
+        Cause::kFullSendQueue,
+        fmt::format("all {} places in the send queue are held by requests that have finished unsignalled, "
+                    "so every post fails with ENOMEM and no completion will come",
+                    depth)};
+  }
+  if (!qp_.reliable() || progress_.finished == works_.size() || progress_.last_moved > long_ago)
+    return std::nullopt;
+  const Work& work = works_[progress_.finished];
+  const std::string wait = fmt::format(
+      "{} {:#x}, the oldest of {} outstanding, has waited {:.1f} s", name_of(work.kind), work.request.id,
+      works_.size(), std::chrono::duration<double>(adapter_.scheduler.now() - progress_.last_moved).count());
+  if (progress_.rnr_naks != 0) {
+    const bool endless = qp_.attributes().rnr_retry == kUnlimitedRnrRetries;
+    return Reason{endless ? Cause::kEndlessRnr : Cause::kNoReceive,
+                  fmt::format("{}: the peer has answered {} times that it has no receive{}", wait,
+                              progress_.rnr_naks, endless ? ", and an rnr_retry of 7 means for ever" : "")};
+  }
+  return Reason{Cause::kNoAnswer,
+                fmt::format("{}: {}{}", wait, describe_wait(),
+                            qp_.attributes().timeout == 0 ? ", and a timeout of 0 means for ever" : "")};
+}
+
 void Requester::retry() {
-  const ibv_qp_attr& attributes = qp_.attributes();
-  if (progress_.retries++ >= attributes.retry_cnt) {
-    const Route& route = qp_.route();
-    const std::string peer = route.link_layer == LinkLayer::kEthernet
-                                 ? route.grh->destination.text()
-                                 : fmt::format("LID {}", raw(route.lrh.destination));
-    return fail(
-        works_[progress_.finished], IBV_WC_RETRY_EXC_ERR,
-        fmt::format("queue pair {:#x} at {} did not acknowledge PSN {:#x}, after {} retries",
-                    attributes.dest_qp_num, peer, progress_.unacknowledged_psn.raw(), attributes.retry_cnt));
+  const std::uint8_t allowed = qp_.attributes().retry_cnt;
+  if (progress_.retries++ >= allowed) {
+    return fail(works_[progress_.finished], IBV_WC_RETRY_EXC_ERR,
+                {Cause::kNoAnswer, fmt::format("{}, after {} retries", describe_wait(), allowed)});
   }
   progress_.recovering = true;
   go_back();
@@ -168,26 +204,27 @@ void Requester::on_timer() {
   if (std::exchange(progress_.waiting_after_rnr, false)) return adapter_.schedule(qp_);
   if (progress_.ack_deadline > adapter_.scheduler.now()) return timer_.arm_at(progress_.ack_deadline);
   adapter_.count(NicCounter::kAckTimeouts);
+  progress_.rnr_naks = 0;
   retry();
   retire();
 }
 
 void Requester::settle() {
   if (const auto tag = adapter_.incoming.run()) {
-    fail_at(Psn(static_cast<std::uint32_t>(*tag)), IBV_WC_LOC_PROT_ERR, kFaultReason);
+    fail_at(Psn(static_cast<std::uint32_t>(*tag)), IBV_WC_LOC_PROT_ERR, memory_fault());
   }
   retire();
   if (progress_.cursor < works_.size()) adapter_.schedule(qp_);
 }
 
 // The first failure stands.
-void Requester::fail(Work& work, ibv_wc_status status, std::string reason) {
+void Requester::fail(Work& work, ibv_wc_status status, Reason reason) {
   if (work.failed()) return;
   work.status = status;
   work.failure = std::move(reason);
 }
 
-void Requester::fail_at(Psn psn, ibv_wc_status status, std::string reason) {
+void Requester::fail_at(Psn psn, ibv_wc_status status, Reason reason) {
   std::size_t index = 0;
   while (!works_[index].covers(psn)) ++index;
   fail(works_[index], status, std::move(reason));
@@ -203,8 +240,10 @@ void Requester::retire() {
   for (; works_.size() != 0; works_.pop_front(), --progress_.finished, --progress_.cursor) {
     const Work& work = works_[0];
     if (work.failed()) {
-      adapter_.record_mishap(qp_.number(),
-                             fmt::format("send {:#x} failed: {}", work.request.id, work.failure));
+      adapter_.record(
+          {Mishap::Kind::kCompletion, work.failure.cause, qp_.number(),
+           fmt::format("{} {:#x} failed: {}", name_of(work.kind), work.request.id, work.failure.words),
+           work.status});
       complete(work.request, work.status, 0);
       works_.pop_front();
       return qp_.reliable() ? qp_.enter_error() : qp_.stop_sending();

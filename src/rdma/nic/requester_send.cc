@@ -49,7 +49,7 @@ void Requester::transmit() {
       emit_next_packet(work);
     }
   }
-  if (const std::optional<Psn> faulted = burst.send()) fail_at(*faulted, IBV_WC_LOC_PROT_ERR, kFaultReason);
+  if (const std::optional<Psn> faulted = burst.send()) fail_at(*faulted, IBV_WC_LOC_PROT_ERR, memory_fault());
 
   // Unreliable requests are done once sent. Either way this passes over those that were carried out locally.
   acknowledge_before(qp_.reliable() ? progress_.unacknowledged_psn : progress_.send_psn);
@@ -61,6 +61,7 @@ bool Requester::fetch() {
   if (qp_.state() != IBV_QPS_RTS) return false;
   Work& work = works_.spare();
   if (!qp_.spec().send_queue->fetch(work.request)) return false;
+  if (works_.size() == 0) progress_.last_moved = adapter_.scheduler.now();
   works_.commit();
   prepare(work);
   return true;
@@ -81,24 +82,36 @@ void Requester::prepare(Work& work) {
   const bool is_atomic = work.kind == Work::Kind::kAtomic || work.kind == Work::Kind::kAtomicWrite;
   const std::uint32_t limit = qp_.transport() == Transport::kUd ? qp_.mtu() : kMaxMessageLength;
   if (request.malformed) {
-    fail(work, IBV_WC_LOC_QP_OP_ERR, "its entry in the send queue makes no sense");
+    fail(work, IBV_WC_LOC_QP_OP_ERR, {Cause::kBadRequest, "its entry in the send queue makes no sense"});
   } else if (work.kind == Work::Kind::kUnknown) {
-    fail(work, IBV_WC_LOC_QP_OP_ERR, fmt::format("this type of queue pair has no opcode {}", request.opcode));
+    fail(work, IBV_WC_LOC_QP_OP_ERR,
+         {Cause::kBadRequest, fmt::format("this type of queue pair has no opcode {}", request.opcode)});
   } else if (brings_data_back && !request.inline_data.empty()) {
-    fail(work, IBV_WC_LOC_QP_OP_ERR, "a READ or atomic cannot be inline");
+    fail(work, IBV_WC_LOC_QP_OP_ERR, {Cause::kBadRequest, "a READ or atomic cannot be inline"});
   } else if (is_atomic && length != sizeof(std::uint64_t)) {
-    fail(work, IBV_WC_LOC_LEN_ERR, fmt::format("an atomic takes 8 bytes, not {}", length));
+    fail(work, IBV_WC_LOC_LEN_ERR,
+         {Cause::kBadRequest, fmt::format("an atomic takes 8 bytes, not {}", length)});
   } else if (length > limit) {
     fail(work, IBV_WC_LOC_LEN_ERR,
-         fmt::format("it has {} bytes, but a message holds at most {}", length, limit));
+         {Cause::kBadRequest, fmt::format("it has {} bytes, but a message holds at most {}", length, limit)});
   } else {
     check_buffers(work);
   }
+  if (adapter_.verb_gate) pass_gate(work);
   if (work.failed() || work.kind == Work::Kind::kLocal) return;
 
   work.packets = qp_.packets_for(work.length);
   progress_.unassigned_psn = work.end_psn();
   if (work.awaits_response()) ++progress_.fetches_started;
+}
+
+// A post makes no call that could be refused, so the request fails instead.
+void Requester::pass_gate(Work& work) {
+  try {
+    if (!qp_.spec().management_number) adapter_.verb_gate("ibv_post_send");
+  } catch (const VerbError& refusal) {
+    fail(work, IBV_WC_GENERAL_ERR, {refusal.cause(), refusal.what()});
+  }
 }
 
 // Before the first packet goes, so that a request with a bad buffer leaves the peer untouched.
@@ -111,7 +124,7 @@ void Requester::check_buffers(Work& work) {
     access.address = buffer.addr;
     access.length = buffer.length;
     const Grant grant = adapter_.keys.check(access);
-    if (!grant) return fail(work, IBV_WC_LOC_PROT_ERR, explain_refusal(access, grant));
+    if (!grant) return fail(work, IBV_WC_LOC_PROT_ERR, adapter_.keys.explain(access, grant));
   }
 }
 
@@ -133,7 +146,7 @@ void Requester::carry_out_locally(Work& work) {
       case kRegisterRequest: refusal = adapter_.keys.register_fast(request, pd); break;
       default: refusal = adapter_.keys.invalidate(request.invalidate_rkey, pd);
     }
-    if (refusal != nullptr) return fail(work, IBV_WC_MW_BIND_ERR, refusal);
+    if (refusal != nullptr) return fail(work, IBV_WC_MW_BIND_ERR, {Cause::kBadKey, refusal});
   }
   ++progress_.cursor;
 }
@@ -148,7 +161,9 @@ void Requester::emit_next_packet(Work& work) {
 
   Packet& packet = qp_.packet_for_peer(operation_of(work, index == 0, last), psn);
   const OpcodeTraits& traits = traits_of(packet.bth.opcode);
-  packet.bth.ack_request = qp_.reliable() && (last || psn.raw() % kAckEvery == 0);
+  // At the rates of a paced link, that many packets can take longer than the ACK timeout.
+  packet.bth.ack_request =
+      qp_.reliable() && (last || psn.raw() % kAckEvery == 0 || adapter_.paced_link() != nullptr);
   packet.bth.solicited = last && (request.flags & IBV_SEND_SOLICITED) != 0 &&
                          (work.kind == Work::Kind::kSend || traits.immediate);
   packet.reth = {request.remote_address + offset, request.rkey, work.length - offset};
@@ -182,7 +197,7 @@ const Route* Requester::address_datagram(Work& work, Packet& packet) {
   AddressHandle* handle = adapter_.address_handles.find(datagram.address_handle);
   if (handle == nullptr || handle->pd != qp_.spec().pd) {
     fail(work, IBV_WC_LOC_QP_OP_ERR,
-         "its address handle is destroyed, or belongs to another protection domain");
+         {Cause::kBadRequest, "its address handle is destroyed, or belongs to another protection domain"});
     return nullptr;
   }
   packet.route = handle->route;

@@ -36,7 +36,7 @@ class Responder {
   struct Failure {
     std::uint8_t syndrome = 0;
     ibv_wc_status status = IBV_WC_SUCCESS;  // for the receive in hand, if there is one
-    std::string reason;
+    Reason reason;
     Psn psn;
   };
 
@@ -90,9 +90,8 @@ class Responder {
   bool take_receive(Psn psn);
   bool scatter(Bytes data, Psn psn);
   bool may_queue_reply(Psn psn);
-  bool reject(Psn psn, std::uint8_t syndrome, std::string reason,
-              ibv_wc_status status = IBV_WC_REM_INV_REQ_ERR);
-  bool reject_receive(Psn psn, ibv_wc_status status, std::string reason);
+  bool reject(Psn psn, std::uint8_t syndrome, Reason reason, ibv_wc_status status = IBV_WC_REM_INV_REQ_ERR);
+  bool reject_receive(Psn psn, ibv_wc_status status, Reason reason);
   Grant authorise(Psn psn, const Reth& range, std::uint32_t rights);
   Access remote_access(const Reth& range, std::uint32_t rights) const;
   ibv_wc& finish_receive(const Packet& packet, ibv_wc_opcode opcode);
@@ -102,8 +101,9 @@ class Responder {
   void commit_writes();
   void queue_reply(const Reply& reply);
   bool emit_next_packet(Reply& reply);
-  void abandon_replies_from(Psn psn, std::uint8_t syndrome, std::string reason);
+  void abandon_replies_from(Psn psn, std::uint8_t syndrome, Reason reason);
   void conclude();
+  void record_failed_receive(ibv_wc_status status, const Reason& reason);
   void send_acknowledgement(Acknowledgement acknowledgement);
 
   Adapter& adapter_;

@@ -8,11 +8,6 @@ namespace {
 
 constexpr std::uint32_t kAtomicSize = sizeof(std::uint64_t);
 
-const char* flag_name(std::uint32_t rights) {
-  if (rights == IBV_ACCESS_REMOTE_ATOMIC) return "IBV_ACCESS_REMOTE_ATOMIC";
-  return rights == IBV_ACCESS_REMOTE_READ ? "IBV_ACCESS_REMOTE_READ" : "IBV_ACCESS_REMOTE_WRITE";
-}
-
 // Nothing else runs in the adapter meanwhile, which is all that IBV_ATOMIC_HCA promises.
 std::optional<std::uint64_t> read_modify_write(const Grant& grant, const Packet& packet, Adapter& adapter) {
   std::uint64_t original = 0;
@@ -48,11 +43,11 @@ void Responder::receive_datagram(const Packet& packet, Bytes frame) {
   const std::uint64_t needed = kGrhSize + packet.payload.size();
   if (const std::uint64_t room = total_length(receive_.buffers); room < needed && !receive_.malformed) {
     // Anyone can send a datagram, so one that is too long costs a receive but not the queue pair.
-    adapter_.record_mishap(
-        qp_.number(),
-        fmt::format("receive {:#x} failed: it has room for {} bytes, but the datagram needs {}, "
-                    "counting 40 for the GRH",
-                    receive_.id, room, needed));
+    record_failed_receive(
+        IBV_WC_LOC_LEN_ERR,
+        {Cause::kReceiveTooSmall,
+         fmt::format("it has room for {} bytes, but the datagram needs {}, counting 40 for the GRH", room,
+                     needed)});
     finish_receive(packet, IBV_WC_RECV).status = IBV_WC_LOC_LEN_ERR;
     return;
   }
@@ -132,10 +127,16 @@ bool Responder::execute(const Packet& packet, const OpcodeTraits& traits) {
   if (!fits_the_message(packet, traits)) {
     if (qp_.reliable()) {
       reject(packet.bth.psn, Aeth::kNakInvalidRequest,
-             fmt::format("{} of {} bytes is out of place at a path MTU of {}; do both ends have the same?",
-                         name_of(packet.bth.opcode), packet.payload.size(), qp_.mtu()));
+             {Cause::kUnequalMtu,
+              fmt::format("{} of {} bytes is out of place at a path MTU of {}; do both ends have the same?",
+                          name_of(packet.bth.opcode), packet.payload.size(), qp_.mtu())});
     } else {
       adapter_.count(NicCounter::kDropBrokenMessage);
+      if (packet.payload.size() > qp_.mtu() || (!traits.last && packet.payload.size() < qp_.mtu())) {
+        qp_.note_silent_drop(
+            {Cause::kUnequalMtu, fmt::format("dropped {} of {} bytes, at a path MTU of {}",
+                                             name_of(packet.bth.opcode), packet.payload.size(), qp_.mtu())});
+      }
     }
     return false;
   }
@@ -160,7 +161,8 @@ bool Responder::execute_send(const Packet& packet, const OpcodeTraits& traits) {
   if (traits.ieth) {
     if (const char* refusal = adapter_.keys.invalidate(packet.invalidate_rkey, qp_.spec().pd)) {
       return reject(psn, Aeth::kNakInvalidRequest,
-                    fmt::format("key {:#x} cannot be invalidated: {}", packet.invalidate_rkey, refusal));
+                    {Cause::kBadKey,
+                     fmt::format("key {:#x} cannot be invalidated: {}", packet.invalidate_rkey, refusal)});
     }
   }
   finish_receive(packet, IBV_WC_RECV);
@@ -177,7 +179,8 @@ bool Responder::execute_write(const Packet& packet, const OpcodeTraits& traits) 
                   state_.target.length - state_.offset};
   if (traits.last ? size != rest.length : size >= rest.length) {
     return reject(psn, Aeth::kNakInvalidRequest,
-                  fmt::format("a WRITE's packets do not add up to its length of {}", state_.target.length));
+                  {Cause::kBadRequest,
+                   fmt::format("a WRITE's packets do not add up to its length of {}", state_.target.length)});
   }
   // At every packet, because the region can be deregistered in the middle of a message.
   const Grant grant = authorise(psn, rest, IBV_ACCESS_REMOTE_WRITE);
@@ -192,7 +195,7 @@ bool Responder::execute_read(const Packet& packet) {
   const Psn psn = packet.bth.psn;
   if (packet.reth.length > kMaxMessageLength) {
     return reject(psn, Aeth::kNakInvalidRequest,
-                  fmt::format("a READ of {} bytes is too long", packet.reth.length));
+                  {Cause::kBadRequest, fmt::format("a READ of {} bytes is too long", packet.reth.length)});
   }
   if (!may_queue_reply(psn) || authorise(psn, packet.reth, IBV_ACCESS_REMOTE_READ).refusal != nullptr)
     return false;
@@ -207,9 +210,9 @@ bool Responder::execute_atomic(const Packet& packet, const OpcodeTraits& traits)
       only_writes ? packet.reth : Reth{packet.atomic_eth.address, packet.atomic_eth.rkey, kAtomicSize};
   if (target.address % kAtomicSize != 0 || target.length != kAtomicSize ||
       (only_writes && packet.payload.size() != kAtomicSize)) {
-    return reject(
-        psn, Aeth::kNakInvalidRequest,
-        fmt::format("an atomic needs 8 aligned bytes, not {} at {:#x}", target.length, target.address));
+    return reject(psn, Aeth::kNakInvalidRequest,
+                  {Cause::kBadRequest, fmt::format("an atomic needs 8 aligned bytes, not {} at {:#x}",
+                                                   target.length, target.address)});
   }
   if (!may_queue_reply(psn)) return false;
   const Grant grant =
@@ -223,7 +226,7 @@ bool Responder::execute_atomic(const Packet& packet, const OpcodeTraits& traits)
     commit_writes();  // it must see what came before it
     if (state_.failure) return false;
     reply.atomic_original = read_modify_write(grant, packet, adapter_);
-    if (!reply.atomic_original) return reject(psn, Aeth::kNakRemoteOperational, kFaultReason);
+    if (!reply.atomic_original) return reject(psn, Aeth::kNakRemoteOperational, memory_fault());
   }
   queue_reply(reply);
   reply.repeated = true;
@@ -243,8 +246,9 @@ bool Responder::may_queue_reply(Psn psn) {
       static_cast<std::size_t>(std::ranges::count(state_.replies, false, &Reply::repeated));
   return unanswered < reply_resources() ||
          reject(psn, Aeth::kNakInvalidRequest,
-                fmt::format("the peer has more READs and atomics in flight than max_dest_rd_atomic, {}",
-                            qp_.attributes().max_dest_rd_atomic));
+                {Cause::kTooManyReads,
+                 fmt::format("the peer has more READs and atomics in flight than max_dest_rd_atomic, {}",
+                             qp_.attributes().max_dest_rd_atomic)});
 }
 
 bool Responder::take_receive(Psn psn) {
@@ -254,17 +258,21 @@ bool Responder::take_receive(Psn psn) {
   if (qp_.reliable()) {
     state_.silent = true;
     state_.acknowledgement = {static_cast<std::uint8_t>(Aeth::kRnrNak | qp_.attributes().min_rnr_timer), psn};
+  } else {
+    qp_.note_silent_drop({Cause::kNoReceive, "dropped a message because no receive was posted"});
   }
   return false;
 }
 
 bool Responder::scatter(Bytes data, Psn psn) {
   if (receive_.malformed)
-    return reject_receive(psn, IBV_WC_LOC_QP_OP_ERR, "its entry in the queue makes no sense");
+    return reject_receive(psn, IBV_WC_LOC_QP_OP_ERR,
+                          {Cause::kBadRequest, "its entry in the queue makes no sense"});
   const std::uint64_t room = std::min<std::uint64_t>(total_length(receive_.buffers), kMaxMessageLength);
   if (state_.offset + data.size() > room) {
-    return reject_receive(psn, IBV_WC_LOC_LEN_ERR,
-                          fmt::format("the message is longer than its {} bytes", room));
+    return reject_receive(
+        psn, IBV_WC_LOC_LEN_ERR,
+        {Cause::kReceiveTooSmall, fmt::format("the message is longer than its {} bytes", room)});
   }
   if (auto refusal = adapter_.incoming.add(adapter_.keys, qp_.receive_access(), receive_.buffers,
                                            state_.offset, data, dma_tag(psn))) {
@@ -281,29 +289,31 @@ Access Responder::remote_access(const Reth& range, std::uint32_t rights) const {
 // A request for no bytes is allowed whatever its key, and gets a grant with neither region nor refusal.
 Grant Responder::authorise(Psn psn, const Reth& range, std::uint32_t rights) {
   if ((qp_.attributes().qp_access_flags & rights) == 0) {
-    reject(psn, Aeth::kNakInvalidRequest, fmt::format("qp_access_flags lacks {}", flag_name(rights)));
+    reject(psn, Aeth::kNakInvalidRequest,
+           {Cause::kMissingAccess, fmt::format("qp_access_flags lacks {}", name_of_right(rights))});
     return {.refusal = "the queue pair forbids it"};
   }
   if (range.length == 0) return {};
   const Access access = remote_access(range, rights);
   const Grant grant = adapter_.keys.check(access);
-  if (!grant) reject(psn, Aeth::kNakRemoteAccess, explain_refusal(access, grant), IBV_WC_LOC_ACCESS_ERR);
+  if (!grant)
+    reject(psn, Aeth::kNakRemoteAccess, adapter_.keys.explain(access, grant), IBV_WC_LOC_ACCESS_ERR);
   return grant;
 }
 
 // The request is at fault. That ends a reliable connection, while an unreliable one only loses the message.
-bool Responder::reject(Psn psn, std::uint8_t syndrome, std::string reason, ibv_wc_status status) {
+bool Responder::reject(Psn psn, std::uint8_t syndrome, Reason reason, ibv_wc_status status) {
   if (qp_.reliable()) {
     state_.failure = {syndrome, status, std::move(reason), psn};
   } else {
     adapter_.count(NicCounter::kDropRemoteAccess);
-    adapter_.record_mishap(qp_.number(), "dropped a request: " + reason);
+    qp_.note_silent_drop({reason.cause, "dropped a request: " + reason.words});
   }
   return false;
 }
 
 // Our own receive is at fault, which ends a queue pair of any type.
-bool Responder::reject_receive(Psn psn, ibv_wc_status status, std::string reason) {
+bool Responder::reject_receive(Psn psn, ibv_wc_status status, Reason reason) {
   const bool too_short = status == IBV_WC_LOC_LEN_ERR;
   state_.failure = {too_short ? Aeth::kNakInvalidRequest : Aeth::kNakRemoteOperational, status,
                     std::move(reason), psn};

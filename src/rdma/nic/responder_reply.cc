@@ -34,7 +34,7 @@ void Responder::commit_writes() {
   if (fault) {
     const Psn psn(static_cast<std::uint32_t>(*fault));
     const bool in_a_receive = (*fault >> 24 & 1) != 0;
-    abandon_replies_from(psn, Aeth::kNakRemoteOperational, kFaultReason);
+    abandon_replies_from(psn, Aeth::kNakRemoteOperational, memory_fault());
     const std::size_t first_lost = *fault >> 32;
     for (std::size_t i = first_lost; i < state_.completions.size(); ++i) {
       state_.completions[i].entry.status =
@@ -77,7 +77,7 @@ void Responder::transmit() {
   }
   if (const std::optional<Psn> faulted = adapter_.burst.send()) {
     replies.clear();
-    abandon_replies_from(*faulted, Aeth::kNakRemoteOperational, kFaultReason);
+    abandon_replies_from(*faulted, Aeth::kNakRemoteOperational, memory_fault());
   }
   if (replies.empty()) conclude();
 }
@@ -96,7 +96,7 @@ bool Responder::emit_next_packet(Reply& reply) {
   if (grant.refusal != nullptr) {
     if (reply.repeated) return true;
     state_.replies.clear();
-    abandon_replies_from(psn, Aeth::kNakRemoteAccess, explain_refusal(access, grant));
+    abandon_replies_from(psn, Aeth::kNakRemoteAccess, adapter_.keys.explain(access, grant));
     return false;
   }
 
@@ -111,7 +111,7 @@ bool Responder::emit_next_packet(Reply& reply) {
 }
 
 // For a failure that is found only after later requests were accepted.
-void Responder::abandon_replies_from(Psn psn, std::uint8_t syndrome, std::string reason) {
+void Responder::abandon_replies_from(Psn psn, std::uint8_t syndrome, Reason reason) {
   std::erase_if(state_.replies, [psn](const Reply& reply) { return !reply.psn.is_before(psn); });
   state_.failure = {syndrome, IBV_WC_WR_FLUSH_ERR, std::move(reason), psn};
 }
@@ -127,15 +127,21 @@ void Responder::conclude() {
   const Failure failure = *std::exchange(state_.failure, std::nullopt);
   if (qp_.reliable()) send_acknowledgement({failure.syndrome, failure.psn});
   if (state_.holds_receive && failure.status != IBV_WC_WR_FLUSH_ERR) {
-    adapter_.record_mishap(qp_.number(),
-                           fmt::format("receive {:#x} failed: {}", receive_.id, failure.reason));
+    record_failed_receive(failure.status, failure.reason);
     state_.holds_receive = false;
     qp_.complete_receive({.wr_id = receive_.id, .status = failure.status, .opcode = IBV_WC_RECV}, false);
   } else {
-    adapter_.record_mishap(qp_.number(), "refused the peer's request: " + failure.reason);
+    adapter_.record({.cause = failure.reason.cause,
+                     .qp = qp_.number(),
+                     .what = "refused the peer's request: " + failure.reason.words});
     qp_.raise(event_for(failure.syndrome));
   }
   qp_.enter_error();
+}
+
+void Responder::record_failed_receive(ibv_wc_status status, const Reason& reason) {
+  adapter_.record({Mishap::Kind::kCompletion, reason.cause, qp_.number(),
+                   fmt::format("receive {:#x} failed: {}", receive_.id, reason.words), status});
 }
 
 void Responder::send_acknowledgement(Acknowledgement acknowledgement) {

@@ -95,7 +95,7 @@ class CompletionRing final : public CompletionSink {
   bool push(const ibv_wc& completion) override;
 
   std::uint32_t depth() const { return ring_.shape().depth; }
-  std::uint32_t waiting() const { return ring_.wrap(next_ - ring_.consumer()); }
+  std::uint32_t waiting() const override { return ring_.wrap(next_ - ring_.consumer()); }
   // Carries the waiting entries over. False, with nothing changed, if they do not fit.
   bool move_to(Ring other);
 

@@ -8,7 +8,7 @@ void CompletionQueue::arm(bool solicited_only) {
   armed_ = std::max(armed_, solicited_only ? Arming::kForSolicited : Arming::kForAny);
 }
 
-bool CompletionQueue::add(const ibv_wc& completion, bool solicited) {
+bool CompletionQueue::add(const ibv_wc& completion, bool solicited, Instant now) {
   if (overflowed_) return false;
   if (!spec_.sink->push(completion)) {
     overflowed_ = true;
@@ -19,9 +19,32 @@ bool CompletionQueue::add(const ibv_wc& completion, bool solicited) {
   const bool urgent = solicited || completion.status != IBV_WC_SUCCESS;
   if (armed_ == Arming::kForAny || (armed_ == Arming::kForSolicited && urgent)) {
     armed_ = Arming::kNo;
+    has_notified_ = true;
+    unannounced_ = 0;
     spec_.on_completion();
+  } else if (completion.status != IBV_WC_WR_FLUSH_ERR) {
+    ++unannounced_;
+    last_qp_ = completion.qp_num;
+    last_was_armed_ = armed_ != Arming::kNo;
+    last_added_ = now;
   }
   return true;
+}
+
+std::optional<Reason> CompletionQueue::find_hang(std::uint32_t qp, Instant long_ago) const {
+  if (!(spec_.has_channel || has_notified_) || qp != last_qp_ || last_added_ > long_ago) return std::nullopt;
+  // If more are waiting, one of them has been announced, and the program is only slow to answer.
+  const std::uint32_t waiting = spec_.sink->waiting();
+  if (waiting == 0 || waiting > unannounced_) return std::nullopt;
+  const char* arming = last_was_armed_         ? "it was armed for solicited completions only"
+                       : armed_ != Arming::kNo ? "it was armed only afterwards"
+                       : has_notified_         ? "it was not armed again after its last event"
+                                               : "it has never been armed";
+  return Reason{
+      Cause::kUnarmedCq,
+      fmt::format(
+          "its completion queue holds {} that nobody has polled and for which no event was raised: {}",
+          waiting == 1 ? "a completion" : fmt::format("{} completions", waiting), arming)};
 }
 
 bool SharedReceiveQueue::fetch(ReceiveRequest& request) {

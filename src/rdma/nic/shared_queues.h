@@ -11,7 +11,10 @@ class CompletionQueue {
 
   void arm(bool solicited_only);
   // False once the queue has overflowed, which is for good.
-  bool add(const ibv_wc& completion, bool solicited);
+  bool add(const ibv_wc& completion, bool solicited, Instant now);
+  // Why a program that sleeps on the queue is not woken for this queue pair's completions, if they have been
+  // waiting since before `long_ago`.
+  std::optional<Reason> find_hang(std::uint32_t qp, Instant long_ago) const;
 
   std::uint32_t users = 0;
 
@@ -19,6 +22,12 @@ class CompletionQueue {
   CqSpec spec_;
   Arming armed_ = Arming::kNo;
   bool overflowed_ = false;
+  bool has_notified_ = false;
+  // Completions since the last notification. Flushes are left out, since programs often leave them unread.
+  std::uint64_t unannounced_ = 0;
+  std::uint32_t last_qp_ = 0;
+  bool last_was_armed_ = false;
+  Instant last_added_;
 };
 
 struct SharedReceiveQueue {

@@ -133,6 +133,7 @@ void Node::connect_to(const Node& peer, const Options& options, ibv_qp_state las
                          .timeout = 14,
                          .retry_cnt = options.retry_count,
                          .rnr_retry = options.rnr_retry};
+  attributes.ah_attr.grh.traffic_class = options.traffic_class;
   const auto step = [&](ibv_qp_state state, int all, int datagram, int connected, int reliable) {
     attributes.qp_state = state;
     const int mask = IBV_QP_STATE | all | (options.type == IBV_QPT_UD ? datagram : connected) |

@@ -48,6 +48,7 @@ struct Receives final : ReceiveQueue {
 
 struct Completions final : CompletionSink {
   bool push(const ibv_wc& completion) override;
+  std::uint32_t waiting() const override { return static_cast<std::uint32_t>(entries.size()); }
   std::vector<ibv_wc_status> statuses() const;
 
   std::vector<ibv_wc> entries;
@@ -61,6 +62,7 @@ struct Options {
   std::uint8_t gid_index = 1;
   ibv_mtu mtu = IBV_MTU_1024;
   std::uint32_t first_psn = 0;
+  std::uint8_t traffic_class = 0;
   std::uint8_t retry_count = 7;
   std::uint8_t rnr_retry = 7;
   std::uint8_t rd_atomic = 4;

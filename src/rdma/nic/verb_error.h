@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <stdexcept>
 
+#include "rdma/nic/mishap.h"
+
 namespace cnuas::rdma {
 
 // A refused command. The program gets the errno; the words are for whoever asks why.
@@ -13,11 +15,16 @@ class VerbError : public std::runtime_error {
   template <typename... Args>
   VerbError(int code, fmt::format_string<Args...> format, Args&&... args)
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)), code_(code) {}
+  VerbError(int code, const Reason& reason)
+      : std::runtime_error(reason.words), code_(code), cause_(reason.cause) {}
 
   int code() const { return code_; }
+  // kOther if the errno says it all.
+  Cause cause() const { return cause_; }
 
  private:
   int code_;
+  Cause cause_ = Cause::kOther;
 };
 
 }  // namespace cnuas::rdma

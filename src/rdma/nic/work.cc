@@ -44,6 +44,12 @@ Work::Kind kind_of(std::uint32_t opcode, Transport transport) {
   }
 }
 
+std::string_view name_of(Work::Kind kind) {
+  constexpr std::string_view kNames[] = {"request", "SEND",   "WRITE",  "atomic write",
+                                         "READ",    "atomic", "request"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
 Operation operation_of(const Work& work, bool first, bool last) {
   using enum Operation;
   if (last) return ending_of(work.request.opcode, first);

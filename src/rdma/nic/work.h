@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "rdma/nic/mishap.h"
 #include "rdma/nic/queues.h"
 #include "rdma/wire/packet.h"
 
@@ -20,7 +21,7 @@ struct Work {
   std::uint64_t fetches_before = 0;  // how many READs and atomics the queue pair started before this one
   bool carried_out = false;          // kLocal only
   ibv_wc_status status = IBV_WC_SUCCESS;
-  std::string failure;
+  Reason failure;
 
   // An acknowledgement is not enough for these: they need their own response.
   bool awaits_response() const {
@@ -33,6 +34,7 @@ struct Work {
 
 // kUnknown if the transport has no such operation.
 Work::Kind kind_of(std::uint32_t opcode, Transport transport);
+std::string_view name_of(Work::Kind kind);  // "WRITE"
 Operation operation_of(const Work& work, bool first, bool last);
 ibv_wc_opcode completion_opcode_of(std::uint32_t opcode);
 
@@ -41,6 +43,7 @@ class WorkList {
  public:
   std::size_t size() const { return size_; }
   Work& operator[](std::size_t index) { return slots_[(head_ + index) & (slots_.size() - 1)]; }
+  const Work& operator[](std::size_t index) const { return slots_[(head_ + index) & (slots_.size() - 1)]; }
 
   // The slot that commit() will add. Asking for it invalidates references to the others.
   Work& spare();

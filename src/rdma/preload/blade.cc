@@ -1,6 +1,8 @@
 #include "rdma/preload/blade.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -68,6 +70,20 @@ bool read_blade_file(const char* path, std::span<char> line) {
   const char* first = lines.next();
   if (first != nullptr) std::snprintf(line.data(), line.size(), "%s", first);
   return first != nullptr;
+}
+
+// Goes through a descriptor for the directory, whose own path may be too long for a sockaddr_un.
+int connect_on_blade(int fd, const char* name) {
+  const int directory = CNUAS_NEXT(open)(blade_root(), O_PATH | O_CLOEXEC);
+  if (directory < 0) return -errno;
+  sockaddr_un address{.sun_family = AF_UNIX};
+  std::snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", directory, name);
+  const bool connected =
+      TEMP_FAILURE_RETRY(CNUAS_NEXT(connect)(fd, reinterpret_cast<sockaddr*>(&address), sizeof address)) == 0;
+  const int error = errno;
+  CNUAS_NEXT(close)(directory);
+  if (connected) return 0;
+  return error == EACCES ? -EACCES : -ENODEV;
 }
 
 Lines::Lines(const char* path) { open(path); }

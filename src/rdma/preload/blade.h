@@ -27,6 +27,9 @@ std::span<const in_addr> loopback_addresses();
 // `path` is relative to the blade's directory. This gives the first line, without its newline.
 bool read_blade_file(const char* path, std::span<char> line);
 
+// Connects to a UNIX socket in the blade's directory. Gives 0, or minus an errno.
+int connect_on_blade(int fd, const char* name);
+
 // Reads a text file line by line, unseen by the program. A missing file has no lines.
 class Lines {
  public:

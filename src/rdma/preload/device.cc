@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -16,6 +15,7 @@
 
 #include "rdma/preload/blade.h"
 #include "rdma/preload/descriptor_table.h"
+#include "rdma/preload/last_words.h"
 #include "rdma/preload/umad.h"
 #include "rdma/preload/uverbs.h"
 
@@ -42,21 +42,11 @@ dev_t device_number_of(const char* name) {
   return makedev(major_number, minor_number);
 }
 
-// Goes through a descriptor for the blade's directory, whose own path may be too long for a sockaddr_un.
 int connect_to_kernel(OpenFile& file) {
   const int fd = CNUAS_NEXT(socket)(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
   if (fd < 0) return -errno;
   if (!descriptor_table::hide(fd, file, file.socket)) return -EMFILE;
-  const int root = CNUAS_NEXT(open)(blade_root(), O_PATH | O_CLOEXEC);
-  if (root < 0) return -errno;
-  sockaddr_un address{.sun_family = AF_UNIX};
-  std::snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", root, host::kKernelSocket);
-  const bool connected = TEMP_FAILURE_RETRY(CNUAS_NEXT(connect)(
-                             file.socket, reinterpret_cast<sockaddr*>(&address), sizeof address)) == 0;
-  const int error = errno;
-  CNUAS_NEXT(close)(root);
-  if (connected) return 0;
-  return error == EACCES ? -EACCES : -ENODEV;
+  return connect_on_blade(file.socket, host::kKernelSocket);
 }
 
 int set_up_visible(OpenFile& file, int fd, int flags, ReceivedDescriptors& received) {
@@ -72,6 +62,7 @@ int set_up_visible(OpenFile& file, int fd, int flags, ReceivedDescriptors& recei
 }
 
 int open_in_kernel(OpenFile& file, const char* name, int flags) {
+  explain_failure_at_exit();
   file.device_number = device_number_of(name);
   if (const int error = connect_to_kernel(file); error < 0) return error;
   ReceivedDescriptors received;

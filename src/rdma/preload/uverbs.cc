@@ -12,6 +12,7 @@
 
 #include "rdma/preload/descriptor_table.h"
 #include "rdma/preload/mappings.h"
+#include "rdma/preload/trace.h"
 
 namespace cnuas::rdma::preload {
 
@@ -22,15 +23,6 @@ namespace {
 constexpr std::uint32_t kExtendedCreateCq = IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_CREATE_CQ;
 constexpr std::size_t kHeaderSize = sizeof(ib_uverbs_cmd_hdr);
 constexpr std::size_t kExtendedHeaderSize = kHeaderSize + sizeof(ib_uverbs_ex_cmd_hdr);
-
-// Fields are read by offset because several commands end in arrays that C++ lays out differently. A command
-// that is too short reads as zeros here, and the stand-in refuses it.
-template <typename Field>
-Field field_at(std::span<const char> command, std::size_t offset) {
-  Field field{};
-  if (offset + sizeof field <= command.size()) std::memcpy(&field, &command[offset], sizeof field);
-  return field;
-}
 
 std::uint32_t number_of(std::span<const char> command) { return field_at<std::uint32_t>(command, 0); }
 
@@ -111,6 +103,17 @@ bool destroy_without_lab(std::span<const char> command) {
   }
 }
 
+ssize_t run_command(OpenFile& file, std::span<const char> command) {
+  if (number_of(command) == IB_USER_VERBS_CMD_REG_MR) {
+    if (const ssize_t error = prepare_to_register(file, command); error < 0) return error;
+  }
+  const int channel = completion_channel_of(command);
+  const ssize_t result = call(file, {.request = {.call = host::Call::kWrite},
+                                     .body = command,
+                                     .descriptors = {&channel, channel < 0 ? 0U : 1U}});
+  return result == -EIO && file.lab_is_gone && destroy_without_lab(command) ? std::ssize(command) : result;
+}
+
 }  // namespace
 
 bool is_doorbell(std::span<const char> command) {
@@ -132,14 +135,9 @@ ssize_t ring_doorbell(OpenFile& file, std::span<const char> command) {
 }
 
 ssize_t write_verbs_command(OpenFile& file, std::span<const char> command) {
-  if (number_of(command) == IB_USER_VERBS_CMD_REG_MR) {
-    if (const ssize_t error = prepare_to_register(file, command); error < 0) return error;
-  }
-  const int channel = completion_channel_of(command);
-  const ssize_t result = call(file, {.request = {.call = host::Call::kWrite},
-                                     .body = command,
-                                     .descriptors = {&channel, channel < 0 ? 0U : 1U}});
-  return result == -EIO && file.lab_is_gone && destroy_without_lab(command) ? std::ssize(command) : result;
+  const ssize_t result = run_command(file, command);
+  if (is_tracing()) trace_command(command, result);
+  return result;
 }
 
 }  // namespace cnuas::rdma::preload

@@ -2,12 +2,22 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 
 #include "rdma/preload/open_file.h"
 
 namespace cnuas::rdma::preload {
+
+// Fields are read by offset because several commands end in arrays that C++ lays out differently. A command
+// that is too short reads as zeros here, and the stand-in refuses it.
+template <typename Field>
+Field field_at(std::span<const char> command, std::size_t offset) {
+  Field field{};
+  if (offset + sizeof field <= command.size()) std::memcpy(&field, &command[offset], sizeof field);
+  return field;
+}
 
 // A POST_SEND with no work requests, by which the provider says that its ring has new ones.
 bool is_doorbell(std::span<const char> command);

@@ -4,6 +4,7 @@
 
 #include "rdma/preload/descriptor_table.h"
 #include "rdma/preload/provider_repairs.h"
+#include "rdma/preload/trace.h"
 #include "rdma/preload/uverbs.h"
 
 using namespace cnuas::rdma::preload;
@@ -64,6 +65,7 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* attributes) {
     repair_polling(*cq);
     file->start_poll = cq->start_poll;
     cq->start_poll = start_poll;
+    if (is_tracing()) trace_data_path(*cq);
   }
   return cq;
 }
@@ -78,6 +80,7 @@ ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
   // The queue pair is the first member of its extended form.
   if (qp != nullptr && (attributes->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
     repair_inline_lists(*reinterpret_cast<ibv_qp_ex*>(qp));
+    if (is_tracing()) trace_data_path(*reinterpret_cast<ibv_qp_ex*>(qp));
   }
   return qp;
 }
@@ -98,6 +101,7 @@ CNUAS_INTERPOSE ibv_context* ibv_open_device(ibv_device* device) {
   if (file == nullptr) return context;
   file->poll_cq = context->ops.poll_cq;
   context->ops.poll_cq = poll_cq;
+  if (is_tracing()) trace_data_path(*context);
   if (verbs_context* extended = verbs_get_ctx_op(context, create_cq_ex)) {
     file->create_cq_ex = extended->create_cq_ex;
     extended->create_cq_ex = create_cq_ex;

@@ -4,8 +4,10 @@ cnuas_library(switch
     ethernet_bridge.cc
     infiniband_relay.cc
     management.cc
+    port_queues.cc
     spanning_tree.cc
     switch.cc
     switch_sockets.cc
   USES cnuas_wire cnuas_os nlohmann_json::nlohmann_json
-  TESTS switch_test.cc)
+  TESTS congestion_test.cc switch_test.cc
+  TEST_USES cnuas_nic_bench)

@@ -20,6 +20,9 @@ constexpr Description kDescriptions[] = {
     {"mirrored_frames", "frames copied to the console port"},
     {"link_downed", "times that the link went down"},
     {"credit_waits", "InfiniBand frames that waited here until the peer had room"},
+    {"pauses_sent", "PFC frames sent, to pause the peer or to let it resume"},
+    {"pauses_received", "PFC frames received"},
+    {"ecn_marked", "frames marked as having met congestion here"},
     {"drop_malformed", "too short for its headers, or not as long as they say"},
     {"drop_oversized", "longer than the largest frame"},
     {"drop_wrong_link_layer", "InfiniBand on an Ethernet-only port"},
@@ -39,6 +42,8 @@ constexpr Description kDescriptions[] = {
     {"drop_bad_pkey_out", "it should have left here, but its P_Key is not in the port's table"},
     {"drop_no_lane", "it should have left here, but its service level is mapped to VL 15"},
     {"drop_lifetime", "it waited here too long for the peer to have room"},
+    {"drop_queue_full", "it should have left here, but the queue for its priority is full"},
+    {"drop_no_headroom", "it should have left here, but its sender has gone on sending though paused"},
     {"drop_client_stalled", "the client on this port's socket is not reading"},
 };
 static_assert(std::size(kDescriptions) == kSwitchCounterCount);

@@ -15,6 +15,9 @@ enum class SwitchCounter : std::uint8_t {
   kMirroredFrames,
   kLinkDowned,
   kCreditWaits,
+  kPausesSent,
+  kPausesReceived,
+  kEcnMarked,
   // Every counter from here on is a reason for dropping a frame. These count where it arrived:
   kDropMalformed,
   kDropOversized,
@@ -36,6 +39,8 @@ enum class SwitchCounter : std::uint8_t {
   kDropBadPKeyOut,
   kDropNoLane,
   kDropLifetime,
+  kDropQueueFull,
+  kDropNoHeadroom,
   kDropClientStalled,
 };
 

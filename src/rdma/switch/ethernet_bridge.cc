@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rdma/switch/port_queues.h"
+
 namespace cnuas::rdma {
 namespace {
 
@@ -16,6 +18,18 @@ std::uint64_t key_of(std::uint16_t vlan, const MacAddress& mac) {
 
 // A tag with id 0 carries only a priority.
 std::uint16_t vlan_id_of(const EthernetHeader& header) { return header.vlan_tag.value_or(0) & kVlanIdMask; }
+
+Frame retagged(const Frame& frame, EthernetHeader header, std::uint16_t vlan_id) {
+  const Bytes body = frame.bytes().subspan(header.size());
+  if (vlan_id == 0) {
+    header.vlan_tag.reset();
+  } else {
+    header.vlan_tag = header.vlan_tag.value_or(0) | vlan_id;
+  }
+  Frame copy(header.size() + body.size());
+  std::ranges::copy(body, header.emit(copy.bytes().data()));
+  return copy;
+}
 
 }  // namespace
 
@@ -35,13 +49,13 @@ void EthernetBridge::receive(std::size_t port, Frame frame) {
       Frame::kMaxSize - EthernetHeader::kUntaggedSize - EthernetHeader::kTagSize) {
     return counters.add(SwitchCounter::kDropOversized);  // there would be no room for a tag
   }
+  const bool link_local = number_of(header.destination) >> 4 == kLinkLocalGroups >> 4;
+  if (link_local && switch_.queues().take_pause(port, frame.bytes())) return;
   if (ports_[port].blocked) return counters.add(SwitchCounter::kDropBlocked);
   if (header.source.is_multicast() || number_of(header.source) == 0) {
     return counters.add(SwitchCounter::kDropBadSource);
   }
-  if (number_of(header.destination) >> 4 == kLinkLocalGroups >> 4) {
-    return counters.add(SwitchCounter::kDropLinkLocal);
-  }
+  if (link_local) return counters.add(SwitchCounter::kDropLinkLocal);
   const std::uint16_t vlan = vlan_id_of(header) != 0 ? vlan_id_of(header) : vlans(port).untagged;
   if (vlan > kHighestVlan || !vlans(port).includes(vlan)) return counters.add(SwitchCounter::kDropNotInVlan);
 
@@ -50,7 +64,7 @@ void EthernetBridge::receive(std::size_t port, Frame frame) {
   const auto found = table_.find(key_of(vlan, header.destination));
   if (found == table_.end() || has_expired(found->second)) return flood(port, header, vlan, frame);
   if (found->second.port == port) return counters.add(SwitchCounter::kDropSamePort);
-  send(found->second.port, header, vlan, std::move(frame));
+  send(port, found->second.port, header, vlan, std::move(frame));
 }
 
 void EthernetBridge::set_vlans(std::size_t port, PortVlans vlans) {
@@ -102,23 +116,17 @@ void EthernetBridge::flood(std::size_t from, const EthernetHeader& header, std::
                            const Frame& frame) {
   switch_.counters(from).add(SwitchCounter::kFloodedFrames);
   for (std::size_t port = 0; port < ports_.size(); ++port) {
-    if (port != from && forwards(port) && vlans(port).includes(vlan)) send(port, header, vlan, frame.clone());
+    if (port != from && forwards(port) && vlans(port).includes(vlan))
+      send(from, port, header, vlan, frame.clone());
   }
 }
 
-void EthernetBridge::send(std::size_t port, EthernetHeader header, std::uint16_t vlan, Frame frame) {
+void EthernetBridge::send(std::size_t from, std::size_t port, EthernetHeader header, std::uint16_t vlan,
+                          Frame&& frame) {
   const std::uint16_t wanted_id = vlan == vlans(port).untagged ? 0 : vlan;
-  if (wanted_id == vlan_id_of(header)) return switch_.transmit(port, std::move(frame));
-
-  const Bytes body = frame.bytes().subspan(header.size());
-  if (wanted_id == 0) {
-    header.vlan_tag.reset();
-  } else {
-    header.vlan_tag = header.vlan_tag.value_or(0) | wanted_id;
-  }
-  Frame retagged(header.size() + body.size());
-  std::ranges::copy(body, header.emit(retagged.bytes().data()));
-  switch_.transmit(port, std::move(retagged));
+  if (wanted_id != vlan_id_of(header)) frame = retagged(frame, header, wanted_id);
+  if (switch_.queues().in_use(port)) return switch_.queues().enqueue(from, port, std::move(frame));
+  switch_.transmit(port, std::move(frame));
 }
 
 }  // namespace cnuas::rdma

@@ -57,7 +57,7 @@ class EthernetBridge {
   void learn(std::uint64_t key, std::size_t port);
   void forget_port(std::size_t port);
   void flood(std::size_t from, const EthernetHeader& header, std::uint16_t vlan, const Frame& frame);
-  void send(std::size_t port, EthernetHeader header, std::uint16_t vlan, Frame frame);
+  void send(std::size_t from, std::size_t port, EthernetHeader header, std::uint16_t vlan, Frame&& frame);
 
   Scheduler& scheduler_;
   Switch& switch_;

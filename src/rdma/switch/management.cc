@@ -8,6 +8,7 @@
 #include "base/spelling.h"
 #include "base/text_table.h"
 #include "rdma/switch/ethernet_bridge.h"
+#include "rdma/switch/port_queues.h"
 
 namespace cnuas::rdma {
 namespace {
@@ -107,6 +108,31 @@ json describe_counters(Switch& device, std::size_t index) {
   return port;
 }
 
+json describe_port_dcb(Switch& device, std::size_t index) {
+  json port = describe_dcb(device.queues().settings(index));
+  port.update({{"port", index}, {"label", device.label(index)}});
+  return port;
+}
+
+// Only the priorities that have had traffic.
+json describe_queues(Switch& device, std::size_t index) {
+  json port = describe_port_dcb(device, index);
+  port["queues"] = json::array();
+  for (unsigned priority = 0; priority < kPriorities; ++priority) {
+    const QueueReport queue = device.queues().report(index, priority);
+    if (queue.sent_bytes + queue.queued_bytes == 0 && !queue.paused && !queue.pausing) continue;
+    port["queues"].push_back({{"priority", priority},
+                              {"queued_bytes", queue.queued_bytes},
+                              {"peak_bytes", queue.peak_bytes},
+                              {"sent_bytes", queue.sent_bytes},
+                              {"marked_frames", queue.marked_frames},
+                              {"dropped_frames", queue.dropped_frames},
+                              {"paused", queue.paused},
+                              {"pausing", queue.pausing}});
+  }
+  return port;
+}
+
 // The port that the arguments name, or else all.
 json list_ports(Switch& device, const json& arguments, json (*describe)(Switch&, std::size_t)) {
   json ports = json::array();
@@ -170,7 +196,37 @@ json set_vlans(Switch& device, const json& arguments) {
   return show_ports(device, arguments);
 }
 
+json show_queues(Switch& device, const json& arguments) {
+  return list_ports(device, arguments, describe_queues);
+}
+
 std::string cell(const json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+
+// Every port's new settings are checked before any is changed.
+json set_dcb(Switch& device, const json& arguments) {
+  std::map<std::size_t, Dcb> changed;
+  for (std::size_t index = 0; index < device.port_count(); ++index) {
+    if (find(arguments, "port") != nullptr && index != port_of(device, arguments)) continue;
+    Dcb dcb = device.queues().settings(index);
+    for (const Setting<Dcb>& setting : dcb_settings()) {
+      const json* value = find(arguments, std::string(setting.name).c_str());
+      if (value == nullptr) continue;
+      if (value->is_structured()) throw InputError("'{}' must be a string or a number", setting.name);
+      setting.apply(dcb, cell(*value));
+    }
+    check_dcb(dcb);
+    if (dcb != device.queues().settings(index)) changed[index] = dcb;
+  }
+  for (const auto& [index, dcb] : changed) device.queues().configure(index, dcb);
+  return list_ports(device, arguments, describe_port_dcb);
+}
+
+std::vector<SwitchParameter> dcb_parameters(const SwitchParameter& port) {
+  std::vector<SwitchParameter> parameters{port};
+  for (const Setting<Dcb>& setting : dcb_settings())
+    parameters.push_back({setting.name, setting.help, setting.kind, false});
+  return parameters;
+}
 
 TableRow cells(const json& object, std::initializer_list<const char*> names) {
   TableRow row;
@@ -205,6 +261,30 @@ std::string render_counters(const json& result) {
   return rows.size() == 1 ? "Every counter is zero.\n" : format_table(rows);
 }
 
+std::string render_dcb(const json& result) {
+  std::vector<TableRow> rows{{"PORT", "TO", "RATE", "QUEUE KiB", "PFC", "PAUSE KiB", "ETS", "ECN", "MIN KiB",
+                              "MAX KiB", "CHANCE", "DCQCN"}};
+  for (const json& port : result.at("ports")) {
+    rows.push_back(cells(port, {"port", "label", "rate", "queue_kib", "pfc", "pause_kib", "ets", "ecn",
+                                "ecn_min_kib", "ecn_max_kib", "ecn_probability", "dcqcn"}));
+  }
+  return format_table(rows);
+}
+
+std::string render_queues(const json& result) {
+  std::vector<TableRow> rows{
+      {"PORT", "PRIORITY", "QUEUED", "PEAK", "SENT", "MARKED", "DROPPED", "PAUSED", "PAUSING"}};
+  for (const json& port : result.at("ports")) {
+    for (json queue : port.at("queues")) {
+      queue["port"] = port.at("port");
+      rows.push_back(cells(queue, {"port", "priority", "queued_bytes", "peak_bytes", "sent_bytes",
+                                   "marked_frames", "dropped_frames", "paused", "pausing"}));
+    }
+  }
+  return rows.size() == 1 ? "No queue has been used; only a port with a rate or PFC has them.\n"
+                          : format_table(rows);
+}
+
 std::string render_addresses(const json& result) {
   std::vector<TableRow> rows{{"VLAN", "MAC", "PORT", "AGE (s)"}};
   for (const json& address : result.at("addresses")) {
@@ -214,6 +294,20 @@ std::string render_addresses(const json& result) {
 }
 
 }  // namespace
+
+json describe_dcb(const Dcb& dcb) {
+  return {{"rate", rate_text(dcb.bits_per_second)},
+          {"bits_per_second", dcb.bits_per_second},
+          {"queue_kib", dcb.queue_kib},
+          {"pfc", priorities_text(dcb.pfc)},
+          {"pause_kib", dcb.pause_kib},
+          {"ets", shares_text(dcb.ets)},
+          {"ecn", priorities_text(dcb.ecn)},
+          {"ecn_min_kib", dcb.ecn_min_kib},
+          {"ecn_max_kib", dcb.ecn_max_kib},
+          {"ecn_probability", dcb.ecn_probability},
+          {"dcqcn", dcb.dcqcn ? "on" : "off"}};
+}
 
 const std::vector<SwitchCommand>& switch_commands() {
   using Kind = SwitchParameter::Kind;
@@ -259,7 +353,15 @@ const std::vector<SwitchCommand>& switch_commands() {
         {"tagged", "the others that it carries: all, none, or a list such as 10,20", Kind::kText, false}},
        true,
        set_vlans,
-       render_ports}};
+       render_ports},
+      {"dcb", "Show or set ports' rates, PFC, ETS, ECN and DCQCN.", dcb_parameters(kOnePort), true, set_dcb,
+       render_dcb},
+      {"queues",
+       "Show the bytes in each port's queues, by priority.",
+       {kOnePort},
+       false,
+       show_queues,
+       render_queues}};
   return commands;
 }
 

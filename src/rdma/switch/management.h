@@ -6,12 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "rdma/fabric/setting.h"
 #include "rdma/switch/switch.h"
 
 namespace cnuas::rdma {
 
 struct SwitchParameter {
-  enum class Kind { kInteger, kText };
+  using Kind = SettingKind;
 
   std::string_view name;  // "port"
   std::string_view help;
@@ -32,6 +33,9 @@ struct SwitchCommand {
 };
 
 const std::vector<SwitchCommand>& switch_commands();
+
+// With a member for each of dcb_settings(), in the form that it takes.
+nlohmann::json describe_dcb(const Dcb& dcb);
 
 // Runs {"command": NAME, PARAMETER: VALUE, ...}. Throws InputError, also for a member that it does not know.
 nlohmann::json run_switch_request(Switch& device, const nlohmann::json& request);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "rdma/switch/ethernet_bridge.h"
 #include "rdma/switch/infiniband_relay.h"
+#include "rdma/switch/port_queues.h"
 #include "rdma/wire/ethernet.h"
 #include "rdma/wire/infiniband_link.h"
 
@@ -36,6 +37,11 @@ Switch::Switch(Scheduler& scheduler, SwitchConfig config) : config_(std::move(co
     slot.mode = config_.mode;
     slot.link_subscription =
         slot.cable.link_observers().add([this, index](bool up) { follow_link(index, up); });
+  }
+  queues_ = std::make_unique<PortQueues>(scheduler, *this);
+  for (std::size_t index = 0; index < config_.port_count; ++index) {
+    const auto own = config_.port_dcb.find(index);
+    queues_->configure(index, own != config_.port_dcb.end() ? own->second : config_.dcb);
   }
   ethernet_ = std::make_unique<EthernetBridge>(scheduler, *this);
   infiniband_ = std::make_unique<InfiniBandRelay>(scheduler, *this);

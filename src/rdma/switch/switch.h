@@ -2,12 +2,14 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "rdma/fabric/dcb.h"
 #include "rdma/fabric/port.h"
 #include "rdma/switch/counters.h"
 #include "rdma/wire/address.h"
@@ -29,11 +31,14 @@ struct SwitchConfig {
   std::optional<std::size_t> console_port = 9;  // an ordinary port, except while it mirrors others
   PortMode mode = PortMode::kAuto;              // of every port, to begin with
   Duration ageing_time = std::chrono::seconds(300);
-  std::size_t max_addresses = 32768;  // past this, new addresses are flooded to and not learnt
+  std::size_t max_addresses = 32768;    // past this, new addresses are flooded to and not learnt
+  Dcb dcb;                              // of every port, to begin with,
+  std::map<std::size_t, Dcb> port_dcb;  // but for these
 };
 
 class EthernetBridge;
 class InfiniBandRelay;
+class PortQueues;
 
 class Switch {
  public:
@@ -78,11 +83,13 @@ class Switch {
   bool mirrored(std::size_t index) const { return ports_[index].mirrored; }
 
   EthernetBridge& ethernet() { return *ethernet_; }
+  PortQueues& queues() { return *queues_; }
   InfiniBandRelay& infiniband() { return *infiniband_; }
 
  private:
   friend class EthernetBridge;
   friend class InfiniBandRelay;
+  friend class PortQueues;
 
   struct Slot {
     Slot(Scheduler& scheduler, Port::Receiver receiver) : cable(scheduler, std::move(receiver)) {}
@@ -108,6 +115,7 @@ class Switch {
   Observers<std::size_t> port_observers_;
   std::deque<Slot> ports_;
   std::size_t mirrored_count_ = 0;
+  std::unique_ptr<PortQueues> queues_;
   std::unique_ptr<EthernetBridge> ethernet_;
   std::unique_ptr<InfiniBandRelay> infiniband_;
 };
