@@ -97,8 +97,9 @@ void PortQueues::configure(std::size_t index, const Dcb& settings) {
   port.gate = {};
   set_pausing(port, port.pausing & settings.pfc);
   switch_.port(index).advertise(settings.has_queues() ? &port.settings : nullptr);
-  in_use_[index] = 1;
-  port.next_turn.arm_at_once();
+  port.next_turn.cancel();
+  port.sent_this_turn = 0;
+  serve(port);
 }
 
 QueueReport PortQueues::report(std::size_t index, unsigned priority) const {
@@ -137,7 +138,7 @@ void PortQueues::serve(PortState& port) {
   const Dcb& dcb = port.settings;
   const Instant now = scheduler_.now();
   while (const auto priority = port.arbiter.choose(dcb.ets, port.waiting & ~port.pauses.paused())) {
-    if (port.sent_this_turn >= kTurnBytes) break;
+    if (dcb.has_queues() && port.sent_this_turn >= kTurnBytes) break;
     if (!port.gate.is_open(now)) {
       if (!port.next_turn.armed()) port.next_turn.arm_at(port.gate.next_look(now));
       break;
