@@ -30,6 +30,11 @@ def passes(tool: list[str], files: list[str]) -> bool:
     return not files or subprocess.run(tool + files).returncode == 0
 
 
+def web_passes(tool: list[str], files: list[str]) -> bool:
+    """The UI is small, so a change to any file checks all of it."""
+    return not files or subprocess.run([f"node_modules/.bin/{tool[0]}", *tool[1:]], cwd="web").returncode == 0
+
+
 def layers_hold(files: list[str]) -> bool:
     faults = []
     for name in files:
@@ -84,7 +89,7 @@ def tidy_passes(sources: list[str]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="*")
-    parser.add_argument("--format", action="store_true", help="rewrite C++ files instead of checking")
+    parser.add_argument("--format", action="store_true", help="rewrite C++ and web files instead of checking")
     arguments = parser.parse_args()
     os.chdir(ROOT)
 
@@ -93,8 +98,10 @@ def main() -> int:
     cpp = [name for name in files if name.endswith((".cc", ".h", ".cu")) and name not in guest_c]
     python = [name for name in files if name.endswith(".py")]
     shell = [name for name in files if name.endswith(".sh") or name in SCRIPTS_WITHOUT_SUFFIX]
+    web = [name for name in files if name.startswith("web/")]
     if arguments.format:
-        return 0 if passes(["clang-format", "-i"], cpp) else 1
+        formatted = [passes(["clang-format", "-i"], cpp), web_passes(["biome", "check", "--write"], web)]
+        return 0 if all(formatted) else 1
 
     verdicts = {
         "clang-format": passes(["clang-format", "--dry-run", "--Werror"], cpp),
@@ -104,10 +111,12 @@ def main() -> int:
         "flake8": passes([sys.executable, "-m", "flake8"], python),
         "mypy": passes([sys.executable, "-m", "mypy", "--no-error-summary"],
                        [name for name in python if not name.startswith("tests/")]),
+        "biome": web_passes(["biome", "ci", "--error-on-warnings"], web),
+        "tsc": web_passes(["tsc"], web),
         "clang-tidy": tidy_passes([name for name in cpp if name.endswith(".cc")]),
     }
     failed = [name for name, clean in verdicts.items() if not clean]
-    checked = len(cpp + guest_c + python + shell)
+    checked = len(cpp + guest_c + python + shell + web)
     print(f"lint: failed: {', '.join(failed)}" if failed else f"lint: {checked} files clean")
     return 1 if failed else 0
 

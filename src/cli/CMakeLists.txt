@@ -45,4 +45,8 @@ function(cnuas_part word)
 endfunction()
 
 cnuas_part(sim SOURCES sim_main.cc USES cnuas_sim_commands)
+if(TARGET cnuas_api)
+  cnuas_part(serve SOURCES serve_main.cc USES cnuas_api)
+  add_dependencies(cnuas-serve cnuas web)
+endif()
 set_source_files_properties(management_wait.cc PROPERTIES COMPILE_OPTIONS -Og)

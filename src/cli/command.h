@@ -56,6 +56,10 @@ struct Command {
 
 // Parses the command line, runs the chosen command and turns its exceptions into a message and a status.
 // A command with an empty path is the program itself.
+//
+// `--commands` alone lists them, and REST is made from that. Lines have tabs between their columns:
+// "part WORD", or "command PATH SUMMARY" and then "option NAME flag|value|list|command required|optional
+// HELP".
 int run_program(const std::string& name, const std::string& summary, const std::vector<Command>& commands,
                 int argc, char** argv);
 

@@ -5,6 +5,7 @@
 
 // The commands that are programs of their own: see cnuas_part() in CMakeLists.txt.
 constexpr std::pair<const char*, const char*> kParts[] = {
+    {"serve", "Serve the web UI, REST and metrics on loopback"},
     {"sim", "Simulate training traces packet by packet; needs no lab"},
 };
 

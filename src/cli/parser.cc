@@ -75,6 +75,24 @@ Arguments collect(const CLI::App& app, const Command& command, std::span<char*> 
   return Arguments(std::move(values));
 }
 
+bool asks_for_commands(int argc, char** argv) {
+  return argc == 2 && std::string_view(argv[1]) == "--commands";
+}
+
+int list_commands(const std::vector<Command>& commands) {
+  constexpr const char* kKinds[] = {"flag", "value", "list", "command"};
+  for (const Command& command : commands) {
+    if (command.is_part) fmt::print("part\t{}\n", command.path);
+    if (!command.run) continue;
+    fmt::print("command\t{}\t{}\n", command.path, command.summary);
+    for (const Option& option : command.options) {
+      fmt::print("option\t{}\t{}\t{}\t{}\n", key_of(option), kKinds[static_cast<int>(option.kind)],
+                 option.required ? "required" : "optional", option.help);
+    }
+  }
+  return 0;
+}
+
 void hand_over_to_part(const std::vector<Command>& commands, int argc, char** argv) {
   for (const Command& command : commands) {
     if (!command.is_part || argc < 2 || command.path != argv[1]) continue;
@@ -122,6 +140,7 @@ int parse_and_run(CLI::App& program, const std::vector<Command>& commands, int a
 
 int run_program(const std::string& name, const std::string& summary, const std::vector<Command>& commands,
                 int argc, char** argv) {
+  if (asks_for_commands(argc, argv)) return list_commands(commands);
   try {
     hand_over_to_part(commands, argc, argv);
     CLI::App program(summary, name);
@@ -138,6 +157,7 @@ int run_program(const std::string& name, const std::string& summary, const std::
 }
 
 int run_part(const std::vector<Command>& commands, int argc, char** argv) {
+  if (asks_for_commands(argc, argv)) return list_commands(commands);
   std::string word = commands.front().path;
   std::vector<char*> words(argv, argv + argc);
   words.insert(words.begin() + 1, word.data());

@@ -7,6 +7,7 @@ cnuas_library(plan
 cnuas_library(lab
   SOURCES
     accelerators.cc
+    activity_operations.cc
     agent_relay.cc
     blade_environment.cc
     blade_network.cc

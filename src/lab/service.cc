@@ -64,6 +64,7 @@ const std::vector<Operation>& operations() {
   static const std::vector<Operation> kAll = [] {
     std::vector<Operation> all;
     add_lab_operations(all);
+    add_activity_operations(all);
     add_guest_operations(all);
     add_nic_operations(all);
     add_why_operations(all);

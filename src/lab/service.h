@@ -41,6 +41,7 @@ struct Operation {
 const std::vector<Operation>& operations();
 
 // Each subject's file adds its own.
+void add_activity_operations(std::vector<Operation>& all);
 void add_gpu_operations(std::vector<Operation>& all);
 void add_lab_operations(std::vector<Operation>& all);
 void add_fault_operations(std::vector<Operation>& all);

@@ -68,6 +68,7 @@ class Page {
   std::string render() const {
     return fmt::format(
                "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">"
+               "<meta name=\"generator\" content=\"cnuas sim\">"  // by which `cnuas serve` knows a report
                "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
                "<title>{0}</title><style>{1}</style>\n<h1>{0}</h1>\n",
                escape_html(scenario_.title), kStyle) +

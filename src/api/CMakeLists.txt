@@ -1,0 +1,12 @@
+pkg_check_modules(MICROHTTPD QUIET IMPORTED_TARGET libmicrohttpd)
+if(NOT MICROHTTPD_FOUND OR NOT TARGET web)
+  message(STATUS "libmicrohttpd or npm is missing, so `cnuas serve` is left out")
+  return()
+endif()
+find_package(OpenSSL REQUIRED)
+
+cnuas_library(api
+  SOURCES commands.cc events.cc guard.cc http.cc metrics.cc openapi.cc pages.cc routes.cc site.cc
+  USES cnuas_lab OpenSSL::Crypto PkgConfig::MICROHTTPD Threads::Threads)
+target_compile_definitions(cnuas_api PRIVATE CNUAS_VERSION="${PROJECT_VERSION}")
+target_compile_options(cnuas_api PRIVATE -Og)

@@ -1,0 +1,204 @@
+#include "api/commands.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <sstream>
+#include <thread>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "lab/service.h"
+#include "os/process.h"
+
+namespace cnuas::api {
+namespace {
+
+using nlohmann::json;
+using namespace std::chrono_literals;
+
+constexpr auto kPatienceToEnd = 3s;
+constexpr int kBadInput = 2;
+
+// A command in a process group of its own, with its output on pipes.
+class RunningCommand {
+ public:
+  RunningCommand(std::vector<std::string> words, int client) : client_(client) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    std::array<os::Fd, 2> write_ends;
+    for (const int index : {0, 1}) {
+      std::array<int, 2> ends{};
+      os::checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+      pipes_[index] = os::Fd(ends[0]);
+      write_ends[index] = os::Fd(ends[1]);
+      posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO + index);
+    }
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigaddset(&signals, SIGPIPE);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    std::vector<char*> pointers(words.size() + 1);
+    std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+    errno = posix_spawn(&pid_, pointers.front(), &actions, &attributes, pointers.data(), environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    if (errno == E2BIG) throw InputError("an argument is too long for a command line");
+    if (errno != 0) os::throw_errno("run " + words.front());
+  }
+
+  ~RunningCommand() {
+    if (status) return;
+    kill(-pid_, SIGTERM);
+    pipes_ = {};
+    const auto deadline = std::chrono::steady_clock::now() + kPatienceToEnd;
+    while (waitpid(pid_, nullptr, WNOHANG) == 0) {
+      if (std::chrono::steady_clock::now() > deadline) kill(-pid_, SIGKILL);
+      std::this_thread::sleep_for(10ms);
+    }
+  }
+
+  // Waits a little for more output. False when the command has ended and all that it wrote has been read,
+  // even if it left something behind that holds the pipes.
+  bool advance() {
+    if (int raw = 0; !status && waitpid(pid_, &raw, WNOHANG) == pid_) status = os::shell_status(raw);
+    std::array<pollfd, 3> watched{
+        {{pipes_[0].get(), POLLIN, 0}, {pipes_[1].get(), POLLIN, 0}, {client_, POLLRDHUP, 0}}};
+    const int patience_ms = status ? 0 : pipes_[0] || pipes_[1] ? 100 : 2;
+    if (poll(watched.data(), watched.size(), patience_ms) <= 0) return !status;
+    if (watched[2].revents != 0) throw Failure("the client has gone");
+    if (watched[0].revents != 0) read_some(pipes_[0], output);
+    if (watched[1].revents != 0) read_some(pipes_[1], errors);
+    return true;
+  }
+
+  std::string output;
+  std::string errors;
+  std::optional<int> status;
+  bool truncated = false;
+
+ private:
+  void read_some(os::Fd& pipe, std::string& text) {
+    std::array<char, 64 << 10> piece;
+    const ssize_t size = read(pipe.get(), piece.data(), piece.size());
+    if (size <= 0) {
+      pipe = os::Fd();
+      return;
+    }
+    const std::size_t kept = std::min<std::size_t>(size, kMaxOutputBytes - text.size());
+    truncated |= kept < static_cast<std::size_t>(size);
+    text.append(piece.data(), kept);
+  }
+
+  int client_;
+  pid_t pid_ = 0;
+  std::array<os::Fd, 2> pipes_;
+};
+
+// A value must never be read as an option, nor be cut short.
+std::string word_for(const Field& field, const json& value) {
+  std::string word = lab::cell_text(value);
+  if (word.find('\0') != std::string::npos) throw InputError("'{}' cannot hold a NUL", field.name);
+  if (field.type == Field::Type::kCommand) return word;
+  if (word.empty()) throw InputError("'{}' is empty; give a value, or leave it out", field.name);
+  if (!field.option.empty()) return field.option + "=" + word;
+  if (word.size() > 1 && word.starts_with('-'))
+    throw InputError("'{}' is {}, which cannot start with '-'", field.name, quote_word(word));
+  return word;
+}
+
+std::vector<std::string> command_line(const Route& route, const json& arguments, bool wants_json) {
+  std::vector<std::string> words{os::find_beside_us("cnuas")};
+  std::istringstream own_words(route.command);
+  for (std::string word; own_words >> word;) words.push_back(word);
+
+  std::vector<std::string> options;
+  if (wants_json) options.emplace_back("--json");
+  const Field* skipped = nullptr;
+  for (const Field& field : route.fields) {
+    const bool is_positional = field.option.empty() && field.type != Field::Type::kCommand;
+    if (!arguments.contains(field.name)) {
+      if (is_positional) skipped = &field;
+      continue;
+    }
+    if (is_positional && skipped != nullptr) throw InputError("'{}' needs '{}'", field.name, skipped->name);
+    const json& value = arguments[field.name];
+    if (field.type == Field::Type::kBoolean) {
+      if (value == true) options.push_back(field.option);
+      continue;
+    }
+    if (field.type == Field::Type::kCommand) options.emplace_back("--");
+    // To iterate over a single value is to visit it once.
+    for (const json& item : value) (is_positional ? words : options).push_back(word_for(field, item));
+  }
+  words.insert(words.end(), options.begin(), options.end());
+  return words;
+}
+
+HttpError failure_of(const Route& route, const RunningCommand& command) {
+  constexpr std::string_view kPrefix = "cnuas: ";
+  std::string words = command.errors.substr(command.errors.starts_with(kPrefix) ? kPrefix.size() : 0);
+  words.erase(words.find_last_not_of('\n') + 1);
+  if (words.empty()) words = fmt::format("`cnuas {}` ended with status {}", route.command, *command.status);
+  return {command.status == kBadInput ? kBadRequest : kConflict, "{}", words};
+}
+
+// The status waits for the first byte, so that a command which cannot start is still an error.
+Response stream_output(const Route& route, const std::shared_ptr<RunningCommand>& command) {
+  const auto next_piece = [&route, command]() -> std::optional<std::string> {
+    while (command->output.empty()) {
+      if (command->advance()) continue;
+      if (command->status != 0) throw failure_of(route, *command);
+      return std::nullopt;
+    }
+    return std::exchange(command->output, "");
+  };
+  return {.content_type = kStreamType, .body = next_piece().value_or(""), .next_piece = next_piece};
+}
+
+}  // namespace
+
+Response run_command(const Route& route, const json& arguments, const Request& request) {
+  const bool streams = request.header("accept").starts_with(kStreamType);
+  const auto command = std::make_shared<RunningCommand>(
+      command_line(route, arguments, route.prints_json && !streams), request.socket);
+  if (streams) return stream_output(route, command);
+  while (command->advance()) continue;
+
+  if (command->status != 0 && !route.runs_program()) {
+    const HttpError failure = failure_of(route, *command);
+    Response response = error_response(failure.status, failure.what());
+    // A failed check or a stuck simulation still has a report.
+    if (json::accept(command->output)) {
+      json body = json::parse(response.body);
+      body["result"] = json::parse(command->output);
+      response.body = lab::json_text(body) + "\n";
+    }
+    return response;
+  }
+  if (route.prints_json) {
+    if (!command->truncated) return {"application/json", std::move(command->output)};
+    throw Failure("the result is over {} bytes; ask for it with 'Accept: {}'", kMaxOutputBytes, kStreamType);
+  }
+  return {"application/json", lab::json_text({{"status", *command->status},
+                                              {"stdout", command->output},
+                                              {"stderr", command->errors},
+                                              {"truncated", command->truncated}}) +
+                                  "\n"};
+}
+
+}  // namespace cnuas::api

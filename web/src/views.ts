@@ -1,0 +1,13 @@
+// Every view, in the order of the tabs. To add one, write its component and give it a line here.
+import { RacksView } from "./racks/view";
+import type { View } from "./shell/app";
+import { BladesView } from "./views/blades";
+import { ReportsView } from "./views/reports";
+import { SwitchesView } from "./views/switches";
+
+export const views: View[] = [
+  { word: "racks", title: "Racks", withLab: RacksView },
+  { word: "switches", title: "Switches", withLab: SwitchesView },
+  { word: "blades", title: "Blades", withLab: BladesView },
+  { word: "simulations", title: "Simulations", alone: ReportsView },
+];
