@@ -10,6 +10,8 @@ from typing import Any
 from bench.figures import CNUAS, Figure
 from bench.programs import Lab, running_lab, started
 
+# Long messages, so that the programs need few turns on a core to keep their queues full.
+SENDER = "ib_send_bw -x 1 -F -N -e -s 1048576 -n 200000"
 INCAST = [(port, 26) for port in range(7)]
 SETTLING_SECONDS = 1.5
 SECONDS = 4
@@ -23,7 +25,7 @@ def flows_to_a7(settings: str, flows: Sequence[tuple[int, int]]) -> Iterator[Lab
         lab.cnuas("switch", "dcb", "a", "--rate", "1Gb/s", *settings.split())
         for sender, dscp in flows:
             port = str(18600 + sender)
-            command = ["ib_send_bw", "-x1", "-F", "-N", "-e", "-n200000", "-p", port, f"--tclass={dscp << 2}"]
+            command = [*SENDER.split(), "-p", port, f"--tclass={dscp << 2}"]
             running.enter_context(started([CNUAS, "exec", "a7", "--", *command], lab.environment))
             lab.cnuas("wait", "a7", "--port", port)
             client = [str(CNUAS), "exec", f"a{sender}", "--", *command, "a7"]

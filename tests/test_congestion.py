@@ -15,7 +15,7 @@ def start_flows(lab, flows):
     """Each (blade, traffic class) sends to a7 until the test ends."""
     for number, (blade, traffic_class) in enumerate(flows):
         command = ["ib_send_bw", "-x", 1, "-F", "-N", "-e", "-n", 200_000, "-u", 18, "-p", 18600 + number,
-                   f"--tclass={traffic_class}"]
+                   "-s", 1 << 20, f"--tclass={traffic_class}"]
         lab.serve("a7", *command, ready=18600 + number)
         client = lab.start(blade, *command, "a7")
         client.wait_until(lambda: lab.adapter(blade)["counters"]["tx_bytes"] > 100_000, "traffic")

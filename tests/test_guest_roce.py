@@ -31,6 +31,14 @@ def test_exec_passes_streams_directory_environment_and_status(lab):
     assert lab.run("a0", "no-such-program", check=False).returncode == 127
 
 
+def test_exec_says_why_a_guests_program_failed(lab):
+    lab.cnuas("fault", "add", "a0", "--fail", "ibv_create_qp")
+    program = lab.run("a0", "ibv_rc_pingpong", "-g", 1, check=False, timeout=SLOW)
+    lab.cnuas("fault", "clear")
+    assert "Couldn't create QP" in program.stderr
+    assert "ibv_create_qp was refused: fault 1" in program.stderr and "ENOMEM" in program.stderr
+
+
 def test_exec_passes_signals_both_ways(lab):
     program = lab.start("a0", "sh", "-c", "trap 'exit 3' USR1; echo ready; while :; do sleep 0.1; done")
     program.wait_for_output("ready").send_signal(signal.SIGUSR1)

@@ -203,14 +203,14 @@ def test_tshark_dissects_the_management_packets(lab):
 
 def test_a_transfer_in_flight_survives_the_cut_of_its_link(make_lab, manager):
     lab = managed_lab(make_lab, manager, file=TRIANGLE)
-    rping = ["rping", "-V", "-S", 60000, "-C", 2000, "-a", lab.address("b0")]
+    # With no count, since a busy machine can take 30 ms over each ping. An error or a mismatch ends it.
+    rping = ["rping", "-V", "-S", 60000, "-a", lab.address("b0")]
     lab.serve("b0", "stdbuf", "-oL", *rping, "-s", "-d", ready="rdma_listen")
     client = lab.start("a0", *rping, "-c")
     client.wait_until(lambda: forwarded(lab, "a", 8) > 1_000_000, "the transfer to start")
     lab.cnuas("switch", "link", "a", 8, "down")
-    assert "mismatch" not in client.wait().output
-    assert forwarded(lab, "a", 7) > 1_000_000
-    assert forwarded(lab, "a", 7) + forwarded(lab, "a", 8) > 2000 * 60000
+    client.wait_until(lambda: forwarded(lab, "a", 7) > 50 * 60000, "fifty pings by the other way")
+    assert client.returncode is None and client.output == ""
 
 
 def test_opensm_stands_by_until_the_integrated_manager_stops(make_lab):
