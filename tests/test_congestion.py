@@ -97,3 +97,14 @@ def test_settings_that_make_no_sense_are_refused_and_change_nothing(lab):
         refusal = lab.cnuas("switch", "dcb", "a", *words.split(), check=False)
         assert refusal.returncode == 2 and advice in refusal.stderr, refusal
     assert lab.json("switch", "dcb", "a") == before
+
+
+def test_a_lab_files_ports_change_what_their_switch_has(make_lab):
+    lab = make_lab(up=False)
+    text = ('version = 1\n[dcb]\nrate = "25 Gbps"\n[[dcb.port]]\nat = "a:7"\nets = { 3 = 70, 4 = 30 }\n'
+            '[[dcb.port]]\nat = "a"\npfc = [3, 4]\n')
+    planned = lab.json("lab", "check", lab.write("lab.toml", text))["dcb"]
+    assert [(port["at"], port["bits_per_second"], port["pfc"], port["ets"]) for port in planned] == [
+        ("a", 25e9, "3,4", "none"), ("a:7", 25e9, "3,4", "3:70,4:30"), ("b", 25e9, "none", "none")]
+    refusal = lab.cnuas("lab", "check", lab.write("lab.toml", text.replace("a:7", "a:10")), check=False)
+    assert refusal.returncode == 2 and "lab.toml:5" in refusal.stderr and "from 0 to 9" in refusal.stderr
