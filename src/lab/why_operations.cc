@@ -21,6 +21,8 @@ struct Advice {
   const char* remedy;
 };
 
+// A switch, long as it is, so that the compiler names any cause that has no advice.
+// NOLINTNEXTLINE(readability-function-size)
 Advice advice_for(Cause cause) {
   switch (cause) {
     case Cause::kOther: break;
