@@ -249,8 +249,14 @@ struct Step<Member> {
   static void show_call(const ibv_qp_ex& qp, Arguments... arguments) {
     Line line(verb);
     line.add(" qp_num=0x%x wr_id=0x%" PRIx64 " wr_flags=0x%x", qp.qp_base.qp_num, qp.wr_id, qp.wr_flags);
-    [[maybe_unused]] const auto add = [&](auto argument) {
-      if constexpr (std::is_integral_v<decltype(argument)>) line.add(" 0x%" PRIx64, std::uint64_t{argument});
+    [[maybe_unused]] std::uint64_t number = 0;  // a list follows its count
+    [[maybe_unused]] const auto add = [&]<typename Argument>(Argument argument) {
+      if constexpr (std::is_integral_v<Argument>) line.add(" 0x%" PRIx64, number = argument);
+      if constexpr (std::is_same_v<Argument, const ibv_sge*>) line.add_buffers(argument, number);
+      if constexpr (std::is_same_v<Argument, const ibv_data_buf*>) {
+        for (const ibv_data_buf& buffer : std::span(argument, number))
+          line.add(" [length=%zu]", buffer.length);
+      }
     };
     (add(arguments), ...);
   }
@@ -303,6 +309,7 @@ void trace_data_path(ibv_qp_ex& qp) {
   CNUAS_TRACE_STEP(wr_set_sge);
   CNUAS_TRACE_STEP(wr_set_sge_list);
   CNUAS_TRACE_STEP(wr_set_inline_data);
+  CNUAS_TRACE_STEP(wr_set_inline_data_list);
   CNUAS_TRACE_STEP(wr_complete);
 #undef CNUAS_TRACE_STEP
 }
