@@ -7,6 +7,8 @@
 constexpr std::pair<const char*, const char*> kParts[] = {
     {"serve", "Serve the web UI, REST and metrics on loopback"},
     {"sim", "Simulate training traces packet by packet; needs no lab"},
+    {"timing", "Estimate times from a profile, and calibrate it; needs no lab"},
+    {"facility", "Size and draw a data-centre campus, and feed it from a lab"},
 };
 
 int main(int argc, char** argv) {

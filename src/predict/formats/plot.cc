@@ -1,0 +1,117 @@
+#include "predict/formats/plot.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "predict/formats/escape.h"
+
+namespace cnuas::predict {
+namespace {
+
+constexpr int kWidth = 900;
+constexpr int kHeight = 480;
+constexpr int kLeft = 96;
+constexpr int kRight = kWidth - 40;
+constexpr int kTop = 92;
+constexpr int kBottom = kHeight - 60;
+constexpr std::array kColours = {"#0072b2", "#d55e00", "#009e73"};
+
+bool can_show(const Plot& plot, const Plot::Point& point) {
+  return (!plot.x.logarithmic || point.x > 0) && (!plot.y.logarithmic || point.y > 0);
+}
+
+// Round ticks that take in every point, and where a value lies between the first and the last.
+class Scale {
+ public:
+  Scale(const Plot& plot, const Plot::Axis& axis, double Plot::Point::*coordinate)
+      : logarithmic_(axis.logarithmic) {
+    double lowest = HUGE_VAL;
+    double highest = 1;
+    for (const Plot::Series& series : plot.series) {
+      for (const Plot::Point& point : series.points) {
+        if (!can_show(plot, point)) continue;
+        lowest = std::min(lowest, point.*coordinate);
+        highest = std::max(highest, point.*coordinate);
+      }
+    }
+    const auto decade_below = [](double value) { return std::pow(10, std::floor(std::log10(value))); };
+    double step = decade_below(highest / 8);
+    step *= highest <= 16 * step ? 2 : highest <= 40 * step ? 5 : 10;
+    ticks_ = {logarithmic_ ? decade_below(std::min(lowest, highest)) : 0};
+    while (ticks_.size() < 2 || ticks_.back() < highest)
+      ticks_.push_back(logarithmic_ ? ticks_.back() * 10 : ticks_.back() + step);
+  }
+
+  const std::vector<double>& ticks() const { return ticks_; }
+  double place(double value, int from, int to) const {
+    const double share = logarithmic_
+                             ? std::log(value / ticks_.front()) / std::log(ticks_.back() / ticks_.front())
+                             : value / ticks_.back();
+    return from + share * (to - from);
+  }
+
+ private:
+  bool logarithmic_;
+  std::vector<double> ticks_;
+};
+
+std::string label(double x, double y, std::string_view attributes, std::string_view text) {
+  return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" {}>{}</text>\n", x, y, attributes, escape_markup(text));
+}
+
+std::string draw(const Plot& plot) {
+  constexpr std::string_view kCentred = R"(text-anchor="middle")";
+  const Scale across(plot, plot.x, &Plot::Point::x);
+  const Scale up(plot, plot.y, &Plot::Point::y);
+  std::string svg = label(kLeft, 30, R"(font-size="18" font-weight="600" fill="#1b2230")", plot.title) +
+                    label(kLeft, 51, "", plot.subtitle) +
+                    label((kLeft + kRight) / 2.0, kBottom + 44, kCentred, plot.x.label) +
+                    label(-(kTop + kBottom) / 2.0, 22,
+                          R"svg(text-anchor="middle" transform="rotate(-90)")svg", plot.y.label);
+  for (const double tick : across.ticks()) {
+    const double x = across.place(tick, kLeft, kRight);
+    svg += fmt::format(R"(<path stroke="#e2e5eb" d="M{:.1f} {}V{}"/>)", x, kTop, kBottom + 4) +
+           label(x, kBottom + 20, kCentred, tick == 0 ? "0" : plot.x.dimension->format(tick));
+  }
+  for (const double tick : up.ticks()) {
+    const double y = up.place(tick, kBottom, kTop);
+    svg += fmt::format(R"(<path stroke="#e2e5eb" d="M{} {:.1f}H{}"/>)", kLeft - 4, y, kRight) +
+           label(kLeft - 9, y + 4, R"(text-anchor="end")", tick == 0 ? "0" : plot.y.dimension->format(tick));
+  }
+  for (std::size_t index = 0; index < plot.series.size(); ++index) {
+    const Plot::Series& series = plot.series[index];
+    std::string path;
+    for (const Plot::Point& point : series.points) {
+      if (!can_show(plot, point)) continue;
+      // A dot is a line of no length with round ends.
+      path += fmt::format("{}{:.1f} {:.1f}{}", series.joined && !path.empty() ? 'L' : 'M',
+                          across.place(point.x, kLeft, kRight), up.place(point.y, kBottom, kTop),
+                          series.joined ? "" : "h0");
+    }
+    const double key = kLeft + 4 + 170.0 * static_cast<double>(index);
+    svg += fmt::format(R"(<path fill="none" stroke="{}" stroke-width="{}" stroke-linecap="round" )"
+                       R"(stroke-linejoin="round" d="{}M{} 73h{}"/>)",
+                       kColours.at(index % kColours.size()), series.joined ? 1.6 : 7, path,
+                       series.joined ? key : key + 10, series.joined ? 14 : 0) +
+           label(key + 22, 77, "", series.label);
+  }
+  return svg;
+}
+
+}  // namespace
+
+std::string plots_svg(const std::vector<Plot>& plots) {
+  std::string svg =
+      fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {0} {1}" width="{0}" height="{1}" )"
+                  R"(font-family="system-ui,sans-serif" font-size="13" fill="#5d6779">)"
+                  R"(<rect width="{0}" height="{1}" fill="#fff"/>)",
+                  kWidth, kHeight * plots.size());
+  for (std::size_t index = 0; index < plots.size(); ++index)
+    svg += fmt::format("\n<g transform=\"translate(0 {})\">{}</g>", kHeight * index, draw(plots[index]));
+  return svg + "\n</svg>\n";
+}
+
+}  // namespace cnuas::predict
