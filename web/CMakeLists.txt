@@ -14,12 +14,13 @@ add_custom_target(web_tools DEPENDS ${modules}/.package-lock.json)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*)
 set(site ${PROJECT_BINARY_DIR}/lib/cnuas/web)
-add_custom_command(OUTPUT ${site}/app.js ${site}/app.css ${site}/index.html
-  COMMAND ${modules}/.bin/esbuild app=src/main.tsx --bundle --minify --format=esm --target=es2022
-          --log-level=warning --outdir=${site}
+add_custom_command(OUTPUT ${site}/app.js ${site}/app.css ${site}/viewer.js ${site}/index.html
+  COMMAND ${modules}/.bin/esbuild app=src/main.tsx viewer=src/campus/viewer.ts --bundle --minify
+          --format=esm --target=es2022 --log-level=warning --outdir=${site}
   COMMAND ${CMAKE_COMMAND} -E copy src/index.html ${site}
-  # Preact is part of app.js, and its licence asks to go with it.
+  # Preact is part of app.js and three.js of viewer.js, and their licences ask to go with them.
   COMMAND ${CMAKE_COMMAND} -E copy ${modules}/preact/LICENSE ${site}/LICENSE.preact
+  COMMAND ${CMAKE_COMMAND} -E copy ${modules}/three/LICENSE ${site}/LICENSE.three
   DEPENDS ${sources} tsconfig.json package-lock.json
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   COMMENT "Bundling the web UI")

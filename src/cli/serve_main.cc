@@ -7,8 +7,11 @@
 #include "api/site.h"
 #include "base/error.h"
 #include "base/spelling.h"
+#include "base/text_file.h"
 #include "cli/lab_commands.h"
 #include "os/process.h"
+#include "predict/facility/scene.h"
+#include "predict/formats/escape.h"
 
 namespace cnuas::cli {
 namespace {
@@ -18,6 +21,22 @@ std::filesystem::path reports_folder(const Arguments& arguments) {
   if (!std::filesystem::is_directory(folder))
     throw InputError("--reports is {}, which is not a folder", quote_word(folder));
   return std::filesystem::canonical(folder);
+}
+
+// /campus says whether there is one. The scene and the code that draws it are large, so they are fetched only
+// by its view.
+void add_campus(api::Site& site, const std::optional<std::string>& file) {
+  using namespace predict::facility;
+  constexpr std::size_t kMaxViewerBytes = 16 << 20;
+  const auto add = [&](const char* path, const char* type, const std::string& body) {
+    site.add_page(path, [type, body](const api::Request&) { return api::Response{type, body}; });
+  };
+  if (!file) return add("/campus", "application/json", "{\"name\": null}\n");
+  const Campus campus = read_campus(read_toml_file(*file));
+  add("/campus", "application/json", fmt::format("{{\"name\": {}}}\n", predict::json_string(campus.name)));
+  add("/campus/scene", "application/json", web_scene(campus, build_scene(campus)));
+  add("/campus/viewer.js", "text/javascript; charset=utf-8",
+      read_file(os::find_beside_us("../lib/cnuas/web/viewer.js"), kMaxViewerBytes));
 }
 
 void announce(const Arguments& arguments, std::uint16_t port, const std::string& token) {
@@ -36,6 +55,7 @@ int serve(const Arguments& arguments) {
   api::Site site(lab::LabDirectory::from_environment(), api::choose_token());
   api::add_user_interface(site);
   api::add_reports(site, reports_folder(arguments));
+  add_campus(site, arguments.text("--campus"));
 
   std::signal(SIGPIPE, SIG_IGN);
   const os::Fd stop = os::catch_stop_signals();
@@ -58,6 +78,7 @@ int main(int argc, char** argv) {
        {.names = "--reports",
         .help = "Where simulation reports and scenarios are, if not here",
         .value_name = "DIR"},
+       {.names = "--campus", .help = "A campus to show in 3D", .value_name = "FILE"},
        kJsonOption},
       serve};
   return run_part({command}, argc, argv);

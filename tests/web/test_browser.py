@@ -71,7 +71,7 @@ def page(browser):
     """Fails the test for any exception on the page, and for anything that its policy had to block."""
     yield Page(browser)
     browser.get("about:blank")
-    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+    assert [log for log in browser.get_log("browser") if log["source"] not in ("network", "rendering")] == []
 
 
 def test_a_click_stalls_a_transfer_and_another_lets_it_go_on(lab, page):

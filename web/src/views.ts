@@ -1,4 +1,5 @@
 // Every view, in the order of the tabs. To add one, write its component and give it a line here.
+import { CampusView, useHasCampus } from "./campus/view";
 import { RacksView } from "./racks/view";
 import type { View } from "./shell/app";
 import { BladesView } from "./views/blades";
@@ -10,4 +11,5 @@ export const views: View[] = [
   { word: "switches", title: "Switches", withLab: SwitchesView },
   { word: "blades", title: "Blades", withLab: BladesView },
   { word: "simulations", title: "Simulations", alone: ReportsView },
+  { word: "campus", title: "Campus", alone: CampusView, useOffered: useHasCampus },
 ];

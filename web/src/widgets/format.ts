@@ -13,6 +13,10 @@ export function size(bytes: number): string {
   return scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
 }
 
+export function power(watts: number): string {
+  return scaled(watts, 1000, ["W", "kW", "MW", "GW"]);
+}
+
 export function count(value: number): string {
   return value.toLocaleString("en");
 }
