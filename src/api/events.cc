@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "lab/service.h"
+#include "os/line_server.h"
 
 namespace cnuas::api {
 namespace {
@@ -22,6 +23,7 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kPeriod = 500ms;
 constexpr auto kShortestPeriod = 50ms;  // however many requests wake a stream
 constexpr auto kHeartbeat = 1s;
+constexpr auto kPatience = 30s;
 constexpr auto kPauseAfterFailure = 5s;
 // Long answers are asked for less often, which holds a watch to about 2% of the data thread in any lab.
 constexpr auto kPausePerByte = 4us;
@@ -30,16 +32,20 @@ constexpr std::size_t kMaxWatches = 32;
 // A list whose items come, go and change.
 struct Subject {
   const char* event;
-  const char* operation;
+  const char* route;
   const char* list;
   std::vector<std::string> identity;
   std::vector<std::string> state;  // the members whose change is news
+  bool is_feed = false;            // so that an item which drops off the end is no news
 };
 
 const std::vector<Subject> kSubjects{
     {"link", "traffic", "ports", {"switch", "port"}, {"link"}},
-    {"blade", "blade list", "blades", {"blade"}, {"state"}},
+    {"blade", "blade/list", "blades", {"blade"}, {"state"}},
     {"process", "ps", "processes", {"blade", "pid"}, {}},
+    {"fault", "fault/list", "faults", {"id"}, {"state"}},
+    {"power", "shelf/status", "shelves", {"rack"}, {"mains", "bus_live"}},
+    {"why", "why?last=100", "entries", {"id"}, {"ongoing"}, true},
 };
 
 std::string event_text(std::string_view name, const json& data) {
@@ -66,6 +72,7 @@ std::string describe_changes(const Subject& subject, const json& before, const j
     if (old && members_of(*old.mapped(), subject.state) != members_of(item, subject.state))
       tell(item, "changed");
   }
+  if (subject.is_feed) return text;
   for (const auto& [identity, item] : earlier) tell(*item, "removed");
   return text;
 }
@@ -90,8 +97,7 @@ class Events::Subscription {
       add_watch(value);
     }
     if (!watches_.empty()) return;
-    for (const Subject& subject : kSubjects)
-      watches_.push_back({.operation = subject.operation, .subject = &subject});
+    for (const Subject& subject : kSubjects) add_watch(subject.route).subject = &subject;
   }
 
   std::optional<std::string> next_piece() {
@@ -112,12 +118,12 @@ class Events::Subscription {
     std::string operation;
     json arguments = json::object();
     const Subject* subject = nullptr;  // if there is none, each new result is sent whole
-    json last;
+    std::string last;
     Clock::time_point due;
   };
 
   // `name` is a route's path after the prefix, with its query: "switch/ports?switch=a".
-  void add_watch(const std::string& name) {
+  Watch& add_watch(const std::string& name) {
     const std::size_t mark = std::min(name.find('?'), name.size());
     const Route& route = find_route(events_.routes_, std::string(kRoutePrefix) + name.substr(0, mark));
     if (!route.only_reads) throw InputError("'{}' cannot be watched, as it takes no GET", route.command);
@@ -127,7 +133,7 @@ class Events::Subscription {
       const std::size_t equals = pair.find('=');
       query.emplace(pair.substr(0, equals), equals == std::string::npos ? "" : pair.substr(equals + 1));
     }
-    watches_.push_back({name, route.command, read_arguments(route, query, "")});
+    return watches_.emplace_back(Watch{name, route.command, read_arguments(route, query, "")});
   }
 
   // True if it was cut short.
@@ -144,7 +150,7 @@ class Events::Subscription {
     std::string text;
     try {
       for (Watch& watch : watches_) {
-        if (lab != lab_) watch.last = nullptr;
+        if (lab != lab_) watch.last.clear();
         if (lab != lab_ || woken || looked_ >= watch.due) text += look_at(watch);
       }
     } catch (const HttpError& gone) {
@@ -154,25 +160,31 @@ class Events::Subscription {
     return std::exchange(lab_, lab) == lab ? text : event_text("lab", lab) + text;
   }
 
-  std::string look_at(Watch& watch) {
-    json now;
+  // The daemon's reply as it wrote it: {"result":...} or {"error":...}. Parsing a large lab's only to print
+  // it again would cost more than all else here.
+  std::string ask(const Watch& watch) const {
     try {
-      now["result"] = call_lab(events_.directory_, watch.operation, watch.arguments);
-    } catch (const HttpError&) {
-      throw;
-    } catch (const std::runtime_error& error) {
-      now = {{"error", error.what()}};
+      return os::LineClient(events_.directory_.control_socket())
+          .ask(lab::json_text({{"operation", watch.operation}, {"arguments", watch.arguments}}), kPatience);
+    } catch (const std::system_error& error) {
+      if (error.code().value() == ETIMEDOUT) throw HttpError(kUnavailable, "the lab does not answer");
     }
-    const std::string printed = lab::json_text(now);
-    const bool failed = now.contains("error");
-    watch.due = looked_ + (failed ? kPauseAfterFailure : kPausePerByte * static_cast<long>(printed.size()));
+    // This throws the reason for there being no lab, unless one has just come.
+    return lab::json_text({{"result", call_lab(events_.directory_, watch.operation, watch.arguments)}});
+  }
+
+  std::string look_at(Watch& watch) {
+    const std::string now = ask(watch);
+    const bool failed = !now.starts_with(R"({"result")");
+    watch.due = looked_ + (failed ? kPauseAfterFailure : kPausePerByte * static_cast<long>(now.size()));
     if (now == watch.last || (failed && watch.subject != nullptr)) return "";
 
-    const json before = std::exchange(watch.last, now);
-    if (watch.subject != nullptr)
-      return before.is_null() ? "" : describe_changes(*watch.subject, before["result"], now["result"]);
-    now["watch"] = watch.name;
-    return event_text("result", now);
+    const std::string before = std::exchange(watch.last, now);
+    if (watch.subject == nullptr)
+      return fmt::format("event: result\ndata: {{\"watch\":{},{}\n\n", lab::json_text(watch.name),
+                         now.substr(1));
+    if (before.empty()) return "";
+    return describe_changes(*watch.subject, json::parse(before)["result"], json::parse(now)["result"]);
   }
 
   Events& events_;

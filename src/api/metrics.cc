@@ -79,6 +79,8 @@ class Collector {
     add_switches();
     add_blades();
     add_accelerators();
+    add_trouble();
+    add_shelves();
     return metrics_.text();
   }
 
@@ -127,6 +129,31 @@ class Collector {
       metrics_.add("gpu_memory_used_bytes", "memory that programs hold", name, device["used_bytes"]);
       metrics_.add("gpu_load_ratio", "the share of the time in which kernels ran", name,
                    device["load_percent"].get<double>() / 100);
+    }
+  }
+
+  void add_trouble() {
+    metrics_.add("failures_total", "entries that `cnuas why` has made", "",
+                 list("why", "last_id", {{"last", 1}}));
+    for (const json& fault : list("fault list", "faults")) {
+      metrics_.add("fault_active", "whether a fault that is set is acting",
+                   labels(fault, {"id", "blade", "device", "options"}), fault["state"] == "active");
+    }
+  }
+
+  void add_shelves() {
+    static constexpr std::array<std::array<const char*, 3>, 7> kReadings{
+        {{"mains", "shelf_mains_on", "whether the rack has mains"},
+         {"bus_live", "shelf_bus_live", "whether the bus bar has power"},
+         {"bus_voltage", "shelf_bus_volts", "the bus bar's voltage"},
+         {"input_power", "shelf_input_watts", "what the supplies draw"},
+         {"output_power", "shelf_output_watts", "what the supplies give"},
+         {"battery_power", "shelf_battery_watts", "what the batteries give"},
+         {"charge", "shelf_charge_percent", "the batteries' mean charge"}}};
+    for (const json& shelf : list("shelf status", "shelves")) {
+      for (const auto& [member, name, help] : kReadings) {
+        if (!shelf[member].is_null()) metrics_.add(name, help, labels(shelf, {"rack"}), shelf[member]);
+      }
     }
   }
 

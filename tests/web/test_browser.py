@@ -6,8 +6,10 @@ import signal
 
 import pytest
 from harness import ROOT, wait_until
+from management import needs_management
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.select import Select
 from serving import HOSTILE_NAME, Server, hold_adapter
 
 from bench.browser import chromium
@@ -88,7 +90,7 @@ def test_a_click_stalls_a_transfer_and_another_lets_it_go_on(lab, page):
 
     page.click('[aria-label="Switch a"]')
     page.click('.cage[aria-label^="Port 8"]')
-    rate = f'{card("Port 8")} [data-rate="tx"]'
+    rate = f'{card("Port 8")} figcaption .series1 b'
     page.shows("Mb/s", rate)
     page.click(f'{card("Port 8")} button', "Take down")
     page.find('.cage[aria-label="Port 8, b:8, taken down"]')
@@ -107,6 +109,47 @@ def test_a_click_stalls_a_transfer_and_another_lets_it_go_on(lab, page):
     page.shows("b0", card("Queue pairs"))
     page.shows(str(client.pid), card("Processes"))
     page.shows("of 4 GiB", card("Accelerators"))
+
+
+def test_a_fault_is_set_explained_and_cleared(lab, page):
+    page.open(Server(lab), "blades/a0")
+    form = card("Break something")
+    page.find(f'{form} [name="loss"]').send_keys(Keys.CONTROL, "a", Keys.NULL, "5", Keys.ENTER)
+    page.shows("give a chance from 0 to 1", ".toast")
+    Select(page.find(f"{form} select")).select_by_visible_text("Fail a verb")
+    page.click(f"{form} button")
+    page.shows("--fail ibv_reg_mr", card("Faults that are set"))
+
+    assert lab.run("a0", "ibv_rc_pingpong", "-g", "1", check=False).returncode != 0
+    page.shows("Why1", "nav")
+    page.click("nav a", "Why")
+    page.shows("Injected fault", ".feed")
+    page.shows("cnuas fault clear", ".feed .remedy")
+    page.click("nav a", "Faults")
+    page.shows("failed verbs: 1", card("Faults that are set"))
+    page.click("button", "Clear")
+    page.shows("There are none", card("Faults that are set"))
+    assert lab.json("fault", "list")["faults"] == []
+
+
+def test_a_port_is_given_a_rate(lab, page):
+    page.open(Server(lab), "switches/b/4")
+    page.find('[name="rate"]').send_keys("400Mb/s", Keys.TAB, "3", Keys.ENTER)
+    wait_until(lambda: lab.json("switch", "dcb", "b")["ports"][4]["rate"] == "400Mb/s", "the rate")
+    assert [port["pfc"] for port in lab.json("switch", "dcb", "b")["ports"][3:6]] == ["none", "3", "none"]
+
+
+@needs_management
+def test_without_mains_a_rack_runs_on_its_batteries(make_lab, page):
+    server = Server(make_lab("--manage", "--blades", "a0"))
+    page.open(server).click('[aria-label="Power shelf, on mains"]')
+    page.click('[aria-label="Mains of rack a"]')
+    page.shows("discharging", card("bbu0"))
+    page.click(f'{card("psu2")} button', "Pull")
+    page.shows("pulled", card("psu2"))
+    page.click("nav a", "Racks")
+    page.find('[aria-label="Power shelf, on battery"]')
+    assert b'cnuas_shelf_mains_on{rack="a"} 0' in server.request("GET", "/metrics").body
 
 
 def test_the_keyboard_is_enough(lab, page):

@@ -1,10 +1,12 @@
 // One rack from the front: close up, where each piece is a link, or from afar, where the whole is.
 import type { ComponentChildren } from "preact";
 import { type Machine, type Process, programsOn } from "../lab/activity";
+import type { Fault } from "../lab/faults";
 import type { Blade, Rack } from "../lab/layout";
+import { healthOf, type Module, type Shelf, sourceOf } from "../lab/power";
 import { type Look, lookOf, type Traffic, worstOf } from "../lab/traffic";
 import { href } from "../shell/address";
-import { bitRate } from "../widgets/format";
+import { bitRate, measured, watts } from "../widgets/format";
 import {
   BAY_LEFT,
   type Box,
@@ -24,6 +26,8 @@ export interface Scene {
   traffic: Traffic;
   machines: Map<string, Machine>;
   processes: Process[];
+  faults: Fault[];
+  shelves: Shelf[];
 }
 
 interface RackProps {
@@ -41,6 +45,12 @@ export function shortened(text: string, letters: number): string {
 
 function bladeLook(blade: Blade, { traffic }: Scene): Look {
   return worstOf(blade.adapters.map((adapter) => lookOf(traffic.at(adapter))));
+}
+
+function caseLook(blade: Blade, scene: Scene): Look | "off" | "faulty" {
+  if (scene.machines.get(blade.name)?.state === "stopped") return "off";
+  const look = bladeLook(blade, scene);
+  return look !== "cut" && scene.faults.some((fault) => fault.blade === blade.name) ? "faulty" : look;
 }
 
 export function portLooks({ name, peers }: Rack["switch"], traffic: Traffic): Look[] {
@@ -94,14 +104,16 @@ function BladeUnit({ blade, box, scene }: { blade: Blade; box: Box; scene: Scene
   const state = scene.machines.get(blade.name)?.state ?? "running";
   const look = bladeLook(blade, scene);
   const programs = programsOn(scene.processes, blade.name);
-  const trouble = state !== "running" ? state : look === "cut" ? "link down" : "";
+  const fault = scene.faults.find((each) => each.blade === blade.name);
+  const trouble =
+    state !== "running" ? state : look === "cut" ? "link down" : fault && `fault ${fault.options}`;
   const sum = (way: "rx" | "tx") => blade.adapters.reduce((all, at) => all + scene.traffic.at(at)[way], 0);
   const [sent, received] = [sum("rx"), sum("tx")];
   const [x, y] = middle(box);
   const right = box.x + box.width;
   const label = `Blade ${blade.name}, ${trouble || programs || "idle"}`;
   return (
-    <Unit box={box} label={label} to={href("blades", blade.name)} look={state === "stopped" ? "off" : look}>
+    <Unit box={box} label={label} to={href("blades", blade.name)} look={caseLook(blade, scene)}>
       {box.width < WIDTH / 2 ? (
         <text class="name sled" x={x} y={y}>
           {shortened(blade.name, Math.floor(box.width / 14))}
@@ -113,7 +125,7 @@ function BladeUnit({ blade, box, scene }: { blade: Blade; box: Box; scene: Scene
             {shortened(blade.name, 14)}
           </text>
           <text class={trouble ? "detail trouble" : "detail"} x={box.x + 62} y={y + 19}>
-            {shortened(trouble || programs || blade.address, 22)}
+            {shortened(trouble || programs || blade.address, 32)}
           </text>
           {look === "busy" && (
             <text class="rate" x={right - 60} y={y - 15}>
@@ -161,15 +173,49 @@ function RdmaCables({ rack, elevation, scene }: RackProps) {
   );
 }
 
-function Modules({ box, label }: { box: Box; label: string }) {
-  const area = { ...box, x: box.x + 168, width: box.width - 176 };
+/** `levels` fill the modules from the bottom. Without any, the lab does not emulate them. */
+function Modules({ box, modules = [], levels }: { box: Box; modules?: Module[]; levels?: number[] }) {
   return (
-    <Unit box={box} label={label}>
-      <Caption box={box}>{label}</Caption>
-      {cells(area, 6).map((cell) => (
-        <rect key={cell.x} class="module" {...inset(cell, 3, 9)} rx={3} />
-      ))}
-    </Unit>
+    <>
+      {cells({ ...box, x: box.x + 168, width: box.width - 176 }, 6).map((cell, index) => {
+        const [slot, module] = [inset(cell, 3, 9), modules[index]];
+        const height = slot.height * (levels?.[index] ?? 1);
+        return (
+          <g key={cell.x} class={module && healthOf(module)}>
+            <rect class="module" {...slot} rx={3} />
+            {module && (
+              <rect class="level" {...slot} y={slot.y + slot.height - height} height={height} rx={3} />
+            )}
+          </g>
+        );
+      })}
+    </>
+  );
+}
+
+function Power({ rack, elevation: { supplies, batteries }, scene }: RackProps) {
+  const shelf = scene.shelves.find((each) => each.rack === rack.name);
+  const to = shelf ? href("power", rack.name) : href("power");
+  const state = shelf ? sourceOf(shelf)[1] : "not emulated";
+  const levels = shelf?.bbus.map(({ charge }) => (charge ?? 0) / 100);
+  return (
+    <>
+      <Unit box={supplies} label={`Power shelf, ${state}`} to={to}>
+        <Caption box={supplies}>{shelf ? `PSUs ${watts(shelf.output_power)}` : "Power shelf"}</Caption>
+        <Modules box={supplies} modules={shelf?.psus} />
+      </Unit>
+      <Unit box={batteries} label={`Batteries, ${state}`} to={to}>
+        <Caption box={batteries}>{shelf ? `BBUs ${measured(shelf.charge, "%")}` : "Batteries"}</Caption>
+        <text
+          class={shelf && state !== "on mains" ? "caption trouble" : "caption"}
+          x={batteries.x + 18}
+          y={batteries.y + 1.3 * OU}
+        >
+          {state}
+        </text>
+        <Modules box={batteries} modules={shelf?.bbus} levels={levels} />
+      </Unit>
+    </>
   );
 }
 
@@ -212,8 +258,7 @@ export function RackCloseUp({ rack, elevation, scene }: RackProps) {
         const box = elevation.blades[index];
         return box && <BladeUnit key={blade.name} blade={blade} box={box} scene={scene} />;
       })}
-      <Modules box={elevation.supplies} label="Power shelf" />
-      <Modules box={elevation.batteries} label="Batteries" />
+      <Power rack={rack} elevation={elevation} scene={scene} />
       <RdmaCables rack={rack} elevation={elevation} scene={scene} />
       <text class="rack-name" x={WIDTH / 2} y={elevation.height + 36}>
         Rack {shortened(rack.name, 28)}
@@ -225,28 +270,20 @@ export function RackCloseUp({ rack, elevation, scene }: RackProps) {
 export function RackFromAfar({ rack, elevation, scene }: RackProps) {
   const look = worstOf(portLooks(rack.switch, scene.traffic));
   const label = `Rack ${rack.name}${look === "cut" ? ", with a link down" : look === "busy" ? ", busy" : ""}`;
-  const plain = [elevation.host, elevation.supplies, elevation.batteries];
+  const shelf = scene.shelves.find((each) => each.rack === rack.name);
   return (
     <a class="afar rdma" href={href("racks", rack.name)} aria-label={label}>
       <title>{label}</title>
       <Frame elevation={elevation} />
       <rect class={`socket ${look}`} {...inset(elevation.rdmaSwitch, 6, 4)} />
       <rect class="peer socket up" {...inset(elevation.peerSwitch, 6, 4)} />
-      {plain.map((box) => (
-        <rect key={box.y} class="module" {...inset(box, 6)} />
+      <rect class="module" {...inset(elevation.host, 6)} />
+      {[elevation.supplies, elevation.batteries].map((box) => (
+        <rect key={box.y} class={shelf ? `level ${sourceOf(shelf)[0]}` : "module"} {...inset(box, 6)} />
       ))}
       {rack.blades.map((blade, index) => {
         const box = elevation.blades[index];
-        const isOff = scene.machines.get(blade.name)?.state === "stopped";
-        return (
-          box && (
-            <rect
-              key={blade.name}
-              class={`tile ${isOff ? "off" : bladeLook(blade, scene)}`}
-              {...inset(box, 6)}
-            />
-          )
-        );
+        return box && <rect key={blade.name} class={`tile ${caseLook(blade, scene)}`} {...inset(box, 6)} />;
       })}
       <text class={`rack-name ${look}`} x={WIDTH / 2} y={elevation.height - 240}>
         {shortened(rack.name, 6)}

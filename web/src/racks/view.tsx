@@ -1,18 +1,21 @@
 // #/racks, and #/racks/NAME for one close up.
 import { useMachines, useProcesses } from "../lab/activity";
+import { useFaults } from "../lab/faults";
 import type { Blade, Layout, PortAt } from "../lab/layout";
+import { useShelves } from "../lab/power";
 import { useTraffic } from "../lab/traffic";
 import { href } from "../shell/address";
 import type { LabViewProps } from "../shell/app";
 import { BladeLink, LinkButton, PeerLink, portsOfSwitch } from "../views/ports";
+import { LatestFailures } from "../views/why";
 import { counted } from "../widgets/format";
-import { Graph } from "../widgets/graph";
+import { TrafficGraph } from "../widgets/graph";
 import { Card, Columns, Empty, Heading } from "../widgets/page";
 import { Table } from "../widgets/table";
 import { CloseUpFloor, WholeFloor } from "./floor";
 import type { Scene } from "./rack";
 
-/** More than this, side by side, would be too small to read. */
+/** More racks than this, side by side, would be too small to read. Each has a switch. */
 const MOST_CLOSE_UP = 3;
 
 function Legend() {
@@ -85,14 +88,20 @@ function LinksDown({ lab, scene: { traffic } }: { lab: Layout; scene: Scene }) {
 }
 
 export function RacksView({ lab, path: [name] }: LabViewProps) {
-  const scene: Scene = { traffic: useTraffic(), machines: useMachines(), processes: useProcesses() };
+  const scene: Scene = {
+    traffic: useTraffic(),
+    machines: useMachines(),
+    processes: useProcesses(),
+    faults: useFaults().filter(({ state }) => state !== "over"),
+    shelves: useShelves(),
+  };
   const chosen = name === undefined ? undefined : lab.racks.get(name);
   if (name !== undefined && !chosen) return <Empty>This lab has no rack named {name}.</Empty>;
 
   const racks = chosen ? [chosen] : [...lab.racks.values()];
   const blades = chosen?.blades ?? [...lab.blades.values()];
   const loose = blades.filter(({ rack }) => rack === null);
-  const isCloseUp = chosen || (racks.length <= MOST_CLOSE_UP && racks.length === lab.switches.size);
+  const isCloseUp = chosen || (racks.length > 0 && lab.switches.size <= MOST_CLOSE_UP);
   const Floor = isCloseUp ? CloseUpFloor : WholeFloor;
   const note = chosen
     ? counted(blades.length, "blade")
@@ -104,11 +113,12 @@ export function RacksView({ lab, path: [name] }: LabViewProps) {
   const side = (
     <>
       <Card title="Traffic">
-        <Graph
+        <TrafficGraph
           history={scene.traffic.sum(blades.flatMap(({ adapters }) => adapters))}
-          names={{ rx: "Blades send", tx: "Blades receive" }}
+          names={["Blades send", "Blades receive"]}
         />
       </Card>
+      <LatestFailures />
       <LinksDown lab={lab} scene={scene} />
       <Running lab={lab} blades={blades} scene={scene} />
     </>

@@ -9,7 +9,7 @@ import { Prose, State } from "../widgets/page";
 const WORDS: Record<Connection["state"], { light: string; heading?: string; advice?: string }> = {
   connecting: { light: "Connecting" },
   up: { light: "Live" },
-  gone: { light: "No lab", heading: "No lab is running" },
+  gone: { light: "No lab", heading: "There is no lab to show" },
   silent: {
     light: "No answer",
     heading: "The lab is not answering",

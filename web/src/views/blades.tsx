@@ -1,6 +1,7 @@
 // #/blades, and #/blades/NAME.
 import { useState } from "preact/hooks";
 import { type Machine, programsOn, useMachines, useProcesses } from "../lab/activity";
+import { useFaults } from "../lab/faults";
 import type { Adapter, Blade, Layout } from "../lab/layout";
 import { useWatch } from "../lab/live";
 import { call } from "../lab/rest";
@@ -9,10 +10,12 @@ import { href } from "../shell/address";
 import type { LabViewProps } from "../shell/app";
 import { Action } from "../widgets/action";
 import { count, counted, hex, size } from "../widgets/format";
-import { Graph } from "../widgets/graph";
+import { TrafficGraph } from "../widgets/graph";
 import { Card, Columns, Empty, Facts, Heading, Meter, State } from "../widgets/page";
 import { Table } from "../widgets/table";
+import { FaultForm, FaultTable } from "./faults";
 import { BladeLink, LinkButton, LinkLight, PeerLink, trafficColumns } from "./ports";
+import { FailuresOf } from "./why";
 
 interface QueuePair {
   qp: number;
@@ -94,7 +97,7 @@ function AdapterCard({ adapter, report }: { adapter: Adapter; report?: AdapterRe
   const isRoce = adapter.link_layer === "roce";
   return (
     <Card title={`Adapter ${adapter.device}`} aside={<LinkButton at={adapter} port={port} />}>
-      <Graph history={port.history} names={{ rx: "Sending", tx: "Receiving" }} />
+      <TrafficGraph history={port.history} names={["Sending", "Receiving"]} />
       <Facts
         facts={{
           Link: <LinkLight port={port} />,
@@ -259,6 +262,7 @@ function BladeDetail({ lab, blade }: { lab: Layout; blade: Blade }) {
     `nic?blade=${name}`,
   ).result;
   const gpus = useWatch<{ accelerators: Accelerator[] }>(`gpu?blade=${name}`).result?.accelerators;
+  const faults = useFaults().filter((fault) => fault.blade === name);
   const note = (
     <>
       {machine?.mode} mode{rack && ", in "}
@@ -274,7 +278,9 @@ function BladeDetail({ lab, blade }: { lab: Layout; blade: Blade }) {
         <MachineState machine={machine} />
         {isGuest && <GuestPower machine={machine} />}
       </Heading>
-      <Columns side={adapters}>
+      <Columns side={[...adapters, <FaultForm key="faults" blades={[blade]} />]}>
+        {faults.length > 0 && <FaultTable faults={faults} blade={name} />}
+        <FailuresOf blade={name} />
         <Processes blade={name} isGuest={isGuest} gpus={gpus ?? []} />
         <QueuePairs lab={lab} adapters={nic?.adapters} />
         <Accelerators gpus={gpus} />

@@ -7,7 +7,7 @@ import { href } from "../shell/address";
 import type { LabViewProps } from "../shell/app";
 import { Action } from "../widgets/action";
 import { ago, count, counted } from "../widgets/format";
-import { Graph } from "../widgets/graph";
+import { TrafficGraph } from "../widgets/graph";
 import { Card, Columns, Empty, Facts, Heading, State } from "../widgets/page";
 import { Table } from "../widgets/table";
 import { Faceplate } from "./faceplate";
@@ -21,6 +21,7 @@ import {
   portsOfSwitch,
   trafficColumns,
 } from "./ports";
+import { ShapingCard } from "./shaping";
 
 interface PortSettings {
   mode: string;
@@ -73,7 +74,7 @@ function PortCard({ device, at, settings }: { device: Switch; at: PortAt; settin
   const peer = device.peers[at.port];
   return (
     <Card title={`Port ${at.port}`} aside={<LinkButton at={at} port={port} />}>
-      <Graph history={port.history} names={{ rx: "Into the switch", tx: "Out of the switch" }} />
+      <TrafficGraph history={port.history} names={["Into the switch", "Out of the switch"]} />
       <Facts
         facts={{
           Link: <LinkLight port={port} cabled={!!peer} />,
@@ -161,6 +162,12 @@ function SwitchDetail({ lab, device, chosen }: { lab: Layout; device: Switch; ch
       href: href("switches", name, at.port),
     };
   });
+  const side = (
+    <>
+      <PortCard device={device} at={{ switch: name, port: chosen }} settings={settings?.[chosen]} />
+      <ShapingCard at={{ switch: name, port: chosen }} />
+    </>
+  );
   const cabledTo = ({ port }: PortAt) => {
     const peer = peers[port];
     return peer ? <PeerLink peer={peer} /> : <span class="quiet">{unplugged(port)}</span>;
@@ -173,9 +180,7 @@ function SwitchDetail({ lab, device, chosen }: { lab: Layout; device: Switch; ch
         note={lab.racks.has(name) && <a href={href("racks", name)}>top of rack {name}</a>}
       />
       <Faceplate name={name} model="RoCE and InfiniBand" fabric="rdma" cages={cages} chosen={chosen} />
-      <Columns
-        side={<PortCard device={device} at={{ switch: name, port: chosen }} settings={settings?.[chosen]} />}
-      >
+      <Columns side={side}>
         <Card title="Ports">
           <Table
             rows={ports}

@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { wordsOf } from "../lab/rest";
 import { toast } from "./toasts";
 
-type Run = () => Promise<unknown>;
+type Run = (event: Event) => Promise<unknown>;
 
 /** Gives whether it is under way, and a function that starts it unless it is. */
 export function useAction(run: Run): [boolean, (event: Event) => void] {
@@ -14,7 +14,7 @@ export function useAction(run: Run): [boolean, (event: Event) => void] {
     if (busy) return;
     setBusy(true);
     toast("");
-    run()
+    run(event)
       .catch((error: unknown) => toast(wordsOf(error)))
       .finally(() => setBusy(false));
   };

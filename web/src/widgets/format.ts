@@ -34,3 +34,12 @@ export function ago(seconds: number): string {
   if (seconds < 60) return `${Math.max(0, Math.round(seconds))} s ago`;
   return seconds < 3600 ? `${Math.floor(seconds / 60)} min ago` : `${Math.floor(seconds / 3600)} h ago`;
 }
+
+/** Null is a reading that is not to be had. */
+export function watts(value: number | null): string {
+  return value === null ? "–" : power(Math.round(value));
+}
+
+export function measured(value: number | null, unit: string, decimals = 0): string {
+  return `${value?.toFixed(decimals) ?? "–"}${unit === "%" ? "" : " "}${unit}`;
+}

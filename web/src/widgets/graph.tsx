@@ -1,29 +1,33 @@
+// The last minute of one or two quantities.
 import { HISTORY_SECONDS, type Sample } from "../lab/traffic";
 import { bitRate } from "./format";
 
-type Direction = "rx" | "tx";
-
-/** A sparkline shows no scale, so a stray ARP must not fill it. In bytes a second. */
-const SPARKLINE_LEAST = 12_500;
-
-/** The next 1, 2 or 5 times a power of ten, in bits, so that the scale seldom jumps. */
-function topOf(history: Sample[], least = 125): number {
-  const bits = 8 * Math.max(least, ...history.map(({ rx, tx }) => Math.max(rx, tx)));
-  const decade = 10 ** Math.floor(Math.log10(bits));
-  return (([1, 2, 5].find((step) => step * decade >= bits) ?? 10) * decade) / 8;
+export interface Series {
+  name: string;
+  points: [seconds: number, value: number][];
 }
 
-function Lines({ history, directions, top }: { history: Sample[]; directions: Direction[]; top: number }) {
-  const end = history.at(-1)?.seconds ?? 0;
-  const x = (sample?: Sample) =>
-    (100 + (100 * ((sample?.seconds ?? end) - end)) / HISTORY_SECONDS).toFixed(1);
+/** A sparkline shows no scale, so a stray ARP must not fill it. In bits a second. */
+const SPARKLINE_LEAST = 100_000;
+
+/** The next 1, 2 or 5 times a power of ten, so that the scale seldom jumps. */
+function topOf(all: Series[], least: number): number {
+  const peak = Math.max(least, ...all.flatMap(({ points }) => points.map(([, value]) => value)));
+  const decade = 10 ** Math.floor(Math.log10(peak));
+  return ([1, 2, 5].find((step) => step * decade >= peak) ?? 10) * decade;
+}
+
+function Lines({ all, top }: { all: Series[]; top: number }) {
   return (
-    <svg viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true">
-      {directions.map((direction, index) => {
-        const line = history.map((each) => `${x(each)},${(100 - (100 * each[direction]) / top).toFixed(1)}`);
+    <svg viewBox={`0 0 ${HISTORY_SECONDS} 100`} preserveAspectRatio="none" aria-hidden="true">
+      {all.map(({ name, points }, index) => {
+        const start = (points.at(-1)?.[0] ?? 0) - HISTORY_SECONDS;
+        const line = points.map(([seconds, value]) =>
+          [seconds - start, 100 - (100 * value) / top].map((length) => length.toFixed(1)),
+        );
         return (
-          <g key={direction} class={`series${index}`}>
-            <polygon points={`${x(history[0])},100 ${line.join(" ")} 100,100`} />
+          <g key={name} class={`series${index}`}>
+            <polygon points={`${line[0]?.[0] ?? 0},100 ${line.join(" ")} ${HISTORY_SECONDS},100`} />
             <polyline points={line.join(" ")} />
           </g>
         );
@@ -32,23 +36,24 @@ function Lines({ history, directions, top }: { history: Sample[]; directions: Di
   );
 }
 
-/** `names` says what each direction means here, and which are drawn. */
-export function Graph({ history, names }: { history: Sample[]; names: Partial<Record<Direction, string>> }) {
-  const directions = Object.keys(names) as Direction[];
-  const top = topOf(history);
+export function Graph({ all, format }: { all: Series[]; format: (value: number) => string }) {
+  const top = topOf(all, 1000);
   return (
     <figure class="graph">
       <figcaption>
-        {directions.map((direction, index) => (
-          <span key={direction} class={`series${index}`}>
-            <small>{names[direction]}</small>
-            <b data-rate={direction}>{bitRate(history.at(-1)?.[direction] ?? 0)}</b>
-          </span>
-        ))}
+        {all.map(({ name, points }, index) => {
+          const latest = points.at(-1);
+          return (
+            <span key={name} class={`series${index}`}>
+              <small>{name}</small>
+              <b>{latest ? format(latest[1]) : "…"}</b>
+            </span>
+          );
+        })}
       </figcaption>
       <div class="plot">
-        <small>{bitRate(top)}</small>
-        <Lines history={history} directions={directions} top={top} />
+        <small>{format(top)}</small>
+        <Lines all={all} top={top} />
       </div>
       <div class="axis">
         <small>{HISTORY_SECONDS} s ago</small>
@@ -58,11 +63,19 @@ export function Graph({ history, names }: { history: Sample[]; names: Partial<Re
   );
 }
 
+function inBits(history: Sample[], [into, outOf]: [string, string]): Series[] {
+  return [
+    { name: into, points: history.map(({ seconds, rx }) => [seconds, 8 * rx]) },
+    { name: outOf, points: history.map(({ seconds, tx }) => [seconds, 8 * tx]) },
+  ];
+}
+
+/** `names` are for what goes into the switch, and what comes out of it. */
+export function TrafficGraph({ history, names }: { history: Sample[]; names: [string, string] }) {
+  return <Graph all={inBits(history, names)} format={(bits) => bitRate(bits / 8)} />;
+}
+
 export function Sparkline({ history }: { history: Sample[] }) {
-  const isIdle = history.every(({ rx, tx }) => rx + tx === 0);
-  return (
-    <span class="sparkline">
-      {!isIdle && <Lines history={history} directions={["rx", "tx"]} top={topOf(history, SPARKLINE_LEAST)} />}
-    </span>
-  );
+  const all = history.some(({ rx, tx }) => rx + tx > 0) && inBits(history, ["in", "out"]);
+  return <span class="sparkline">{all && <Lines all={all} top={topOf(all, SPARKLINE_LEAST)} />}</span>;
 }
