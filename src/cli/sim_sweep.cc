@@ -8,9 +8,9 @@
 #include <sstream>
 
 #include "cli/sim_request.h"
+#include "predict/formats/escape.h"
 #include "predict/report/analysis.h"
 #include "predict/report/reports.h"
-#include "predict/report/simai_files.h"
 
 namespace cnuas::cli {
 namespace {
@@ -64,7 +64,7 @@ struct Row {
 // A combination that is refused or gets stuck is a row too, so that it does not cost the others.
 Row run_one(Request request, const std::vector<Setting>& varied, bool shortcuts) {
   Row row;
-  for (const Setting& setting : varied) row.line += csv_field(setting.value) + ",";
+  for (const Setting& setting : varied) row.line += csv_cell(setting.value) + ",";
   request.settings.insert(request.settings.end(), varied.begin(), varied.end());
   try {
     const Scenario scenario = load_scenario(request);
@@ -72,13 +72,13 @@ Row run_one(Request request, const std::vector<Setting>& varied, bool shortcuts)
     row.line += name_of(result.status);
     for (const auto& [name, value] : figures_of(scenario.experiment.plan, result))
       row.line += "," + (value ? std::to_string(*value) : "");
-    row.line += "," + csv_field(result.stuck_reason);
+    row.line += "," + csv_cell(result.stuck_reason);
     row.failed = result.status == Result::Status::kStuck;
     row.notes = scenario.notes;
     for (const std::string& note : notes_on_result(scenario.experiment, result)) row.notes.push_back(note);
   } catch (const InputError& error) {
     if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) row.notes = refusal->notes();
-    row.line += "refused" + std::string(figure_names().size() + 1, ',') + csv_field(error.what());
+    row.line += "refused" + std::string(figure_names().size() + 1, ',') + csv_cell(error.what());
     row.failed = true;
   }
   return row;

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "predict/formats/escape.h"
+
 namespace cnuas::predict {
 namespace {
 
@@ -38,7 +40,7 @@ std::string open_chart(int plot_height, Nanos end) {
 
 std::string side_label(double y, std::string_view text) {
   return fmt::format(R"(<text x="{}" y="{:.1f}" text-anchor="end">{}</text>)", kLeft - 8, y + 4,
-                     escape_html(text));
+                     escape_markup(text));
 }
 
 // A long run has far more spans than pixels, so each column is shared out among its activities by their time.
@@ -83,15 +85,6 @@ std::string lane(const std::vector<Span>& spans, Nanos end, int top, int height)
 
 }  // namespace
 
-std::string escape_html(std::string_view text) {
-  std::string escaped;
-  for (const char letter : text) {
-    const bool special = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
-    escaped += special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
-  }
-  return escaped;
-}
-
 std::string timeline_chart(const std::vector<TimelineRow>& rows, Nanos end) {
   constexpr int kRowHeight = 28;
   constexpr int kLaneHeight = 16;
@@ -127,7 +120,7 @@ std::string line_chart(const std::vector<Series>& series, Nanos stretch, Nanos e
     Nanos time = 0;
     for (const double value : series[index].values)
       path += fmt::format("V{:.1f}H{:.1f}", y_of(value), x_of(time += stretch, end));
-    const std::string label = escape_html(series[index].label);
+    const std::string label = escape_markup(series[index].label);
     svg += fmt::format("<path class=\"line s{}\" d=\"{}V{:.1f}\"><title>{}</title></path>\n", index, path,
                        y_of(0), label);
     legend += fmt::format(R"(<span><i class="s{}"></i>{}</span>)", index, label);

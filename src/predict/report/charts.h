@@ -5,8 +5,6 @@
 
 namespace cnuas::predict {
 
-std::string escape_html(std::string_view text);
-
 struct TimelineRow {
   std::string label;
   std::vector<Span> exposed;

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "predict/formats/escape.h"
 #include "predict/report/charts.h"
 #include "predict/report/reports.h"
 
@@ -71,7 +72,7 @@ class Page {
                "<meta name=\"generator\" content=\"cnuas sim\">"  // by which `cnuas serve` knows a report
                "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
                "<title>{0}</title><style>{1}</style>\n<h1>{0}</h1>\n",
-               escape_html(scenario_.title), kStyle) +
+               escape_markup(scenario_.title), kStyle) +
            overview() + timeline() + slowest_collectives() + hottest_links() + history() + notes() +
            "</html>\n";
   }
@@ -80,7 +81,7 @@ class Page {
   std::string overview() const {
     std::string html =
         fmt::format("<p>{} {} GPUs in servers of {}, with {} switches", topology_.gpus,
-                    escape_html(topology_.gpu_type), topology_.gpus_per_server, topology_.switches);
+                    escape_markup(topology_.gpu_type), topology_.gpus_per_server, topology_.switches);
     if (const auto& workload = scenario_.workload) {
       html += fmt::format(" &middot; TP {}, EP {}, PP {} &middot; {} fidelity", workload->trace.tp,
                           workload->trace.ep, plan_.programs.size(),
@@ -92,7 +93,7 @@ class Page {
                           result_.status == Result::Status::kStuck ? "got stuck" : "was stopped",
                           format_time(result_.end),
                           result_.stuck_reason.empty() ? "This page covers only the time until then."
-                                                       : escape_html(result_.stuck_reason));
+                                                       : escape_markup(result_.stuck_reason));
     }
     const auto tile = [](std::string_view name, std::string_view value, std::string_view detail) {
       return fmt::format(R"(<div class="tile"><span>{}</span><b>{}</b><span>{}</span></div>)", name, value,
@@ -169,8 +170,8 @@ class Page {
       const OperationTimes& times = result_.operations[index];
       rows += table_row(
           "td",
-          {fmt::format(R"(<span title="{}">{}</span>)", escape_html(operation.place),
-                       escape_html(operation.name)),
+          {fmt::format(R"(<span title="{}">{}</span>)", escape_markup(operation.place),
+                       escape_markup(operation.name)),
            std::string(name_of(operation.pattern)),
            fmt::format("{} ranks", plan_.groups_of(operation).front().size()), format_bytes(operation.bytes),
            format_time(times.first_begin), std::to_string(times.slowest_rank),
@@ -190,7 +191,7 @@ class Page {
     for (const PortId port : hottest) {
       const PortCounters& counters = result_.ports[port];
       const double busy = utilisation(topology_, result_, port);
-      rows += table_row("td", {escape_html(port_name(topology_, port)),
+      rows += table_row("td", {escape_markup(port_name(topology_, port)),
                                format_rate(static_cast<double>(topology_.link_of(port).rate)),
                                format_bytes(counters.wire_bytes), format_bytes(counters.peak_queue_bytes),
                                with_separators(counters.ecn_marks),
@@ -251,7 +252,7 @@ class Page {
   std::string notes() const {
     std::string items;
     for (const Notes& notes : {scenario_.notes, notes_on_result(scenario_.experiment, result_)}) {
-      for (const std::string& note : notes) items += "<li>" + escape_html(note) + "</li>\n";
+      for (const std::string& note : notes) items += "<li>" + escape_markup(note) + "</li>\n";
     }
     return items.empty() ? "" : section("Notes", "What was left out or assumed.", "<ul>" + items + "</ul>");
   }

@@ -1,15 +1,11 @@
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
+#include "predict/formats/escape.h"
 #include "predict/report/analysis.h"
 #include "predict/report/reports.h"
 
 namespace cnuas::predict {
 namespace {
-
-// Names come from files that may be in any encoding.
-std::string json_string(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
 
 std::string microseconds(Nanos time) {
   return fmt::format("{}.{:03}", time / kMicrosecond, time % kMicrosecond);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "predict/formats/escape.h"
 #include "predict/network/word_reader.h"
 
 namespace cnuas::predict {
@@ -97,7 +98,7 @@ std::string end_to_end_csv(const TraceWorkload& workload, const Plan& plan, cons
     compute += computed;
     if (record.name != "embedding_layer") bubble += blocked + computed;
 
-    rows += csv_field(record.name) + ",test1" + time_columns(times);
+    rows += csv_cell(record.name) + ",test1" + time_columns(times);
     for (const Phase phase : kColumnOrder) {
       rows += fmt::format(",{:.6f},{}", times.total[phase],
                           bandwidths(trace, record, phase, times.total[phase], result.finish_by_rank.size()));
@@ -154,12 +155,6 @@ std::optional<Nanos> acknowledged_at(std::string_view fct_line) {
   const auto time = [](std::string_view field) { return parse_whole_number(field).value_or(-1); };
   const auto [least, most] = std::minmax({time(fields[5]), time(fields[6])});
   return least >= 0 && most <= kMaxDuration ? std::optional(least + most) : std::nullopt;
-}
-
-std::string csv_field(std::string_view text) {
-  std::string field = text.find_first_of("=+-@\t\r") == 0 ? "'" : "";
-  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
-  return field.find_first_of(",\"\r\n") == std::string::npos ? field : '"' + field + '"';
 }
 
 }  // namespace cnuas::predict

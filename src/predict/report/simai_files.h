@@ -25,7 +25,4 @@ class FctFormatter {
 // When the flow of one of its lines was acknowledged, or nothing if it is no such line.
 std::optional<Nanos> acknowledged_at(std::string_view fct_line);
 
-// A user's text as one CSV field that a spreadsheet does not take for a formula.
-std::string csv_field(std::string_view text);
-
 }  // namespace cnuas::predict
