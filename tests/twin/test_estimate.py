@@ -65,3 +65,12 @@ def test_two_senders_share_a_receivers_port_and_lists_of_buffers_add_up(tmp_path
         ("complete", "")]]
     log = write(tmp_path / "all.log", "".join(f"50% done cnuas 1.5 {line}\nother output\n" for line in lines))
     assert estimate(tmp_path, log)["end_ps"] == (300 + 500 + 1000) * 1000
+
+
+def test_what_perftest_really_prints_is_read_in_either_unit(pair):
+    for units in ([], ["--report_gbits"]):
+        _, client = pair.pair("a0", "b0", "ib_send_bw", "-F", "-x", 1, "-n", 50, "-s", 65536, *units)
+        million_a_second = float(client.stdout.splitlines()[-2].split()[4])
+        profile = write(pair.work / "zero.toml", 'version = 1\nname = "no time"\n[component.rdma_stream]')
+        errors = report("timing", "validate", write(pair.work / "bw.txt", client.stdout), "-p", profile)
+        assert 1e6 / errors["components"][0]["mae_ps"] == pytest.approx(million_a_second, abs=2e-6)
