@@ -9,6 +9,13 @@ target_compile_options(cnuas_cli PRIVATE -O0)
 add_executable(cnuas-vswitchd vswitchd_main.cc)
 target_link_libraries(cnuas-vswitchd PRIVATE cnuas_cli cnuas_subnet)
 
+add_executable(cnuasgpu-link-switchd link_switchd_main.cc)
+add_executable(cnuaslink-cli link_cli_main.cc)
+foreach(program cnuasgpu-link-switchd cnuaslink-cli)
+  target_link_libraries(${program} PRIVATE cnuas_cli cnuas_link_switch)
+  target_compile_options(${program} PRIVATE -O0)
+endforeach()
+
 cnuas_library(lab_options SOURCES lab_options.cc USES cnuas_cli cnuas_lab)
 
 add_executable(cnuasd cnuasd_main.cc)

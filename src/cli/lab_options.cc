@@ -26,6 +26,9 @@ const std::vector<Option> kLabOptions{
      .help = "For guests: an ext4 image to use in place of this machine's files",
      .value_name = "FILE"},
     {"--manage", "Give each rack a power shelf, and each blade, switch and rack a BMC", Option::Kind::kFlag},
+    {.names = "--peer-path",
+     .help = "Whether a rack's accelerators share memory, or send every frame through the CnuasLink switch",
+     .value_name = "fast|switched"},
     {.names = "--blades", .help = "Bring up only these blades", .value_name = "a0,b0"},
     {.names = "LAB", .help = "A lab file; without one, two racks of eight blades"},
 };
@@ -83,6 +86,7 @@ lab::LabOptions read_lab_options(const Arguments& arguments) {
       .kernel = read_file_name(arguments, "--kernel"),
       .disk = read_file_name(arguments, "--disk")};
   options.manage.enabled = arguments.has("--manage");
+  options.peer_path = read_choice<lab::PeerPath>(arguments, "--peer-path", lab::kPeerPathNames);
   read_modes(arguments.text("--mode").value_or(""), options);
   if (std::optional<std::string> blades = arguments.text("--blades")) {
     std::replace(blades->begin(), blades->end(), ',', ' ');

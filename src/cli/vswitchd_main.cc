@@ -1,14 +1,11 @@
 // cnuas-vswitchd: one switch, alone, for clients on its sockets.
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/spelling.h"
-#include "cli/command.h"
-#include "os/process.h"
+#include "cli/switch_daemon.h"
 #include "rdma/subnet/subnet_manager.h"
 #include "rdma/switch/switch_sockets.h"
 
@@ -36,33 +33,17 @@ rdma::SwitchConfig config_from(const Arguments& arguments) {
   return config;
 }
 
-// Held while we run, so that a second switch cannot take over the sockets of the first.
-os::Fd claim(const std::filesystem::path& directory) {
-  umask(0077);
-  std::filesystem::create_directories(directory);
-  os::Fd lock(os::checked(open(directory.c_str(), O_RDONLY | O_CLOEXEC), "open " + directory.string()));
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
-    throw Failure("another switch is running in {}; stop it, or choose another directory",
-                  directory.string());
-  }
-  return lock;
-}
-
 int serve(const Arguments& arguments) {
   const std::filesystem::path directory = arguments.list("DIRECTORY").front();
-  os::EventLoop loop;
-  rdma::Switch device(loop.scheduler(), config_from(arguments));
-  rdma::subnet::ManagedNode node(loop.scheduler(), device);
+  const rdma::SwitchConfig config = config_from(arguments);
+  SwitchDaemon daemon(directory);
+  Scheduler& scheduler = daemon.loop().scheduler();
+  rdma::Switch device(scheduler, config);
+  rdma::subnet::ManagedNode node(scheduler, device);
   std::optional<rdma::subnet::SubnetManager> manager;
-  if (arguments.has("--sm")) manager.emplace(loop.scheduler(), node);
-  const os::Fd lock = claim(directory);
-  const os::Fd signals = os::catch_stop_signals();
-  const os::Watch stop(loop, signals.get(), EPOLLIN, [&](std::uint32_t) { loop.stop(); });
-  const rdma::SwitchSockets sockets(loop, device, directory);
-  fmt::print("{} is ready, with {} ports in {}\n", device.name(), device.port_count(), directory.string());
-  std::fflush(stdout);
-  loop.run();
-  return 0;
+  if (arguments.has("--sm")) manager.emplace(scheduler, node);
+  const rdma::SwitchSockets sockets(daemon.loop(), device, directory);
+  return daemon.run(device.name(), device.port_count());
 }
 
 }  // namespace

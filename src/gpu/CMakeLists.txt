@@ -3,6 +3,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set_target_properties(cnuas_base cnuas_os PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
+add_subdirectory(link)
 add_subdirectory(ptx)
 add_subdirectory(engine)
 add_subdirectory(device)

@@ -25,11 +25,13 @@ cnuas_library(lab
     journal.cc
     lab.cc
     lab_directory.cc
+    link_operations.cc
     log.cc
     management.cc
     nic_operations.cc
     operations.cc
     program_meter.cc
+    peer_fabric.cc
     qemu.cc
     rack_power.cc
     service.cc
@@ -38,10 +40,11 @@ cnuas_library(lab
     subnet_operations.cc
     subnets.cc
     why_operations.cc
-  USES cnuas_plan cnuas_os cnuas_capture cnuas_function cnuas_host cnuas_switch nlohmann_json::nlohmann_json)
+  USES cnuas_plan cnuas_os cnuas_capture cnuas_function cnuas_host cnuas_link_switch cnuas_switch nlohmann_json::nlohmann_json)
 # These only build reports, where optimising nlohmann-json costs much compile time and gains little.
 set_source_files_properties(client.cc descriptions.cc gpu_operations.cc guest_operations.cc nic_operations.cc operations.cc service.cc subnet_operations.cc
   diagnosis.cc fault_operations.cc why_operations.cc
   PROPERTIES COMPILE_OPTIONS -Og)
 target_link_libraries(cnuas_lab PUBLIC cnuas_shelf)
 set_source_files_properties(shelf_operations.cc PROPERTIES COMPILE_OPTIONS -Og)
+set_source_files_properties(link_operations.cc peer_fabric.cc PROPERTIES COMPILE_OPTIONS -O0)

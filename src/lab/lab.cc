@@ -146,6 +146,7 @@ void Lab::enter(Blade& blade) {
   rdma::host::add_umad_devices(loop_, *kernel, subnets_->nodes_of(blade.adapters));
   rdma::host::add_rdma_cm_device(*kernel, *blade.connection_manager);
   if (blade.network) blade.network->open_door(directory_.blade(name), directory_.hosts_file());
+  peer_fabric_.cable(*blade.plan);
   accelerators_.listen(*blade.plan, directory_.blade(name));
   journal_->listen_on(blade);
   blade.kernel = std::move(kernel);

@@ -10,6 +10,7 @@
 #include "lab/blade_network.h"
 #include "lab/guest.h"
 #include "lab/lab_directory.h"
+#include "lab/peer_fabric.h"
 #include "lab/plan.h"
 #include "lab/subnet_claim.h"
 #include "lab/subnets.h"
@@ -67,6 +68,7 @@ class Lab {
   Accelerators& accelerators() { return accelerators_; }
   // Throws Failure unless the lab is managed.
   Management& management();
+  PeerFabric& peer_fabric() { return peer_fabric_; }
   // These throw InputError for an unknown name.
   rdma::Switch& switch_named(std::string_view name) { return switches_[index_of_switch(plan_, name)]; }
   Blade& blade_named(std::string_view name) { return blades_[index_of_blade(plan_, name)]; }
@@ -94,6 +96,7 @@ class Lab {
   std::deque<rdma::Nic> adapters_;
   rdma::SpanningTree spanning_tree_;
   std::optional<Subnets> subnets_;
+  PeerFabric peer_fabric_{loop_, plan_, directory_};
   Accelerators accelerators_{loop_, plan_};
   std::vector<Blade> blades_;
   std::vector<std::unique_ptr<rdma::SwitchSockets>> switch_sockets_;

@@ -29,7 +29,9 @@ constexpr char kHosts[] = "hosts";
 constexpr char kBlades[] = "blades";
 constexpr char kSwitches[] = "switches";
 constexpr char kManagement[] = "manage";
-constexpr std::array kState{kControlSocket, kCaptureSocket, kHosts, kBlades, kSwitches, kManagement};
+constexpr char kPeerSwitches[] = "cnuaslink";
+constexpr std::array kState{kControlSocket, kCaptureSocket, kHosts,       kBlades,
+                            kSwitches,      kManagement,    kPeerSwitches};
 
 // `su` and `sudo -E` leave another user's XDG_RUNTIME_DIR in the environment.
 fs::path default_path() {
@@ -102,6 +104,9 @@ fs::path LabDirectory::hosts_file() const { return path_ / kHosts; }
 fs::path LabDirectory::management() const { return path_ / kManagement; }
 fs::path LabDirectory::blade(const std::string& name) const { return path_ / kBlades / name; }
 fs::path LabDirectory::switch_sockets(const std::string& name) const { return path_ / kSwitches / name; }
+fs::path LabDirectory::peer_switch_sockets(const std::string& rack) const {
+  return path_ / kPeerSwitches / rack;
+}
 
 DirectoryClaim::DirectoryClaim(LabDirectory directory, bool temporary)
     : directory_(std::move(directory)), temporary_(temporary) {

@@ -29,6 +29,7 @@ class LabDirectory {
   std::filesystem::path management() const;
   std::filesystem::path blade(const std::string& name) const;
   std::filesystem::path switch_sockets(const std::string& name) const;
+  std::filesystem::path peer_switch_sockets(const std::string& rack) const;
 
  private:
   std::filesystem::path path_;

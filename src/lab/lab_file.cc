@@ -64,7 +64,9 @@ void read_guest(const TomlValue& table, GuestSettings& guest) {
 }
 
 void read_accelerators(const TomlValue& table, AcceleratorSettings& settings) {
-  table.allow_keys({"count", "memory_mib"});
+  table.allow_keys({"count", "memory_mib", "path"});
+  if (const TomlValue* path = table.find("path"))
+    settings.path = static_cast<PeerPath>(path->choice(kPeerPathNames));
   settings.count =
       static_cast<std::uint32_t>(table.integer_or("count", settings.count, 0, gpu::rack::kMaxPerBlade));
   settings.memory_mib = table.integer_or("memory_mib", static_cast<std::int64_t>(settings.memory_mib), 1,
@@ -232,6 +234,7 @@ LabPlan parse_plan(std::string_view text, const LabOptions& options) {
                                             "link", "fat_tree", "manage", "dcb", "fault"},
                                            {});
   settings.link_layer = options.link_layer.value_or(settings.link_layer);
+  settings.accelerators.path = options.peer_path.value_or(settings.accelerators.path);
   settings.mode = options.mode.value_or(settings.mode);
   settings.guest.kernel = options.kernel.value_or(settings.guest.kernel);
   settings.guest.disk = options.disk.value_or(settings.guest.disk);
@@ -248,6 +251,7 @@ LabPlan parse_plan(std::string_view text, const LabOptions& options) {
   plan.subnet_manager = lab.boolean_or("subnet_manager", true) && !options.no_subnet_manager;
   read_dcb(lab.table_or_empty("dcb"), plan);
   read_faults(lab.list_or_empty("fault"), plan);
+  plan_peer_fabric(plan);
   if (!options.blades.empty()) keep_only_blades(plan, options.blades);
   for (const auto& [name, mode] : options.blade_modes)
     plan.blades[index_of_blade(plan, name)].settings.mode = mode;

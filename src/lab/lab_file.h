@@ -24,6 +24,7 @@ struct LabOptions {
   std::optional<std::string> kernel;
   std::optional<std::string> disk;
   ManageOptions manage;
+  std::optional<PeerPath> peer_path;
 };
 
 LabPlan load_plan(const LabOptions& options);

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
+#include "gpu/link/frame.h"
 
 namespace cnuas::lab {
 namespace {
@@ -58,6 +59,20 @@ std::size_t index_of_adapter(const BladePlan& blade, std::string_view name) {
 
 std::size_t index_of_switch(const LabPlan& plan, std::string_view name) {
   return index_of_name("switch", name, names_of(plan.switches));
+}
+
+void plan_peer_fabric(LabPlan& plan) {
+  std::size_t next_port = 0;
+  for (BladePlan& blade : plan.blades) {
+    if (blade.rack.empty() || blade.settings.accelerators.count == 0) continue;
+    if (plan.peer_switches.empty() || plan.peer_switches.back().rack != blade.rack) {
+      plan.peer_switches.push_back({blade.rack});
+      next_port = 0;
+    }
+    while (blade.peer_ports.size() < blade.settings.accelerators.count && next_port < gpu::link::kMaxGpuPorts)
+      blade.peer_ports.push_back({plan.peer_switches.size() - 1, next_port++});
+    plan.peer_switches.back().ports = std::max(next_port, gpu::link::kDefaultGpuPorts);
+  }
 }
 
 void keep_only_blades(LabPlan& plan, const std::vector<std::string>& names) {

@@ -31,7 +31,12 @@ enum class Network { kLoopback, kNamespace };
 // What a blade is: processes here, a virtual machine with our adapter, or one with Linux's Soft-RoCE instead.
 enum class BladeMode { kHost, kGuest, kSoftRoce };
 
+// How two accelerators of one rack reach each other: through shared memory, or frame by frame through the
+// switch.
+enum class PeerPath { kFast, kSwitched };
+
 // In the order of the enumerators.
+inline const std::vector<std::string_view> kPeerPathNames{"fast", "switched"};
 inline const std::vector<std::string_view> kModeNames{"host", "guest", "soft-roce"};
 inline const std::vector<std::string_view> kNetworkNames{"loopback", "namespace"};
 inline const std::vector<std::string_view> kLinkLayerNames{"roce", "ib"};
@@ -86,6 +91,7 @@ struct GuestSettings {
 struct AcceleratorSettings {
   std::uint32_t count = 1;
   std::uint64_t memory_mib = gpu::rack::kDefaultMemoryMib;
+  PeerPath path = PeerPath::kFast;
 };
 
 struct AdapterSettings {
@@ -102,6 +108,13 @@ struct BladePlan {
   std::string rack;  // empty if it stands in none
   AdapterSettings settings;
   std::vector<AdapterPlan> adapters;
+  // Of its first accelerators, in LabPlan::peer_switches. The others have no CnuasLink cable.
+  std::vector<SwitchPort> peer_ports;
+};
+
+struct PeerSwitchPlan {
+  std::string rack;
+  std::size_t ports = 0;  // for accelerators
 };
 
 struct LinkPlan {
@@ -122,6 +135,7 @@ struct LabPlan {
   std::vector<LinkPlan> links;
   ManagePlan manage;
   std::vector<FaultPlan> faults;
+  std::vector<PeerSwitchPlan> peer_switches;
 };
 
 rdma::MacAddress mac_of_adapter(std::uint16_t position);
@@ -135,6 +149,9 @@ std::size_t index_of_name(std::string_view kind, std::string_view name,
 std::size_t index_of_blade(const LabPlan& plan, std::string_view name);
 std::size_t index_of_adapter(const BladePlan& blade, std::string_view name);
 std::size_t index_of_switch(const LabPlan& plan, std::string_view name);
+
+// Gives each rack that has accelerators a CnuasLink switch, and cables as many as it can take.
+void plan_peer_fabric(LabPlan& plan);
 
 // Leaves the other blades' ports empty. No address changes.
 void keep_only_blades(LabPlan& plan, const std::vector<std::string>& names);

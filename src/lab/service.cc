@@ -73,6 +73,7 @@ const std::vector<Operation>& operations() {
     add_subnet_operations(all);
     add_shelf_operations(all);
     add_gpu_operations(all);
+    add_link_operations(all);
     return all;
   }();
   return kAll;

@@ -45,6 +45,7 @@ void add_activity_operations(std::vector<Operation>& all);
 void add_gpu_operations(std::vector<Operation>& all);
 void add_lab_operations(std::vector<Operation>& all);
 void add_fault_operations(std::vector<Operation>& all);
+void add_link_operations(std::vector<Operation>& all);
 void add_guest_operations(std::vector<Operation>& all);
 void add_nic_operations(std::vector<Operation>& all);
 void add_shelf_operations(std::vector<Operation>& all);

@@ -7,12 +7,15 @@
 #include <chrono>
 #include <cmath>
 #include <cstdint>
+#include <string>
 
 namespace cnuas::gpu::rack {
 
 inline constexpr std::uint32_t kProtocolVersion = 1;
 // In a blade's environment: the socket at which its programs ask for accelerators.
 inline constexpr char kSocketVariable[] = "CNUAS_GPU_SOCKET";
+// Beside that socket: the accelerator's port on the rack's CnuasLink switch, if it has one.
+inline std::string link_socket(std::size_t index) { return "link" + std::to_string(index) + ".sock"; }
 inline constexpr std::uint32_t kMaxPerBlade = 16;
 inline constexpr std::uint32_t kMaxUsers = 64;  // of one accelerator
 inline constexpr std::int64_t kDefaultMemoryMib = 4096;

@@ -1,0 +1,8 @@
+cnuas_library(link_arithmetic SOURCES arithmetic.cc)
+target_compile_options(cnuas_link_arithmetic PRIVATE -O3 -fwrapv -fno-trapping-math)
+
+# The lab runs this, so it needs nothing else from the wing.
+cnuas_library(link_switch
+  SOURCES fast_path.cc management.cc switch.cc switch_offload.cc switch_sockets.cc
+  USES cnuas_link_arithmetic cnuas_os nlohmann_json::nlohmann_json)
+set_source_files_properties(management.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,135 @@
+#include "gpu/link/arithmetic.h"
+
+#include <bit>
+#include <cmath>
+
+namespace cnuas::gpu::link {
+namespace {
+
+template <typename Number>
+struct Native {
+  using Stored = Number;
+  static Number widen(Number value) { return value; }
+  static Number narrow(Number value) { return value; }
+};
+
+// The engine's conversions serve every rounding mode, one value at a time. These round to nearest even, and
+// have no branch, so that the loops vectorise.
+struct Bfloat {
+  using Stored = std::uint16_t;
+  static float widen(Stored bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+  static Stored narrow(float value) {
+    const auto bits = std::bit_cast<std::uint32_t>(value);
+    const bool is_nan = (bits & 0x7FFF'FFFF) > 0x7F80'0000;
+    return static_cast<Stored>(is_nan ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+  }
+};
+
+struct Half {
+  using Stored = std::uint16_t;
+  static constexpr std::uint32_t kRebias = (127 - 15) << 23;
+
+  static float widen(Stored bits) {
+    const std::uint32_t size = bits & 0x7FFFU;
+    const auto tiny = std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<int>(size)) * 0x1p-24F);
+    const std::uint32_t normal = (size << 13) + (size >= 0x7C00 ? 2 * kRebias : kRebias);
+    return std::bit_cast<float>((size < 0x400 ? tiny : normal) | (bits & 0x8000U) << 16);
+  }
+  static Stored narrow(float value) {
+    const auto bits = std::bit_cast<std::uint32_t>(value);
+    const std::uint32_t size = bits & 0x7FFF'FFFF;
+    // The last place of a float near 0.5 is the smallest half, so the adder does the rounding.
+    const std::uint32_t tiny = std::bit_cast<std::uint32_t>(std::bit_cast<float>(size) + 0.5F) - 0x3F00'0000;
+    const std::uint32_t normal = (size - kRebias + 0xFFF + (size >> 13 & 1)) >> 13;
+    const std::uint32_t huge = size > 0x7F80'0000 ? 0x7FFF : 0x7C00;
+    const std::uint32_t result = size < 0x3880'0000 ? tiny : size < 0x4780'0000 ? normal : huge;
+    return static_cast<Stored>(result | (bits >> 16 & 0x8000));
+  }
+};
+
+template <typename Number>
+bool is_nan(Number value) {
+  if constexpr (std::is_floating_point_v<Number>) return std::isnan(value);
+  return false;
+}
+
+template <typename Visitor>
+void with_format(Element element, Visitor visit) {
+  switch (element) {
+    case Element::kInt8: return visit(Native<std::int8_t>{});
+    case Element::kUint8: return visit(Native<std::uint8_t>{});
+    case Element::kInt32: return visit(Native<std::int32_t>{});
+    case Element::kUint32: return visit(Native<std::uint32_t>{});
+    case Element::kInt64: return visit(Native<std::int64_t>{});
+    case Element::kUint64: return visit(Native<std::uint64_t>{});
+    case Element::kHalf: return visit(Half{});
+    case Element::kFloat: return visit(Native<float>{});
+    case Element::kDouble: return visit(Native<double>{});
+    case Element::kBfloat: return visit(Bfloat{});
+  }
+}
+
+template <typename Format>
+auto load(const std::uint8_t* from) {
+  typename Format::Stored value;
+  std::memcpy(&value, from, sizeof value);
+  return Format::widen(value);
+}
+
+// `value_at` takes an offset in bytes.
+template <typename Format, typename Function>
+void fill(std::uint8_t* to, std::size_t bytes, Function value_at) {
+  using Stored = typename Format::Stored;
+  using Wide = decltype(Format::widen({}));
+  const std::size_t count = bytes / sizeof(Stored);
+#pragma GCC ivdep
+  for (std::size_t index = 0; index < count; ++index) {
+    const Stored value = Format::narrow(static_cast<Wide>(value_at(index * sizeof(Stored))));
+    std::memcpy(to + index * sizeof value, &value, sizeof value);
+  }
+}
+
+}  // namespace
+
+std::size_t size_of(Element element) {
+  std::size_t size = 0;
+  with_format(element, [&]<typename Format>(Format) { size = sizeof(typename Format::Stored); });
+  return size;
+}
+
+void combine(Element element, Reduction reduction, std::uint8_t* to, const std::uint8_t* left,
+             const std::uint8_t* right, std::size_t bytes) {
+  with_format(element, [=]<typename Format>(Format) {
+    const auto apply = [=](auto operation) {
+      fill<Format>(to, bytes, [=](std::size_t at) {
+        return operation(load<Format>(left + at), load<Format>(right + at));
+      });
+    };
+    // As in fmax and fmin, a number beats a NaN.
+    switch (reduction) {
+      case Reduction::kSum: return apply([](auto a, auto b) { return a + b; });
+      case Reduction::kProduct: return apply([](auto a, auto b) { return a * b; });
+      case Reduction::kMax: return apply([](auto a, auto b) { return a < b || is_nan(a) ? b : a; });
+      case Reduction::kMin: return apply([](auto a, auto b) { return b < a || is_nan(a) ? b : a; });
+    }
+  });
+}
+
+void scale(Element element, std::uint8_t* to, Bytes from, const std::uint8_t* factor) {
+  with_format(element, [=]<typename Format>(Format) {
+    fill<Format>(to, from.size(), [source = from.data(), times = load<Format>(factor)](std::size_t at) {
+      return load<Format>(source + at) * times;
+    });
+  });
+}
+
+void divide(Element element, MutableBytes values, std::uint32_t divisor) {
+  with_format(element, [=]<typename Format>(Format) {
+    using Wide = decltype(+Format::widen({}));
+    fill<Format>(values.data(), values.size(), [source = values.data(), divisor](std::size_t at) {
+      return load<Format>(source + at) / static_cast<Wide>(divisor);
+    });
+  });
+}
+
+}  // namespace cnuas::gpu::link
