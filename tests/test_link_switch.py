@@ -132,7 +132,8 @@ def test_each_bad_frame_is_counted_and_dropped(switch):
     (b'{"cmd": "port_stats"}', "did you mean 'port_status'"), (b'{"cmd": 4}', "object"),
     (b'{"cmd": "set_link_state", "port": 10, "enabled": true}', "from 0 to 9"),
     (b'{"cmd": "set_link_state", "port": -1, "enabled": true}', "from 0 to 9"),
-    (b'{"cmd": "set_link_state", "port": 1, "enabled": "no"}', "true or false")], ids=lambda value: value[:20])
+    (b'{"cmd": "set_link_state", "port": 1, "enabled": "no"}', "true or false")],
+    ids=lambda value: value[:20])
 def test_a_bad_request_gets_a_reason(switch, line, reason):
     reply = switch.ask(line)
     assert reply["status"] == "error" and reason in reply["reason"]
@@ -231,7 +232,8 @@ def test_the_command_line_manages_it(switch):
     assert cli("down", "1").stdout == "Port 1 is down.\n" and not switch.port(1)["enabled"]
     assert "link_downed" in cli("counters").stdout and "down" in cli("ports").stdout
     assert cli("up", "10", check=False).returncode == 2
-    assert "no switch answers" in switch.lab.shell("cnuaslink-cli", "ports", "--run-dir", ".", check=False).stderr
+    elsewhere = switch.lab.shell("cnuaslink-cli", "ports", "--run-dir", ".", check=False)
+    assert "no switch answers" in elsewhere.stderr
     second = switch.lab.shell("cnuasgpu-link-switchd", "--run-dir", switch.directory, check=False)
     assert "another switch is running" in second.stderr
     assert switch.lab.shell("cnuasgpu-link-switchd", "--ports", "33", check=False).returncode == 2
@@ -239,7 +241,8 @@ def test_the_command_line_manages_it(switch):
 
 def test_a_lab_has_a_switch_in_each_rack(make_lab):
     lab = make_lab("--blades", "a0,a3,b1", "--peer-path", "switched")
-    cables = [(cable["rack"], cable["port"], cable["blade"], cable["path"]) for cable in lab.json("link")["cables"]]
+    cables = [(each["rack"], each["port"], each["blade"], each["path"])
+              for each in lab.json("link")["cables"]]
     assert cables == [("a", 0, "a0", "switched"), ("a", 3, "a3", "switched"), ("b", 1, "b1", "switched")]
     switch = Switch(lab, lab.work / lab.cnuas("link", "sockets", "b").stdout.strip())
     a, b = switch.endpoints(2)

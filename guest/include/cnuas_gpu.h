@@ -30,6 +30,9 @@ enum cnuasgpu_opcode {
 	CNUASGPU_UNMAP,	/* address; done when no kernel can reach it any more */
 	CNUASGPU_CALL,	/* address, bytes: a mapped mailbox that holds a request, and then its reply */
 	CNUASGPU_CLOSE,
+	/* address, bytes; pages is a number for it. Keeps the memory; address becomes its bus address */
+	CNUASGPU_EXPORT,
+	CNUASGPU_UNEXPORT,	/* pages is that number */
 };
 
 enum cnuasgpu_status {
@@ -61,6 +64,8 @@ struct cnuasgpu_range {
 #define CNUASGPU_IOCTL_UNMAP	_IOW(0xc7, 2, struct cnuasgpu_range)
 #define CNUASGPU_IOCTL_CALL	_IOW(0xc7, 3, struct cnuasgpu_range)
 #define CNUASGPU_IOCTL_STOP	_IOW(0xc7, 4, struct cnuasgpu_range)
+/* Returns the descriptor of a DMA-BUF. */
+#define CNUASGPU_IOCTL_EXPORT	_IOW(0xc7, 5, struct cnuasgpu_range)
 
 /* On /dev/cnuasgpu_hostN, where each shared mmap is a new allocation that ends when it is unmapped. */
 struct cnuasgpu_host_memory {

@@ -76,6 +76,16 @@ static struct ibv_mr *reg_mr(struct ibv_pd *pd, void *address, size_t length, ui
 				       SIZED(response)));
 }
 
+static struct ibv_mr *reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length,
+				    uint64_t iova, int fd, int access)
+{
+	struct provider_mr *mr = calloc(1, sizeof(*mr));
+
+	if (!mr)
+		return NULL;
+	return made(mr, ibv_cmd_reg_dmabuf_mr(pd, offset, length, iova, fd, access, mr, NULL));
+}
+
 static int dereg_mr(struct provider_mr *mr)
 {
 	return destroyed(mr, ibv_cmd_dereg_mr(mr));
@@ -134,6 +144,7 @@ static const operation device_operations[OP_COUNT] = {
 	[OP_FREE_CONTEXT] = (operation)free_context,
 	[OP_QUERY_DEVICE_EX] = (operation)query_device,
 	[OP_QUERY_PORT] = (operation)query_port,
+	[OP_REG_DMABUF_MR] = (operation)reg_dmabuf_mr,
 	[OP_REG_MR] = (operation)reg_mr,
 };
 

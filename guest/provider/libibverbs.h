@@ -40,6 +40,7 @@ enum {
 	OP_QUERY_PORT = 60,
 	OP_QUERY_QP = 61,
 	OP_QUERY_SRQ = 64,
+	OP_REG_DMABUF_MR = 67,
 	OP_REG_MR = 68,
 	OP_REQ_NOTIFY_CQ = 69,
 	OP_RESIZE_CQ = 71,
@@ -114,6 +115,9 @@ int ibv_cmd_alloc_pd(struct ibv_context *context, struct ibv_pd *pd, BOTH_WAYS);
 int ibv_cmd_dealloc_pd(struct ibv_pd *pd);
 int ibv_cmd_reg_mr(struct ibv_pd *pd, void *address, size_t length, uint64_t iova, int access,
 		   struct provider_mr *mr, BOTH_WAYS);
+/* Only the later releases of this version read the last argument. */
+int ibv_cmd_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova, int fd,
+			  int access, struct provider_mr *mr, void *driver_attributes);
 int ibv_cmd_dereg_mr(struct provider_mr *mr);
 int ibv_cmd_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type, struct ibv_mw *mw, BOTH_WAYS);
 int ibv_cmd_dealloc_mw(struct ibv_mw *mw);

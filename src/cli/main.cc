@@ -6,6 +6,7 @@
 // The commands that are programs of their own: see cnuas_part() in CMakeLists.txt.
 constexpr std::pair<const char*, const char*> kParts[] = {
     {"serve", "Serve the web UI, REST and metrics on loopback"},
+    {"launch", "Start one rank of a program on each accelerator"},
     {"sim", "Simulate training traces packet by packet; needs no lab"},
     {"timing", "Estimate times from a profile, and calibrate it; needs no lab"},
     {"facility", "Size and draw a data-centre campus, and feed it from a lab"},

@@ -10,8 +10,10 @@ add_subdirectory(device)
 add_subdirectory(function)
 add_subdirectory(access)
 add_subdirectory(runtime)
+add_subdirectory(ccl)
+add_subdirectory(shmem)
 add_subdirectory(compiler)
 add_subdirectory(rack)
 
 # All that running CUDA programs needs. Nothing here is needed for RDMA.
-add_custom_target(gpu DEPENDS cnuas-cc cnuas-gpud)
+add_custom_target(gpu DEPENDS cnuas-cc cnuas-gpud cnuas-launch nccl shmem)

@@ -40,6 +40,27 @@ class SharedBoard {
   void* memory_;
 };
 
+// Holds an accelerator's lifeline, and shows the memory that comes back on it to the guest's adapters.
+class Aperture {
+ public:
+  Aperture(os::EventLoop& loop, os::Fd lifeline, pci::GuestMemory& bus, std::uint32_t index)
+      : lifeline_(std::move(lifeline)), bus_(bus), range_{gpu::rack::aperture_of(index), 0} {
+    watch_.emplace(loop, lifeline_.get(), EPOLLIN, [this](std::uint32_t) {
+      std::vector<os::Fd> memory;
+      os::receive_with_fds(lifeline_.get(), mutable_bytes_of(range_.length), memory);
+      if (!memory.empty()) bus_.add(range_, memory.front().get(), 0);
+      watch_.reset();
+    });
+  }
+  ~Aperture() { bus_.remove(range_); }
+
+ private:
+  os::Fd lifeline_;
+  pci::GuestMemory& bus_;
+  pci::Range range_;
+  std::optional<os::Watch> watch_;
+};
+
 }  // namespace
 
 struct Accelerators::Rack {
@@ -70,7 +91,8 @@ struct Accelerators::Rack {
   std::map<const BladePlan*, SharedBoard> boards;
 };
 
-Accelerators::Accelerators(os::EventLoop& loop, const LabPlan& plan) : loop_(loop), plan_(plan) {}
+Accelerators::Accelerators(os::EventLoop& loop, const LabPlan& plan, const LabDirectory& directory)
+    : loop_(loop), plan_(plan), directory_(directory) {}
 Accelerators::~Accelerators() = default;
 
 void Accelerators::hand_over(const BladePlan& blade, Handover handover, std::vector<int> fds) {
@@ -87,6 +109,9 @@ void Accelerators::hand_over(const BladePlan& blade, Handover handover, std::vec
     handover.blade = static_cast<std::uint32_t>(&blade - plan_.blades.data());
     handover.accelerators = blade.settings.accelerators.count;
     handover.memory_bytes = blade.settings.accelerators.memory_mib << 20;
+    directory_.blade(blade.name)
+        .native()
+        .copy(handover.blade_directory.data(), handover.blade_directory.size() - 1);
     fds.insert(fds.begin(), rack.boards[&blade].file());
     os::checked(os::send_with_fds(rack.socket.get(),
                                   {reinterpret_cast<const std::uint8_t*>(&handover), sizeof handover}, fds),
@@ -105,11 +130,13 @@ void Accelerators::listen(const BladePlan& blade, const std::filesystem::path& d
 void Accelerators::add_to(Guest& guest, const BladePlan& blade) {
   if (!std::filesystem::exists(rack_program())) return;
   for (std::uint32_t index = 0; index < blade.settings.accelerators.count; ++index) {
-    guest.add_function([this, &blade, index](const pci::Link& link) { return attach(blade, index, link); });
+    guest.add_function(
+        [this, &guest, &blade, index](const pci::Link& link) { return attach(guest, blade, index, link); });
   }
 }
 
-pci::Attachment Accelerators::attach(const BladePlan& blade, std::uint32_t index, const pci::Link& link) {
+pci::Attachment Accelerators::attach(Guest& guest, const BladePlan& blade, std::uint32_t index,
+                                     const pci::Link& link) {
   std::pair<os::Fd, os::Fd> lifeline = os::make_socket_pair(SOCK_SEQPACKET);
   const bool is_proxy = link.transport == pci::Transport::kProxy;
   std::vector<int> fds{lifeline.second.get(), link.socket.get()};
@@ -118,7 +145,7 @@ pci::Attachment Accelerators::attach(const BladePlan& blade, std::uint32_t index
             {.kind = is_proxy ? Handover::Kind::kProxyLink : Handover::Kind::kVfioUserLink,
              .linked_accelerator = index},
             fds);
-  return std::make_shared<os::Fd>(std::move(lifeline.first));
+  return std::make_shared<Aperture>(loop_, std::move(lifeline.first), guest.peer_memory(), index);
 }
 
 const Board* Accelerators::board(const BladePlan& blade) const {

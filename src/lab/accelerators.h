@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "gpu/rack/protocol.h"
+#include "lab/lab_directory.h"
 #include "lab/plan.h"
 #include "os/unix_socket.h"
 #include "pci/transport.h"
@@ -19,7 +20,7 @@ class Guest;
 
 class Accelerators {
  public:
-  Accelerators(os::EventLoop& loop, const LabPlan& plan);
+  Accelerators(os::EventLoop& loop, const LabPlan& plan, const LabDirectory& directory);
   ~Accelerators();
 
   // Lets a host-mode blade's programs find its accelerators.
@@ -32,11 +33,12 @@ class Accelerators {
  private:
   struct Rack;
 
-  pci::Attachment attach(const BladePlan& blade, std::uint32_t index, const pci::Link& link);
+  pci::Attachment attach(Guest& guest, const BladePlan& blade, std::uint32_t index, const pci::Link& link);
   void hand_over(const BladePlan& blade, gpu::rack::Handover handover, std::vector<int> fds);
 
   os::EventLoop& loop_;
   const LabPlan& plan_;
+  const LabDirectory& directory_;
   std::map<std::string, std::unique_ptr<Rack>> racks_;  // blades that stand in none share ""
   std::vector<std::unique_ptr<os::UnixListener>> listeners_;
 };

@@ -97,7 +97,7 @@ void Guest::add_adapter(rdma::Nic& nic, rdma::subnet::ManagedNode* node) {
   }
   add_function([this, &nic, node](pci::Link link) {
     return pci::serve(loop_, std::move(link), [&](pci::Bus& bus) {
-      return rdma::function::make_vnic(loop_.scheduler(), nic, bus, agents_of(node));
+      return rdma::function::make_vnic(loop_.scheduler(), nic, bus, agents_of(node), &peer_memory_);
     });
   });
 }

@@ -29,6 +29,9 @@ class Guest {
   // An ivshmem-plain device on a file that outlives the guest. The size is a power of two.
   void add_shared_memory(int fd, std::uint64_t size);
 
+  // What its adapters can reach on the bus besides RAM.
+  pci::GuestMemory& peer_memory() { return peer_memory_; }
+
   // Neither waits. Stopping is a power cut.
   void start(const Machine& machine);
   void stop();
@@ -53,6 +56,7 @@ class Guest {
   std::vector<rdma::Nic*> adapters_;
   std::vector<std::function<void(QemuCommand&, Run&)>> devices_;
   Machine machine_;
+  pci::GuestMemory peer_memory_;
   std::unique_ptr<Run> run_;
   pid_t pid_ = 0;
   os::Fd process_;

@@ -89,6 +89,9 @@ void Lab::build_guests() {
                                           directory_.hosts_file());
     for (rdma::Nic* nic : blade.adapters) blade.guest->add_adapter(*nic, subnets_->nodes_of({nic}).front());
     accelerators_.add_to(*blade.guest, *blade.plan);
+    gpu::link::Switch* peers = peer_fabric_.cable(*blade.plan);
+    if (peers != nullptr && blade.plan->settings.accelerators.path == PeerPath::kFast)
+      blade.guest->add_shared_memory(peers->fast_path().file(), gpu::link::kSharedBytes);
   }
 }
 

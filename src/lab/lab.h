@@ -97,7 +97,7 @@ class Lab {
   rdma::SpanningTree spanning_tree_;
   std::optional<Subnets> subnets_;
   PeerFabric peer_fabric_{loop_, plan_, directory_};
-  Accelerators accelerators_{loop_, plan_};
+  Accelerators accelerators_{loop_, plan_, directory_};
   std::vector<Blade> blades_;
   std::vector<std::unique_ptr<rdma::SwitchSockets>> switch_sockets_;
   std::unique_ptr<Management> management_;

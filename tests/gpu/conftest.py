@@ -1,5 +1,6 @@
 """Compiles CUDA programs with cnuas-cc, each once for the whole run."""
 
+import functools
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import Lab
+from jobs import TWO_RACKS
 
 
 class Programs:
@@ -41,3 +43,14 @@ def programs(product):
 def laptop(product):
     """Somewhere to run programs with no lab."""
     return Lab(product)
+
+
+@pytest.fixture(scope="module")
+def labs(make_module_lab):
+    """labs("fast") or labs("switched"), each started once for a file's tests."""
+    return functools.cache(lambda path: make_module_lab("--peer-path", path, file=TWO_RACKS))
+
+
+@pytest.fixture(scope="session")
+def ranks_program(programs):
+    return programs.build("collectives/ranks.cu", "-O2", "-lnccl")

@@ -172,8 +172,8 @@ static struct ib_mr *cnuas_get_dma_mr(struct ib_pd *ibpd, int access)
 	return finish_mr(ibpd, mr, &cmd);
 }
 
-static struct ib_mr *cnuas_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
-				       int access, struct ib_udata *udata)
+/* Takes over @umem, which may be an error. */
+static struct ib_mr *register_umem(struct ib_pd *ibpd, struct ib_umem *umem, u64 iova, int access)
 {
 	struct cnuas_command cmd = {
 		.opcode = CNUAS_CMD_REGISTER_MR,
@@ -181,12 +181,10 @@ static struct ib_mr *cnuas_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length
 	};
 	struct cnuas_dev *cdev = function_of(ibpd->device);
 	struct cnuas_extent_list list;
-	struct ib_umem *umem;
 	struct cnuas_mr *mr;
 	struct ib_mr *ibmr;
 	int err;
 
-	umem = ib_umem_get(ibpd->device, start, length, access);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 	mr = alloc_mr(cdev, 0);
@@ -196,7 +194,7 @@ static struct ib_mr *cnuas_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length
 	}
 	mr->umem = umem;
 	err = cnuas_extent_list_init(cdev, &list, &umem->sgt_append.sgt, ib_umem_offset(umem),
-				     length);
+				     umem->length);
 	if (err) {
 		free_mr(cdev, mr);
 		return ERR_PTR(err);
@@ -205,6 +203,21 @@ static struct ib_mr *cnuas_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length
 	ibmr = finish_mr(ibpd, mr, &cmd);
 	cnuas_extent_list_free(cdev, &list);
 	return ibmr;
+}
+
+static struct ib_mr *cnuas_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
+				       int access, struct ib_udata *udata)
+{
+	return register_umem(ibpd, ib_umem_get(ibpd->device, start, length, access), iova, access);
+}
+
+static struct ib_mr *cnuas_reg_dmabuf_mr(struct ib_pd *ibpd, u64 offset, u64 length, u64 iova,
+					 int fd, int access, struct ib_udata *udata)
+{
+	struct ib_umem_dmabuf *pinned =
+		ib_umem_dmabuf_get_pinned(ibpd->device, offset, length, fd, access);
+
+	return IS_ERR(pinned) ? ERR_CAST(pinned) : register_umem(ibpd, &pinned->umem, iova, access);
 }
 
 static struct ib_mr *cnuas_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pages)
@@ -296,6 +309,7 @@ const struct ib_device_ops cnuas_memory_ops = {
 	.mmap = cnuas_mmap,
 	.mmap_free = cnuas_mmap_free,
 	.reg_user_mr = cnuas_reg_user_mr,
+	.reg_user_mr_dmabuf = cnuas_reg_dmabuf_mr,
 
 	INIT_RDMA_OBJ_SIZE(ib_mw, cnuas_mw, ibmw),
 	INIT_RDMA_OBJ_SIZE(ib_pd, cnuas_pd, ibpd),

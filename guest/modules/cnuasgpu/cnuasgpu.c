@@ -3,7 +3,9 @@
  * The driver of CnuasGPU's PCI function. Each open file is a context on the device. The driver pins
  * the memory that a process shares with its context, and passes requests on without reading them.
  */
+#include <linux/dma-buf.h>
 #include <linux/dma-mapping.h>
+#include <linux/file.h>
 #include <linux/idr.h>
 #include <linux/interrupt.h>
 #include <linux/miscdevice.h>
@@ -43,6 +45,14 @@ struct mapping {
 	dma_addr_t list_address;
 };
 
+/* Device memory that other PCI functions may reach. It holds its context open. */
+struct export {
+	struct file *file;
+	u64 number;
+	u64 bus_address;
+};
+
+static atomic64_t last_export;
 static DEFINE_IDA(indices);
 
 static void stop_context(struct context *context)
@@ -51,7 +61,7 @@ static void stop_context(struct context *context)
 }
 
 /* After -ETIMEDOUT the device may still use whatever the command named, which must then be leaked. */
-static int run_command(struct context *context, u32 opcode, u64 address, u64 bytes, u64 pages)
+static int ask_device(struct context *context, u32 opcode, u64 *address, u64 bytes, u64 pages)
 {
 	struct gpu *gpu = context->gpu;
 	struct cnuasgpu_command *command;
@@ -64,7 +74,7 @@ static int run_command(struct context *context, u32 opcode, u64 address, u64 byt
 	command->opcode = opcode;
 	command->context = context->number;
 	command->pid = task_tgid_nr(current);
-	command->address = address;
+	command->address = *address;
 	command->bytes = bytes;
 	command->pages = pages;
 	get_task_comm(command->name, current->group_leader);
@@ -78,8 +88,14 @@ static int run_command(struct context *context, u32 opcode, u64 address, u64 byt
 	}
 	dma_rmb(); /* the reply was written before the status */
 	err = command->status == CNUASGPU_DONE ? 0 : -EINVAL;
+	*address = command->address;
 	dma_free_coherent(gpu->dev, PAGE_SIZE, command, bus_address);
 	return err;
+}
+
+static int run_command(struct context *context, u32 opcode, u64 address, u64 bytes, u64 pages)
+{
+	return ask_device(context, opcode, &address, bytes, pages);
 }
 
 static void free_mapping(struct gpu *gpu, struct mapping *mapping)
@@ -167,6 +183,81 @@ static int unmap(struct context *context, u64 address)
 	return err;
 }
 
+/* The memory has no pages here, and no IOMMU stands between the functions. */
+static struct sg_table *map_export(struct dma_buf_attachment *attachment,
+				   enum dma_data_direction direction)
+{
+	struct export *export = attachment->dmabuf->priv;
+	u64 bytes = PAGE_ALIGN(attachment->dmabuf->size);
+	struct sg_table *table = kzalloc(sizeof(*table), GFP_KERNEL);
+	struct scatterlist *piece;
+	unsigned int index;
+
+	if (!table || sg_alloc_table(table, DIV_ROUND_UP(bytes, SZ_1G), GFP_KERNEL)) {
+		kfree(table);
+		return ERR_PTR(-ENOMEM);
+	}
+	for_each_sgtable_dma_sg(table, piece, index) {
+		u64 offset = (u64)index * SZ_1G;
+
+		sg_dma_address(piece) = export->bus_address + offset;
+		sg_dma_len(piece) = min_t(u64, bytes - offset, SZ_1G);
+	}
+	return table;
+}
+
+static void unmap_export(struct dma_buf_attachment *attachment, struct sg_table *table,
+			 enum dma_data_direction direction)
+{
+	sg_free_table(table);
+	kfree(table);
+}
+
+static void free_export(struct export *export)
+{
+	run_command(export->file->private_data, CNUASGPU_UNEXPORT, 0, 0, export->number);
+	fput(export->file);
+	kfree(export);
+}
+
+static void release_export(struct dma_buf *buffer)
+{
+	free_export(buffer->priv);
+}
+
+static const struct dma_buf_ops export_ops = {
+	.map_dma_buf = map_export,
+	.unmap_dma_buf = unmap_export,
+	.release = release_export,
+};
+
+static int export_memory(struct file *file, u64 address, u64 bytes)
+{
+	struct export *export = kzalloc(sizeof(*export), GFP_KERNEL_ACCOUNT);
+	DEFINE_DMA_BUF_EXPORT_INFO(info);
+	struct dma_buf *buffer;
+	int result;
+
+	if (!export)
+		return -ENOMEM;
+	*export = (struct export){ get_file(file), atomic64_inc_return(&last_export), address };
+	result = ask_device(file->private_data, CNUASGPU_EXPORT, &export->bus_address, bytes,
+			    export->number);
+	info.ops = &export_ops;
+	info.size = bytes;
+	info.flags = O_RDWR;
+	info.priv = export;
+	buffer = result ? ERR_PTR(result) : dma_buf_export(&info);
+	if (IS_ERR(buffer)) {
+		free_export(export);
+		return PTR_ERR(buffer);
+	}
+	result = dma_buf_fd(buffer, O_CLOEXEC);
+	if (result < 0)
+		dma_buf_put(buffer);
+	return result;
+}
+
 static long gpu_ioctl(struct file *file, unsigned int request, unsigned long argument)
 {
 	struct context *context = file->private_data;
@@ -183,6 +274,8 @@ static long gpu_ioctl(struct file *file, unsigned int request, unsigned long arg
 		return unmap(context, range.address);
 	case CNUASGPU_IOCTL_CALL:
 		return run_command(context, CNUASGPU_CALL, range.address, range.bytes, 0);
+	case CNUASGPU_IOCTL_EXPORT:
+		return export_memory(file, range.address, range.bytes);
 	case CNUASGPU_IOCTL_STOP:
 		stop_context(context);
 		return 0;
@@ -306,4 +399,5 @@ static struct pci_driver gpu_driver = {
 module_pci_driver(gpu_driver);
 
 MODULE_DESCRIPTION("CnuasGPU");
+MODULE_IMPORT_NS(DMA_BUF);
 MODULE_LICENSE("GPL");

@@ -49,7 +49,9 @@ class RackConnection {
 
 class BladeMemory : public Memory {
  public:
-  BladeMemory(const std::string& socket, std::uint64_t index) : rack_(socket) {
+  BladeMemory(const std::string& socket, std::uint64_t index)
+      : rack_(socket),
+        link_socket_(std::filesystem::path(socket).replace_filename(rack::link_socket(index))) {
     std::vector<os::Fd> fds;
     const rack::Reply line = rack_.try_to_ask(Kind::kOpen, index, fds).value_or(rack::kRefused);
     if (line < rack::kMaxUsers && fds.size() == 2) {
@@ -78,6 +80,8 @@ class BladeMemory : public Memory {
             }};
   }
 
+  std::string link_socket() override { return link_socket_; }
+
   void note_work(bool starts) override {
     const std::lock_guard lock(user_mutex_);
     user_->note_work(starts);
@@ -85,6 +89,7 @@ class BladeMemory : public Memory {
 
  private:
   RackConnection rack_;
+  std::string link_socket_;
   std::uint64_t bytes_ = 0;
   std::shared_ptr<std::byte> memory_, board_;
   std::mutex user_mutex_;

@@ -10,6 +10,7 @@
 #include "gpu/access/discovery.h"
 #include "gpu/device/context.h"
 #include "gpu/function/calls.h"
+#include "gpu/link/relay.h"
 #include "os/fd.h"
 
 namespace cnuas::gpu {
@@ -122,6 +123,30 @@ class PciDevice : public Device {
 
   void multiply(const MatrixProduct& product) override {
     Call(*this).make({.kind = Kind::kMultiply, .product = product});
+  }
+
+  std::shared_ptr<std::byte> reach(std::uint64_t, std::uint64_t) override { return nullptr; }
+
+  os::Fd export_memory(std::uint64_t address, std::uint64_t bytes) override {
+    const cnuasgpu_range range{address, bytes};
+    return os::Fd(os::checked(ioctl(node_.get(), CNUASGPU_IOCTL_EXPORT, &range), "make a DMA-BUF"));
+  }
+
+  link::Cable plug() override {
+    const std::uint64_t lane = Call(*this).make({.kind = Kind::kOpenLane}).address;
+    if (lane == 0) return {};
+    const auto send = [this, lane](Bytes frame) {
+      Call call(*this);
+      std::memcpy(call.data(), frame.data(), frame.size());
+      return call.make({.kind = Kind::kSendFrame, .to = lane, .bytes = frame.size()}).address != 0;
+    };
+    const auto receive = [this, lane] {
+      std::string frame;
+      Call(*this).make({.kind = Kind::kReceiveFrame, .to = lane}, &frame);
+      return frame;
+    };
+    return link::relay(
+        {send, receive, [this, lane] { Call(*this).make({.kind = Kind::kCloseLane, .to = lane}); }});
   }
 
   void stop() override {

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "gpu/device/matrix_unit.h"
+#include "os/unix_socket.h"
 
 namespace cnuas::gpu {
 namespace {
@@ -53,6 +54,16 @@ Region Context::find(std::uint64_t address, std::uint64_t bytes, const char* use
   if (std::optional<Region> region = addresses_.find(address, bytes)) return std::move(*region);
   throw DeviceError(Status::kInvalidValue, fmt::format("cannot {} {} bytes at {:#x}: the address is {}", use,
                                                        bytes, address, addresses_.explain(address)));
+}
+
+std::shared_ptr<std::byte> Context::reach(std::uint64_t address, std::uint64_t bytes) {
+  const Region region = find(address, bytes, "use");
+  return {region.memory, region.at(address)};
+}
+
+link::Cable Context::plug() {
+  const std::string port = memory_->link_socket();
+  return {.socket = std::filesystem::is_symlink(port) ? os::connect_unix(port, SOCK_SEQPACKET) : os::Fd()};
 }
 
 void Context::write(std::uint64_t to, std::span<const std::byte> from) {

@@ -26,8 +26,11 @@ class Context : public Device, private KernelHeap {
   ModuleInfo load(std::string_view ptx) override;
   void launch(const KernelCall& call, std::span<const std::byte> arguments, std::string& printed) override;
   void multiply(const MatrixProduct& product) override;
+  std::shared_ptr<std::byte> reach(std::uint64_t address, std::uint64_t bytes) override;
+  link::Cable plug() override;
   void stop() override { stopped_ = true; }
 
+  Memory& memory() const { return *memory_; }
   // For memory that the program has at one address and this process at another.
   void map(Region region);
   // Throws DeviceError, which says what is wrong with the address, unless one region holds all the bytes.

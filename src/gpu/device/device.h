@@ -10,6 +10,7 @@
 
 #include "gpu/engine/fault.h"
 #include "gpu/engine/launch.h"
+#include "gpu/link/cable.h"
 
 namespace cnuas::gpu {
 
@@ -79,6 +80,15 @@ class Device {
   // What the kernel prints is added to `printed`, even if it faults.
   virtual void launch(const KernelCall& call, std::span<const std::byte> arguments, std::string& printed) = 0;
   virtual void multiply(const MatrixProduct& product) = 0;
+
+  // Where this process has those bytes; null in a guest, which has them nowhere.
+  virtual std::shared_ptr<std::byte> reach(std::uint64_t address, std::uint64_t bytes) = 0;
+  // A DMA-BUF, which keeps the memory for as long as it lasts.
+  virtual os::Fd export_memory(std::uint64_t /*address*/, std::uint64_t /*bytes*/) {
+    throw DeviceError(Status::kNotSupported,
+                      "only a guest has DMA-BUFs; here ibv_reg_mr takes the device pointer");
+  }
+  virtual link::Cable plug() = 0;
 
   // Ends running kernels, and fails any later one.
   virtual void stop() = 0;

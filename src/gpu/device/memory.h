@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <string>
 
 namespace cnuas::gpu {
 
@@ -23,6 +24,10 @@ class Memory {
   virtual std::shared_ptr<std::byte> allocate(std::uint64_t bytes) = 0;
   // Told as each kernel or matrix product starts and ends, for whoever shows the device's load.
   virtual void note_work(bool /*starts*/) {}
+  // Where the device's CnuasLink port is, if it has one.
+  virtual std::string link_socket() { return ""; }
+  // The address at which a guest's other PCI functions reach a byte of it.
+  virtual std::optional<std::uint64_t> bus_address(const std::byte* /*byte*/) { return std::nullopt; }
 };
 
 // Best-fit allocation of offsets.

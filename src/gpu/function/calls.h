@@ -6,7 +6,7 @@
 
 namespace cnuas::gpu::function {
 
-inline constexpr std::uint32_t kCallsVersion = 1;
+inline constexpr std::uint32_t kCallsVersion = 2;
 inline constexpr std::uint64_t kMailboxBytes = 256 << 10;
 
 struct Request {
@@ -20,6 +20,11 @@ struct Request {
     kLaunch,    // call; `bytes` of arguments follow
     kMultiply,  // product
     kMore,      // the next part of the last reply's data, starting at `from`
+    // CnuasLink, as in link/relay.h. The lane is `to`, and a number or truth comes back as the address.
+    kOpenLane,
+    kCloseLane,
+    kSendFrame,  // `bytes` of frame follow
+    kReceiveFrame,
   };
 
   std::uint32_t version = kCallsVersion;

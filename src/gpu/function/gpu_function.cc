@@ -8,6 +8,7 @@
 #include "gpu/device/command_queue.h"
 #include "gpu/device/context.h"
 #include "gpu/function/calls.h"
+#include "gpu/link/relay.h"
 
 namespace cnuas::gpu::function {
 namespace {
@@ -16,6 +17,7 @@ constexpr std::uint32_t kProcessingAccelerator = 0x12'00'00;
 constexpr std::uint64_t kPageBytes = pci::GuestMemory::kPageSize;
 // Each may have a thread. A program has one for each of its own threads and streams that is busy.
 constexpr std::size_t kMostMailboxes = 256;
+constexpr std::size_t kMostExports = 65536;
 
 template <typename Plain>
 MutableBytes bytes_of(Plain* first, std::size_t count = 1) {
@@ -69,11 +71,14 @@ struct Client {
   Context context;
   std::map<std::uint64_t, std::shared_ptr<Mapping>> mappings;
   std::map<std::uint64_t, Mailbox> mailboxes;
+  link::GuestLanes lanes;
+  std::map<std::uint64_t, Region> exports;  // by the driver's number
 };
 
-void carry_out(Context& context, const Request& request, const std::byte* data, Reply& reply,
+void carry_out(Client& client, const Request& request, const std::byte* data, Reply& reply,
                std::string& result) {
   using Kind = Request::Kind;
+  Context& context = client.context;
   if (request.version != kCallsVersion) {
     throw DeviceError(Status::kDeviceUnavailable, "the program's CnuasRT is of another version than the lab");
   }
@@ -93,11 +98,18 @@ void carry_out(Context& context, const Request& request, const std::byte* data, 
     case Kind::kLaunch:
       return context.launch(request.call, std::vector(data, data + std::min(request.bytes, kDataRoom)),
                             result);
+    case Kind::kOpenLane: reply.address = client.lanes.add(context.plug()); return;
+    case Kind::kCloseLane: return client.lanes.close(request.to);
+    case Kind::kReceiveFrame: result = client.lanes.receive(request.to); return;
+    case Kind::kSendFrame:
+      reply.address = client.lanes.send(
+          request.to, {reinterpret_cast<const std::uint8_t*>(data), std::min(request.bytes, kDataRoom)});
+      return;
     default: throw DeviceError(Status::kNotSupported, "the device has no such request");
   }
 }
 
-void answer(Context& context, Mailbox& mailbox, std::byte* memory) {
+void answer(Client& client, Mailbox& mailbox, std::byte* memory) {
   Request request;
   std::memcpy(&request, memory, sizeof request);
   Reply reply;
@@ -108,7 +120,7 @@ void answer(Context& context, Mailbox& mailbox, std::byte* memory) {
     std::string words;
     mailbox.data.clear();
     try {
-      carry_out(context, request, memory + kDataOffset, reply, mailbox.data);
+      carry_out(client, request, memory + kDataOffset, reply, mailbox.data);
     } catch (const std::exception& error) {
       const auto* known = dynamic_cast<const DeviceError*>(&error);
       reply.status = known != nullptr ? known->status() : Status::kLaunchFailure;
@@ -186,6 +198,10 @@ class GpuFunction : public pci::Function {
     if (command.opcode == CNUASGPU_CLOSE) {
       if (client) client->context.stop();
       clients_.erase(command.context);
+    } else if (command.opcode == CNUASGPU_EXPORT) {
+      if (!client || !export_memory(*client, command, at)) return false;
+    } else if (command.opcode == CNUASGPU_UNEXPORT) {
+      if (!client || client->exports.erase(command.pages) == 0) return false;
     } else if (!(command.opcode == CNUASGPU_OPEN
                      ? !client && open(command)
                      : command.opcode == CNUASGPU_MAP && client && map(*client, command))) {
@@ -224,6 +240,14 @@ class GpuFunction : public pci::Function {
     return true;
   }
 
+  bool export_memory(Client& client, const cnuasgpu_command& command, std::uint64_t at) {
+    const Region region = client.context.find(command.address, command.bytes, "export");
+    std::optional<std::uint64_t> address = client.context.memory().bus_address(region.at(command.address));
+    return address && client.exports.size() < kMostExports &&
+           client.exports.emplace(command.pages, region).second &&
+           bus_.memory().write(at + offsetof(cnuasgpu_command, address), bytes_of(&*address));
+  }
+
   static bool unmap(Client& client, std::uint64_t address, const std::function<void()>& done) {
     if (!client.mappings.contains(address)) return false;
     client.context.release(address);
@@ -239,7 +263,7 @@ class GpuFunction : public pci::Function {
     Mailbox& mailbox = client->mailboxes[address];
     if (mailbox.busy.exchange(true)) return false;
     mailbox.queue->submit([client, &mailbox, memory = region.memory, done] {
-      answer(client->context, mailbox, memory.get());
+      answer(*client, mailbox, memory.get());
       mailbox.busy = false;
       done();
     });

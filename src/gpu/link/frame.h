@@ -1,6 +1,7 @@
 // CnuasLink's frames, and the payloads that the switch itself reads. docs/link.md has every layout.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -62,6 +63,7 @@ class FieldReader {
     rest_ = rest_.subspan(sizeof(Value));
     return static_cast<Value>(value);
   }
+  void skip(std::size_t bytes) { rest_ = rest_.subspan(std::min(bytes, rest_.size())); }
   bool whole() const { return whole_; }
   Bytes rest() const { return rest_; }
 

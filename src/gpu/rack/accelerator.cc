@@ -10,9 +10,12 @@
 
 namespace cnuas::gpu::rack {
 
-Accelerator::Accelerator(std::uint64_t bytes, std::array<User, kMaxUsers>& users)
+Accelerator::Accelerator(std::uint64_t bytes, std::array<User, kMaxUsers>& users, std::string link_socket,
+                         std::uint64_t aperture)
     : bytes_(bytes),
       users_(users),
+      link_socket_(std::move(link_socket)),
+      aperture_(aperture),
       file_(os::checked(memfd_create("cnuas-gpu-memory", MFD_CLOEXEC | MFD_ALLOW_SEALING),
                         "make device memory")),
       extents_(bytes) {
@@ -75,6 +78,15 @@ std::shared_ptr<std::byte> Accelerator::Tenant::allocate(std::uint64_t bytes) {
   const std::optional<std::uint64_t> offset = start != nullptr ? take(bytes) : std::nullopt;
   if (!offset) return nullptr;
   return {start + *offset, [this, start](std::byte* memory) { give_back(memory - start); }};
+}
+
+std::optional<std::uint64_t> Accelerator::Tenant::bus_address(const std::byte* byte) {
+  const std::lock_guard lock(accelerator_.mutex_);
+  const std::uint64_t offset =
+      reinterpret_cast<std::uintptr_t>(byte) - reinterpret_cast<std::uintptr_t>(accelerator_.mapping_.get());
+  return accelerator_.mapping_ && offset < accelerator_.bytes_
+             ? std::optional(accelerator_.aperture_ + offset)
+             : std::nullopt;
 }
 
 void Accelerator::Tenant::note_work(bool starts) {

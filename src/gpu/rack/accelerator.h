@@ -26,6 +26,8 @@ class Accelerator {
     std::uint64_t free_bytes() override;
     std::shared_ptr<std::byte> allocate(std::uint64_t bytes) override;
     void note_work(bool starts) override;
+    std::string link_socket() override { return accelerator_.link_socket_; }
+    std::optional<std::uint64_t> bus_address(const std::byte* byte) override;
 
    private:
     User& user() const { return accelerator_.users_[line_]; }
@@ -35,7 +37,8 @@ class Accelerator {
     std::map<std::uint64_t, std::uint64_t> held_;  // sizes by offset
   };
 
-  Accelerator(std::uint64_t bytes, std::array<User, kMaxUsers>& users);
+  Accelerator(std::uint64_t bytes, std::array<User, kMaxUsers>& users, std::string link_socket,
+              std::uint64_t aperture);
 
   int file() const { return file_.get(); }
   std::uint64_t bytes() const { return bytes_; }
@@ -45,6 +48,8 @@ class Accelerator {
  private:
   std::uint64_t bytes_;
   std::array<User, kMaxUsers>& users_;
+  std::string link_socket_;
+  std::uint64_t aperture_;
   os::Fd file_;
   std::mutex mutex_;  // for all that follows, and for the tenants' own state
   Extents extents_;

@@ -28,7 +28,9 @@ struct Blade {
       : board_file(std::move(shared)), board(map_memory(sizeof(Board), board_file.get())) {
     if (!board) os::throw_errno("map a blade's board");
     for (std::uint32_t index = 0; index < handover.accelerators; ++index) {
-      accelerators.emplace_back(handover.memory_bytes, reinterpret_cast<Board*>(board.get())->at(index));
+      accelerators.emplace_back(handover.memory_bytes, reinterpret_cast<Board*>(board.get())->at(index),
+                                std::filesystem::path(handover.blade_directory.data()) / link_socket(index),
+                                aperture_of(index));
     }
   }
 
@@ -98,7 +100,9 @@ class GuestLink {
         watch_(loop, lifeline_.get(), EPOLLIN, [on_end](std::uint32_t) { std::function<void()>{on_end}(); }),
         attachment_(pci::serve(loop, std::move(link), [&](pci::Bus& bus) {
           return function::make_gpu_function(loop, bus, std::bind_front(&Accelerator::admit, &accelerator));
-        })) {}
+        })) {
+    os::send_with_fds(lifeline_.get(), bytes_of(accelerator.bytes()), std::array{accelerator.file()});
+  }
 
  private:
   os::Fd lifeline_;

@@ -21,6 +21,11 @@ inline constexpr std::uint32_t kMaxUsers = 64;  // of one accelerator
 inline constexpr std::int64_t kDefaultMemoryMib = 4096;
 inline constexpr std::int64_t kMaxMemoryMib = 1 << 20;
 
+// Where a guest's adapters find an accelerator's memory on the bus: above any RAM, with room for the largest.
+constexpr std::uint64_t aperture_of(std::uint64_t index) {
+  return (std::uint64_t{1} << 50) + index * (kMaxMemoryMib << 20);
+}
+
 // One process's line on the board. The process itself keeps the load up to date, so that a launch needs no
 // message and an idle lab no timer.
 struct User {
@@ -55,7 +60,7 @@ struct User {
 using Board = std::array<std::array<User, kMaxUsers>, kMaxPerBlade>;
 
 // From the lab. The descriptors are the blade's board and then either a program's connection, or a
-// socket that closes when the guest stops and those of its PCI link.
+// socket that closes when the guest stops and those of its PCI link. That socket brings back the memory.
 struct Handover {
   enum class Kind : std::uint32_t { kProgram, kProxyLink, kVfioUserLink };
 
@@ -64,6 +69,7 @@ struct Handover {
   std::uint32_t accelerators = 0;
   std::uint32_t linked_accelerator = 0;
   std::uint64_t memory_bytes = 0;
+  std::array<char, 1024> blade_directory{};
 };
 
 // From a program. Each gets one Reply.

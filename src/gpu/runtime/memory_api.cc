@@ -5,15 +5,13 @@
 #include <cstring>
 
 #include "gpu/device/memory.h"
+#include "gpu/runtime/peers.h"
 #include "gpu/runtime/runtime.h"
 
 using namespace cnuas::gpu;
 using namespace cnuas::gpu::runtime;
 
 namespace {
-
-// A copy from one device to another goes through the host, this much at a time.
-constexpr std::uint64_t kStagingBytes = 1 << 20;
 
 std::uint64_t address_of(const void* pointer) { return reinterpret_cast<std::uint64_t>(pointer); }
 
@@ -76,7 +74,8 @@ struct End {
   std::shared_ptr<Session> session;  // null for host memory
 };
 
-void copy_row(const End& to, const End& from, std::uint64_t row, std::uint64_t bytes) {
+void copy_row(const End& to, const End& from, std::uint64_t row, std::uint64_t bytes,
+              std::optional<PeerCopier>& peers) {
   const std::uint64_t target = row * to.pitch, source = row * from.pitch;
   if (!to.session && !from.session) {
     std::memmove(to.on_host(target, bytes).data(), from.on_host(source, bytes).data(), bytes);
@@ -87,12 +86,8 @@ void copy_row(const End& to, const End& from, std::uint64_t row, std::uint64_t b
   } else if (to.session == from.session) {
     to.session->device().copy(to.address + target, from.address + source, bytes);
   } else {
-    std::vector<std::byte> staging;
-    for (std::uint64_t done = 0; done < bytes; done += staging.size()) {
-      staging.resize(std::min(bytes - done, kStagingBytes));
-      from.session->device().read(staging, from.address + source + done);
-      to.session->device().write(to.address + target + done, staging);
-    }
+    if (!peers) peers.emplace(to.session->device(), from.session->device());
+    peers->copy(to.address + target, from.address + source, bytes);
   }
 }
 
@@ -113,8 +108,19 @@ void copy(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t
   const End source(from, from_pitch, width, height,
                    kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice, "source");
   run(stream, target.is_pageable() || source.is_pageable(), [=] {
-    for (size_t row = 0; row < height; ++row) copy_row(target, source, row, width);
+    std::optional<PeerCopier> peers;
+    for (size_t row = 0; row < height; ++row) copy_row(target, source, row, width, peers);
   });
+}
+
+void copy_peer(void* to, int to_device, const void* from, int from_device, size_t bytes,
+               std::optional<cudaStream_t> stream) {
+  for (const int ordinal : {to_device, from_device}) {
+    const std::shared_ptr<Session> session = the_runtime().session(ordinal);
+    // The synchronous copy takes its turn on both devices.
+    if (!stream) session->finish(session->before(session->default_stream()));
+  }
+  copy(to, bytes, from, bytes, bytes, 1, cudaMemcpyDeviceToDevice, stream);
 }
 
 void fill(void* to, size_t pitch, int value, size_t width, size_t height,
@@ -275,6 +281,15 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   return api([&] { copy(to, bytes, from, bytes, bytes, 1, kind, stream); });
+}
+
+cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device, size_t bytes) {
+  return api([&] { copy_peer(to, to_device, from, from_device, bytes, std::nullopt); });
+}
+
+cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device, size_t bytes,
+                                cudaStream_t stream) {
+  return api([&] { copy_peer(to, to_device, from, from_device, bytes, stream); });
 }
 
 cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,

@@ -4,6 +4,8 @@
 
 #include <thread>
 
+#include "gpu/runtime/peers.h"
+
 namespace cnuas::gpu::runtime {
 namespace {
 
@@ -162,6 +164,7 @@ void Runtime::add(const Allocation& allocation) {
 }
 
 void Runtime::remove(const Allocation& allocation) {
+  revoke_from_adapters(allocation.address);
   const std::lock_guard lock(mutex_);
   for (const auto& [ordinal, session] : sessions_) {
     if (allocation.type != cudaMemoryTypeDevice || allocation.ordinal == ordinal)

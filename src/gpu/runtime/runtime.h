@@ -92,6 +92,8 @@ class Session : public std::enable_shared_from_this<Session> {
 
   std::atomic<std::uint64_t> heap_bytes = 8 << 20;
   std::mutex cooperative_turn;  // such a kernel needs every processor
+  // Of a collective that failed. The next synchronisation gives it, once, and the device works on.
+  std::atomic<cudaError_t> passing_error = cudaSuccess;
 
  private:
   struct Queue {
@@ -166,3 +168,8 @@ inline Runtime& the_runtime() { return Runtime::instance(); }
 Symbol find_symbol(const void* host_variable);
 
 }  // namespace cnuas::gpu::runtime
+
+// For CnuasCCL and OpenSHMEM, which come from the same build. They may use only its inline and virtual
+// members.
+extern "C" __attribute__((visibility("default"))) cudaError_t cnuasGetSession(
+    int ordinal, std::shared_ptr<cnuas::gpu::runtime::Session>* session);

@@ -60,6 +60,7 @@ void Session::finish(const std::vector<Mark>& marks) {
   for (const Mark& mark : marks) mark.wait();
   flush_printed();
   check();
+  if (const cudaError_t error = passing_error.exchange(cudaSuccess)) refuse(error);
 }
 
 void Session::launch(const KernelCall& call, std::span<const std::byte> arguments) {

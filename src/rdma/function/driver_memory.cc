@@ -11,7 +11,7 @@ static_assert(sizeof(cnuas_extent) == sizeof(Extent));
 
 class GuestSpace final : public AddressSpace {
  public:
-  explicit GuestSpace(const pci::GuestMemory& ram) : ram_(ram) {}
+  GuestSpace(const pci::GuestMemory& ram, const pci::GuestMemory* peers) : ram_(ram), peers_(peers) {}
 
   std::uint64_t read(std::span<const Extent> from, std::span<const iovec> to) override {
     return copy(from, to, false);
@@ -29,7 +29,9 @@ class GuestSpace final : public AddressSpace {
       while (left.length != 0) {
         for (; local.empty(); ++next_local)
           local = {static_cast<std::uint8_t*>(next_local->iov_base), next_local->iov_len};
-        const MutableBytes guest = ram_.prefix({left.address, std::min(left.length, local.size())});
+        const pci::Range wanted{left.address, std::min(left.length, local.size())};
+        MutableBytes guest = ram_.prefix(wanted);
+        if (guest.empty() && peers_ != nullptr) guest = peers_->prefix(wanted);
         if (guest.empty()) return copied;
         std::memcpy(to_guest ? guest.data() : local.data(), to_guest ? local.data() : guest.data(),
                     guest.size());
@@ -42,6 +44,7 @@ class GuestSpace final : public AddressSpace {
   }
 
   const pci::GuestMemory& ram_;
+  const pci::GuestMemory* peers_;
 };
 
 bool has_changed(std::uint32_t& shared, std::uint32_t& seen) {
@@ -64,8 +67,8 @@ void GuestRing::want_doorbell(bool wanted) {
   if (wanted) std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
-DriverMemory::DriverMemory(const pci::GuestMemory& ram)
-    : ram_(ram), space_(std::make_shared<GuestSpace>(ram)) {}
+DriverMemory::DriverMemory(const pci::GuestMemory& ram, const pci::GuestMemory* peers)
+    : ram_(ram), space_(std::make_shared<GuestSpace>(ram, peers)) {}
 
 bool DriverMemory::read_extents(const cnuas_extents& list, std::uint32_t limit,
                                 std::vector<Extent>& extents) const {

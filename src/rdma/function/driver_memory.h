@@ -40,7 +40,7 @@ class GuestRing {
 // It must outlive its leases and rings, and every region that is made in its space.
 class DriverMemory {
  public:
-  explicit DriverMemory(const pci::GuestMemory& ram);
+  DriverMemory(const pci::GuestMemory& ram, const pci::GuestMemory* peers);
 
   const std::shared_ptr<AddressSpace>& space() const { return space_; }
   // False if the list is not in RAM or is longer than `limit`.

@@ -16,12 +16,12 @@ constexpr std::uint32_t kBarSize = 4096;
 
 class Vnic final : public pci::Function {
  public:
-  Vnic(Scheduler& scheduler, Nic& nic, pci::Bus& bus, Agents agent)
+  Vnic(Scheduler& scheduler, Nic& nic, pci::Bus& bus, Agents agent, const pci::GuestMemory* peers)
       : scheduler_(scheduler),
         nic_(nic),
         bus_(bus),
         agent_(std::move(agent)),
-        memory_(bus.memory()),
+        memory_(bus.memory(), peers),
         link_changes_(
             nic.port().cable().link_observers().add([&bus](bool) { bus.interrupt(CNUAS_VECTOR_LINK); })) {
     stop_rdma();
@@ -155,8 +155,9 @@ class Vnic final : public pci::Function {
 
 }  // namespace
 
-std::unique_ptr<pci::Function> make_vnic(Scheduler& scheduler, Nic& nic, pci::Bus& bus, Agents agent) {
-  return std::make_unique<Vnic>(scheduler, nic, bus, std::move(agent));
+std::unique_ptr<pci::Function> make_vnic(Scheduler& scheduler, Nic& nic, pci::Bus& bus, Agents agent,
+                                         const pci::GuestMemory* peers) {
+  return std::make_unique<Vnic>(scheduler, nic, bus, std::move(agent), peers);
 }
 
 }  // namespace cnuas::rdma::function

@@ -14,6 +14,8 @@ struct Agents {
 };
 
 // The adapter must outlive the function, and is left with nothing that the guest made.
-std::unique_ptr<pci::Function> make_vnic(Scheduler& scheduler, Nic& nic, pci::Bus& bus, Agents agent);
+// `peers` is the memory of the guest's other functions, which regions may name as they do RAM.
+std::unique_ptr<pci::Function> make_vnic(Scheduler& scheduler, Nic& nic, pci::Bus& bus, Agents agent,
+                                         const pci::GuestMemory* peers = nullptr);
 
 }  // namespace cnuas::rdma::function

@@ -31,6 +31,7 @@ enum class Call : std::uint32_t {
   // for the program. For uverbs that is the memfd holding the queues, and a second is the doorbell's eventfd.
   kOpen,
   // Body: the bytes written. A uverbs command that names a completion channel brings its descriptor along.
+  // Address: for one that registers an accelerator's memory, where the process has that mapped.
   kWrite,
   // Argument: the buffer's size. Address: the buffer.
   kRead,

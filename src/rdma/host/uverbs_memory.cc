@@ -39,11 +39,13 @@ void UverbsFile::register_region(Command command) {
     throw VerbError(EINVAL, "the address {:#x} and the iova {:#x} must be equally far into a page",
                     request.start, request.hca_va);
   }
-  const std::uint32_t key = nic_.register_region({.pd = pds_.at(request.pd_handle).number,
-                                                  .access = request.access_flags,
-                                                  .iova = request.hca_va,
-                                                  .space = process->second,
-                                                  .extents = {{request.start, request.length}}});
+  const std::uint64_t device_memory = command.call().request().address;
+  const std::uint32_t key = nic_.register_region(
+      {.pd = pds_.at(request.pd_handle).number,
+       .access = request.access_flags,
+       .iova = request.hca_va,
+       .space = process->second,
+       .extents = {{device_memory != 0 ? device_memory : request.start, request.length}}});
   command.respond(
       bytes_of(ib_uverbs_reg_mr_resp{.mr_handle = regions_.add({key}), .lkey = key, .rkey = key}));
 }

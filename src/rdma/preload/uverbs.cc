@@ -10,6 +10,7 @@
 
 #include <cstring>
 
+#include "os/device_memory.h"
 #include "rdma/preload/descriptor_table.h"
 #include "rdma/preload/mappings.h"
 #include "rdma/preload/trace.h"
@@ -68,7 +69,15 @@ ssize_t share_memory_once(OpenFile& file) {
   return result;
 }
 
-ssize_t prepare_to_register(OpenFile& file, std::span<const char> command) {
+std::uint64_t resolve_device_memory(std::uint64_t start, std::uint64_t length) {
+  void* runtime = dlopen(os::kDeviceRuntime, RTLD_LAZY | RTLD_NOLOAD);
+  if (runtime == nullptr) return 0;
+  auto* resolve = reinterpret_cast<os::DeviceMemoryResolver*>(dlsym(runtime, os::kDeviceMemoryResolver));
+  dlclose(runtime);
+  return resolve != nullptr ? resolve(start, length) : 0;
+}
+
+ssize_t prepare_to_register(OpenFile& file, std::span<const char> command, host::Request& request) {
   const auto start = field_at<std::uint64_t>(command, kHeaderSize + offsetof(ib_uverbs_reg_mr, start));
   const auto length = field_at<std::uint64_t>(command, kHeaderSize + offsetof(ib_uverbs_reg_mr, length));
   const auto access =
@@ -76,7 +85,8 @@ ssize_t prepare_to_register(OpenFile& file, std::span<const char> command) {
   const bool writable = (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0;
   // An empty or wrapping range, or paging on demand, is for the stand-in to judge.
   const bool pins = start + length > start && (access & IBV_ACCESS_ON_DEMAND) == 0;
-  if (pins && !is_mapped(start, length, writable)) return -EFAULT;
+  if (pins && os::may_be_device_pointer(start)) request.address = resolve_device_memory(start, length);
+  if (pins && request.address == 0 && !is_mapped(start, length, writable)) return -EFAULT;
   return share_memory_once(file);
 }
 
@@ -104,13 +114,13 @@ bool destroy_without_lab(std::span<const char> command) {
 }
 
 ssize_t run_command(OpenFile& file, std::span<const char> command) {
+  host::Request request{.call = host::Call::kWrite};
   if (number_of(command) == IB_USER_VERBS_CMD_REG_MR) {
-    if (const ssize_t error = prepare_to_register(file, command); error < 0) return error;
+    if (const ssize_t error = prepare_to_register(file, command, request); error < 0) return error;
   }
   const int channel = completion_channel_of(command);
-  const ssize_t result = call(file, {.request = {.call = host::Call::kWrite},
-                                     .body = command,
-                                     .descriptors = {&channel, channel < 0 ? 0U : 1U}});
+  const ssize_t result =
+      call(file, {.request = request, .body = command, .descriptors = {&channel, channel < 0 ? 0U : 1U}});
   return result == -EIO && file.lab_is_gone && destroy_without_lab(command) ? std::ssize(command) : result;
 }
 

@@ -1,0 +1,21 @@
+cnuas_library(mesh SOURCES bootstrap.cc mesh.cc settings.cc sockets.cc verbs.cc USES cnuas_link_endpoint ibverbs)
+set_source_files_properties(bootstrap.cc communicator_api.cc recording.cc settings.cc PROPERTIES COMPILE_OPTIONS -O0)
+
+cnuas_library(collectives
+  SOURCES executor.cc operation.cc schedule.cc
+  USES cnuas_base cnuas_link_arithmetic
+  TESTS collectives_test.cc TEST_USES cnuas_link_endpoint)
+
+# cnuas_job_library(NAME SOURCES...): a shared library for users' programs, which cnuas-cc finds as -lNAME.
+function(cnuas_job_library name)
+  add_library(${name} SHARED ${ARGN})
+  target_link_libraries(${name} PRIVATE cnuas_mesh cnuasrt)
+  target_compile_options(${name} PRIVATE -Og)
+  # Its threads outlive any dlclose.
+  target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:-z,defs
+                      LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+  set_target_properties(${name} PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+endfunction()
+
+cnuas_job_library(nccl communicator.cc communicator_api.cc operation_api.cc recording.cc)
+target_link_libraries(nccl PRIVATE cnuas_collectives)
