@@ -173,7 +173,7 @@ def test_the_worked_example_has_the_held_out_error_that_the_docs_give(tmp_path):
     profile = tmp_path / "emulator.toml"
     cnuas("timing", "fit", *TIMING.glob("sweep-*.txt"), "--target", "emulator", "--relative", "-o", profile)
     table = cnuas("timing", "validate", *TIMING.glob("held-out-*.txt"), "--profile", profile).stdout
-    assert " yes " in table and table in (TIMING.parents[1] / "docs" / "timing.md").read_text()
+    assert table.count(" yes ") == 2 and table in (TIMING.parents[1] / "docs" / "timing.md").read_text()
     assert "there already" in refusal("timing", "fit", TIMING / "sweep-lat.txt", "--target=t", "-o", profile)
 
 
