@@ -13,8 +13,10 @@ endif()
 set(folder ${PROJECT_BINARY_DIR}/lib/cnuas/firmware)
 file(GLOB headers CONFIGURE_DEPENDS shelf/*.h ../src/manage/modbus/rtu.h ../src/manage/shelf/backplane.h
      ../src/manage/shelf/orv3.h)
+foreach(name IN ITEMS Wire.cs board.repl)
+  configure_file(renode/${name} ${folder}/${name} COPYONLY)
+endforeach()
 add_custom_command(OUTPUT ${folder}/shelf.elf
-  COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
   COMMAND ${CORTEX_M_COMPILER} -std=c++20 -mcpu=cortex-m3 -mthumb -O2 -g -ffreestanding -fno-exceptions
           -fno-rtti -Wall -Wextra -Werror -I ${PROJECT_SOURCE_DIR}/src -nostdlib -T shelf/board.ld
           ${core} shelf/board.cc -lgcc -o ${folder}/shelf.elf

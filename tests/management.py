@@ -1,9 +1,11 @@
 """What the tests of rack management share."""
 
 import json
+import os
 import re
 import shutil
 import socket
+from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, wait_until
@@ -11,9 +13,22 @@ from harness import BUILD, ROOT, wait_until
 MAPS = ROOT.parent / "shared" / "orv3"
 
 needs_management = pytest.mark.skipif(
-    not (BUILD / "lib/cnuas/firmware/shelf.elf").exists() or not shutil.which("qemu-system-arm"),
+    not all((BUILD / part).exists() for part in ("lib/cnuas/firmware/shelf.elf", "bin/cnuas-bmcd")) or
+    not all(map(shutil.which, ("qemu-system-arm", "ipmi_sim", "dbus-daemon"))),
     reason="rack management is not built: run ./dev manage")
 needs_maps = pytest.mark.skipif(not MAPS.is_dir(), reason="rackmon's maps are not in ../shared/orv3")
+
+
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def renode_environment():
+    """What conda-forge's Renode needs, from the prefix that `./dev test-renode` has put it in."""
+    if not (prefix := os.environ.get("CNUAS_TEST_RENODE")):
+        pytest.skip("Renode is missing: run ./dev test-renode")
+    return {"PATH": f"{prefix}/bin:/usr/bin:/bin", "CONDA_PREFIX": prefix,
+            "DOTNET_ROOT": f"{prefix}/lib/dotnet"}
 
 
 def shelf(lab):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import is_running, wait_until
-from management import (await_shelf, check_registers_against_maps, connect_to_segment, mbpoll,
+from management import (await_shelf, check_registers_against_maps, children_of, connect_to_segment, mbpoll,
                         needs_management, needs_maps, read_registers, sealed, shelf)
 
 pytestmark = needs_management
@@ -24,10 +24,6 @@ def rack(shared_rack):
     yield shared_rack
     for change in (["mains", "a", "on"], ["load", "a"], ["speed", "a", 1]):
         shared_rack.cnuas("shelf", *change)
-
-
-def children_of(pid):
-    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 @needs_maps

@@ -48,6 +48,15 @@ def layers_hold(files: list[str]) -> bool:
     return not faults
 
 
+def boards_hold(files: list[str]) -> bool:
+    """Device trees compile, and the Yocto layer's JSON parses. Debian has no linter for its recipes."""
+    cache = CLEAN_MARKS.parent / "bmc"
+    trees = [str(cache), str(cache / "trees")] if any(".dts" in name for name in files) else []
+    parsed = [passes([sys.executable, "-m", "json.tool", name], [os.devnull])
+              for name in files if name.endswith(".json")]
+    return passes(["firmware/bmc/device_trees.sh"], trees) and all(parsed)
+
+
 def fingerprint(command: str, tidy_setup: bytes) -> str:
     """Hashes all that clang-tidy's verdict on one file depends on, wherever the checkout is."""
     words = shlex.split(command)
@@ -99,13 +108,17 @@ def main() -> int:
     python = [name for name in files if name.endswith(".py")]
     shell = [name for name in files if name.endswith(".sh") or name in SCRIPTS_WITHOUT_SUFFIX]
     web = [name for name in files if name.startswith("web/")]
+    c_sharp = [name for name in files if name.endswith(".cs")]
+    board = [name for name in files if re.fullmatch(r"firmware/.*\.(dtsi?|json)", name)]
     if arguments.format:
-        formatted = [passes(["clang-format", "-i"], cpp), web_passes(["biome", "check", "--write"], web)]
+        formatted = [passes(["clang-format", "-i"], cpp + c_sharp),
+                     web_passes(["biome", "check", "--write"], web)]
         return 0 if all(formatted) else 1
 
     verdicts = {
-        "clang-format": passes(["clang-format", "--dry-run", "--Werror"], cpp),
+        "clang-format": passes(["clang-format", "--dry-run", "--Werror"], cpp + c_sharp),
         "checkpatch": passes(["tools/lint_guest.sh"], guest_c),
+        "boards": boards_hold(board),
         "layers": layers_hold(cpp),
         "shellcheck": passes(["shellcheck"], shell),
         "flake8": passes([sys.executable, "-m", "flake8"], python),
@@ -116,7 +129,7 @@ def main() -> int:
         "clang-tidy": tidy_passes([name for name in cpp if name.endswith(".cc")]),
     }
     failed = [name for name, clean in verdicts.items() if not clean]
-    checked = len(cpp + guest_c + python + shell + web)
+    checked = len(cpp + guest_c + python + shell + web + c_sharp + board)
     print(f"lint: failed: {', '.join(failed)}" if failed else f"lint: {checked} files clean")
     return 1 if failed else 0
 

@@ -29,6 +29,10 @@ const std::vector<Option> kLabOptions{
     {.names = "--peer-path",
      .help = "Whether a rack's accelerators share memory, or send every frame through the CnuasLink switch",
      .value_name = "fast|switched"},
+    {.names = "--shelf", .help = "What runs the power shelves' firmware", .value_name = "qemu|renode"},
+    {.names = "--bmc",
+     .help = "What BMCs run on: host, ast2600, or an AST2600 with your flash image",
+     .value_name = "a0=ast2600,a=FILE"},
     {.names = "--blades", .help = "Bring up only these blades", .value_name = "a0,b0"},
     {.names = "LAB", .help = "A lab file; without one, two racks of eight blades"},
 };
@@ -61,6 +65,21 @@ void read_modes(const std::string& list, lab::LabOptions& options) {
   }
 }
 
+lab::ManageOptions read_manage_options(const Arguments& arguments) {
+  lab::ManageOptions options{
+      .enabled = arguments.has("--manage"),
+      .shelf = read_choice<lab::ShelfEmulator>(arguments, "--shelf", lab::kShelfEmulatorNames),
+      .only_some_blades = arguments.has("--blades")};
+  std::istringstream items(arguments.text("--bmc").value_or(""));
+  for (std::string item; std::getline(items >> std::ws, item, ',');) {
+    const std::size_t equals = item.find('=');
+    if (equals == std::string::npos)
+      throw InputError("--bmc has {}; name the BMC, as in --bmc a0=ast2600", quote_word(item));
+    options.machines.emplace_back(item.substr(0, equals), item.substr(equals + 1));
+  }
+  return options;
+}
+
 std::optional<std::string> read_file_name(const Arguments& arguments, const std::string& name) {
   const std::optional<std::string> file = arguments.text(name);
   if (!file) return std::nullopt;
@@ -85,8 +104,8 @@ lab::LabOptions read_lab_options(const Arguments& arguments) {
       .no_subnet_manager = arguments.has("--no-sm"),
       .kernel = read_file_name(arguments, "--kernel"),
       .disk = read_file_name(arguments, "--disk")};
-  options.manage.enabled = arguments.has("--manage");
   options.peer_path = read_choice<lab::PeerPath>(arguments, "--peer-path", lab::kPeerPathNames);
+  options.manage = read_manage_options(arguments);
   read_modes(arguments.text("--mode").value_or(""), options);
   if (std::optional<std::string> blades = arguments.text("--blades")) {
     std::replace(blades->begin(), blades->end(), ',', ' ');

@@ -12,6 +12,8 @@ cnuas_library(lab
     blade_environment.cc
     blade_network.cc
     blade_power.cc
+    bmc_operations.cc
+    boards.cc
     capture.cc
     client.cc
     daemon.cc
@@ -45,6 +47,6 @@ cnuas_library(lab
 set_source_files_properties(client.cc descriptions.cc gpu_operations.cc guest_operations.cc nic_operations.cc operations.cc service.cc subnet_operations.cc
   diagnosis.cc fault_operations.cc why_operations.cc
   PROPERTIES COMPILE_OPTIONS -Og)
-target_link_libraries(cnuas_lab PUBLIC cnuas_shelf)
-set_source_files_properties(shelf_operations.cc PROPERTIES COMPILE_OPTIONS -Og)
 set_source_files_properties(link_operations.cc peer_fabric.cc PROPERTIES COMPILE_OPTIONS -O0)
+target_link_libraries(cnuas_lab PUBLIC cnuas_board)
+set_source_files_properties(bmc_operations.cc shelf_operations.cc PROPERTIES COMPILE_OPTIONS -Og)

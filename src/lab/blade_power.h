@@ -16,6 +16,7 @@ class BladePower final : public manage::bmc::PowerDomain {
 
   // What the blade draws at most, before scaling.
   static double peak_watts(const Blade& blade);
+  double scale() const { return scale_; }
 
   bool power_good() const override;
   bool post_complete() const override;

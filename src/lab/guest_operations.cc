@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "lab/blade_power.h"
 #include "lab/lab.h"
+#include "lab/management.h"
 #include "lab/service.h"
 
 namespace cnuas::lab {
@@ -78,9 +79,12 @@ json stop(Lab& lab, const json& arguments) {
 }
 
 json console(Lab& lab, const json& arguments) {
-  const std::filesystem::path& directory = guest_blade(lab, arguments).guest->directory();
+  const Blade& blade = guest_blade(lab, arguments);
+  const std::filesystem::path& directory = blade.guest->directory();
+  const auto socket =
+      blade.power != nullptr ? lab.management().console_socket(blade) : directory / kConsoleSocket;
   return {{"log", (directory / kConsoleLog).native()},
-          {"socket", (directory / kConsoleSocket).native()},
+          {"socket", socket.native()},
           {"qemu_log", (directory / kQemuLog).native()}};
 }
 

@@ -27,11 +27,22 @@ inline std::string_view name_of(ShelfEmulator emulator) {
 struct ManagePlan {
   bool enabled = false;
   ShelfEmulator shelf = ShelfEmulator::kQemu;
+  std::map<std::string, std::string> machines;  // by the BMC's name
 };
+
+// What a BMC runs on: one of these, or else the absolute path of a flash image for the AST2600.
+inline constexpr char kOnHost[] = "host";
+inline constexpr char kOnAst2600[] = "ast2600";
+std::string machine_of_bmc(const ManagePlan& manage, const std::string& name);
+
+inline std::string bmc_of_switch(const std::string& rack) { return rack + "-tor"; }
 
 // What the command line says.
 struct ManageOptions {
-  bool enabled = false;
+  bool enabled = false;  // each of the next two implies it
+  std::optional<ShelfEmulator> shelf;
+  std::vector<std::pair<std::string, std::string>> machines;
+  bool only_some_blades = false;  // and so the file may name BMCs that are left out
 };
 
 // `plan` is whole but for this part. Throws InputError.

@@ -42,6 +42,10 @@ double SwitchPower::watts() const {
   return watts;
 }
 
+double SwitchPower::peak_watts() const {
+  return kSwitchWatts + kWattsPerLink * static_cast<double>(device_.port_count());
+}
+
 RackPower::RackPower(os::EventLoop& loop, rdma::Switch& top, std::vector<BladePower*> blades,
                      const manage::shelf::ShelfSpec& spec)
     : top_(top), blades_(std::move(blades)), shelf_(loop, spec) {

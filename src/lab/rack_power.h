@@ -17,6 +17,7 @@ class SwitchPower final : public manage::bmc::PowerDomain {
   void switch_on() override;
   void switch_off() override;
   double watts() const;
+  double peak_watts() const;
 
  private:
   rdma::Switch& device_;

@@ -72,6 +72,7 @@ const std::vector<Operation>& operations() {
     add_switch_operations(all);
     add_subnet_operations(all);
     add_shelf_operations(all);
+    add_bmc_operations(all);
     add_gpu_operations(all);
     add_link_operations(all);
     return all;

@@ -2,7 +2,20 @@
 add_custom_target(management)
 
 cnuas_library(modbus SOURCES modbus/segment.cc USES cnuas_base TESTS modbus/segment_test.cc)
+cnuas_library(readings SOURCES shelf/readings.cc)
 
 cnuas_library(shelf
-  SOURCES shelf/emulator.cc shelf/master_ends.cc shelf/monitor.cc shelf/readings.cc shelf/shelf.cc
-  USES cnuas_modbus cnuas_os)
+  SOURCES shelf/emulator.cc shelf/master_ends.cc shelf/monitor.cc shelf/shelf.cc
+  USES cnuas_modbus cnuas_os cnuas_readings)
+
+cnuas_library(board
+  SOURCES
+    bmc/board/ast2600.cc
+    bmc/board/board.cc
+    bmc/board/console.cc
+    bmc/board/datagram_forwarder.cc
+    bmc/board/host_machine.cc
+  USES cnuas_cmis cnuas_shelf
+  TESTS bmc/board/board_test.cc)
+
+add_subdirectory(bmc)

@@ -9,12 +9,18 @@ sockaddr_in loopback(std::uint16_t port) {
   return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
 }
 
+void allow_sharing(const Fd& socket) {
+  const int yes = 1;
+  setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+}
+
 }  // namespace
 
-LoopbackPort bind_loopback(int type) {
+LoopbackPort bind_loopback(int type, std::uint16_t reserved) {
   constexpr char kDoing[] = "take a port on 127.0.0.1";
   Fd bound(checked(socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), kDoing));
-  sockaddr_in address = loopback(0);
+  if (reserved != 0) allow_sharing(bound);
+  sockaddr_in address = loopback(reserved);
   socklen_t size = sizeof address;
   checked(bind(bound.get(), reinterpret_cast<sockaddr*>(&address), size), kDoing);
   checked(getsockname(bound.get(), reinterpret_cast<sockaddr*>(&address), &size), kDoing);
@@ -23,8 +29,7 @@ LoopbackPort bind_loopback(int type) {
 
 LoopbackPort reserve_loopback(int type) {
   LoopbackPort port = bind_loopback(type);
-  const int yes = 1;
-  setsockopt(port.socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  allow_sharing(port.socket);
   // Connected to itself, it matches nobody else's datagrams.
   const sockaddr_in self = loopback(port.number);
   if (type == SOCK_DGRAM) {

@@ -14,10 +14,11 @@ struct LoopbackPort {
   std::uint16_t number = 0;
 };
 
-// Any free port. `type` is SOCK_STREAM or SOCK_DGRAM.
-LoopbackPort bind_loopback(int type);
+// Any free port, or one that has been reserved. `type` is SOCK_STREAM or SOCK_DGRAM.
+LoopbackPort bind_loopback(int type, std::uint16_t reserved = 0);
 
-// The same, kept for a child process to bind with SO_REUSEADDR. The socket takes none of the traffic.
+// A free port, kept for us or a child process to bind with SO_REUSEADDR. The socket takes none of the
+// traffic.
 LoopbackPort reserve_loopback(int type);
 
 }  // namespace cnuas::os

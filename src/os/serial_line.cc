@@ -73,6 +73,7 @@ Fd open_terminal(const std::string& path) {
   termios modes{};
   checked(tcgetattr(terminal.get(), &modes), "use " + path + " as a terminal");
   cfmakeraw(&modes);
+  cfsetspeed(&modes, B115200);
   modes.c_cflag |= CLOCAL;
   checked(tcsetattr(terminal.get(), TCSANOW, &modes), "set the modes of " + path);
   return terminal;

@@ -28,8 +28,11 @@ Monitor::Monitor(Scheduler& scheduler, modbus::Segment& segment)
     : scheduler_(scheduler),
       master_(segment, [this](Bytes) { asking_.arm_at_once(); }),
       asking_(scheduler, [this] { ask(); }),
-      exchanges_(segment.exchanges().add([this](Bytes request, Bytes reply) { overhear(request, reply); })) {
-  asking_.arm_after(kLookEvery);
+      exchanges_(segment.exchanges().add([this](Bytes request, Bytes reply) { overhear(request, reply); })) {}
+
+void Monitor::start() {
+  for (Heard& heard : heard_) heard.next_question = scheduler_.now() + kAskAfter;
+  asking_.arm_after(kAskAfter);
 }
 
 Readings Monitor::readings() const {

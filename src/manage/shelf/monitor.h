@@ -11,6 +11,8 @@ class Monitor {
  public:
   Monitor(Scheduler& scheduler, modbus::Segment& segment);
 
+  // It gives the rack controller the first turn.
+  void start();
   Readings readings() const;
   // Asks again soon, because something has changed.
   void refresh();

@@ -95,13 +95,18 @@ void Shelf::hear(Module& module, Bytes bytes) {
     if (module.unfinished.size() < sizeof(Outputs)) continue;
     module.outputs = Outputs{static_cast<Outputs::Offer>(module.unfinished[0]), module.unfinished[1]};
     module.unfinished.clear();
+    if (module.outputs->offer == Outputs::kStarting) module.told.reset();
   }
   if (module.state == State::kStarting && module.outputs && module.outputs->offer != Outputs::kStarting) {
     module.state = State::kRunning;
     segment_.attach_node(module.slot.address, [&module](Bytes request) {
       if (module.bus) module.bus->send(request);
     });
-    monitor_.refresh();
+    const auto running = [](const auto& other) { return other->state == State::kRunning; };
+    if (!started_ && std::ranges::all_of(modules_, running)) {
+      started_ = true;
+      monitor_.start();
+    }
   }
   balance();
 }
@@ -127,7 +132,7 @@ void Shelf::set_demand(std::uint32_t watts) {
 
 void Shelf::balance_and_read_again() {
   balance();
-  monitor_.refresh();
+  if (started_) monitor_.refresh();
 }
 
 void Shelf::balance() {
@@ -142,9 +147,8 @@ void Shelf::balance() {
   // The rack was running before its modules were emulated, so their start is no outage.
   const bool was_live = live_;
   const int carriers = inputs.psus_sharing + (live_ ? inputs.bbus_sharing : 0);
-  if (ready()) live_ = carriers > 0 && static_cast<double>(demand_) <= carriers * double{kRatedWatts};
-  const auto starting = [](const auto& module) { return module->state == State::kStarting; };
-  inputs.load_watts = ready_ || std::ranges::none_of(modules_, starting) ? load() : 0;
+  if (started_) live_ = carriers > 0 && static_cast<double>(demand_) <= carriers * double{kRatedWatts};
+  inputs.load_watts = started_ ? load() : 0;
 
   for (const auto& module : modules_) {
     inputs.fault = module->fault;

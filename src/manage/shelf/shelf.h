@@ -29,7 +29,8 @@ class Shelf {
   const std::string& pty() const { return pty_.path(); }
   std::uint16_t tcp_port() const { return tcp_.port(); }
   Readings readings() const { return monitor_.readings(); }
-  // Whether every module has answered at least once.
+  // Whether every module's firmware has started, and whether each has answered too. Both stay true.
+  bool started() const { return started_; }
   bool ready();
 
   // Modules are numbered as in slots(). One that is put in is new, and a new BBU is full.
@@ -67,6 +68,7 @@ class Shelf {
   PtyEnd pty_;
   TcpEnd tcp_;
   std::vector<std::unique_ptr<Module>> modules_;
+  bool started_ = false;
   bool ready_ = false;
   bool mains_ = true;
   bool live_ = true;

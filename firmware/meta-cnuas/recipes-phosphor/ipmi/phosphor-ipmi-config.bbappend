@@ -1,0 +1,1 @@
+FILESEXTRAPATHS:prepend:cnuas := "${THISDIR}/${PN}:"

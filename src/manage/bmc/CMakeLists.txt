@@ -1,0 +1,60 @@
+# The BMC's own software. firmware/bmc builds this folder too, for the AST2600. The board is the lab's side.
+cnuas_library(cmis SOURCES cmis.cc USES fmt::fmt)
+
+find_library(SYSTEMD systemd)
+find_library(MODBUS modbus)
+find_library(MICROHTTPD microhttpd)
+find_library(GNUTLS gnutls)
+if(NOT SYSTEMD OR NOT MODBUS)
+  message(STATUS "libsystemd or libmodbus is missing, so the BMCs' services are left out")
+  return()
+endif()
+
+# None of this is on a hot path, and optimising it would double its compile time.
+add_compile_options(-Og)
+cnuas_library(dbus SOURCES dbus/bus.cc dbus/message.cc dbus/object.cc dbus/sensor.cc USES cnuas_os ${SYSTEMD})
+
+function(add_service name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE cnuas_dbus ${arg_USES})
+  add_dependencies(management ${name})
+  install(TARGETS ${name} COMPONENT bmc)
+endfunction()
+
+add_service(cnuas-rackmond
+  SOURCES services/rackmond_main.cc services/sweeper.cc
+  USES cnuas_readings ${MODBUS} Threads::Threads)
+
+if(NOT MICROHTTPD OR NOT GNUTLS)
+  message(STATUS "libmicrohttpd or GnuTLS is missing, so of the BMCs' services only cnuas-rackmond is built")
+  return()
+endif()
+
+add_service(cnuas-bmcd
+  SOURCES
+    services/bmcd_main.cc
+    services/event_log.cc
+    services/inventory.cc
+    services/ipmi.cc
+    services/ipmi_records.cc
+    services/mapper.cc
+    services/mirror.cc
+    services/panel.cc
+    services/pins.cc
+    services/power_control.cc
+  USES cnuas_cmis)
+
+add_service(cnuas-redfishd
+  SOURCES
+    redfish/access_resources.cc
+    redfish/accounts.cc
+    redfish/chassis_resources.cc
+    redfish/findings.cc
+    redfish/https_server.cc
+    redfish/power_resources.cc
+    redfish/redfishd_main.cc
+    redfish/service.cc
+    redfish/system_resources.cc
+  USES nlohmann_json::nlohmann_json ${MICROHTTPD} ${GNUTLS})
+target_compile_definitions(cnuas-redfishd PRIVATE CNUAS_VERSION="${PROJECT_VERSION}")

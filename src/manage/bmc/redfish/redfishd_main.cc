@@ -1,0 +1,48 @@
+// cnuas-redfishd: Redfish over HTTPS, from what is on the system bus. Its files are in the working directory.
+#include <fmt/core.h>
+
+#include <csignal>
+#include <fstream>
+
+#include "manage/bmc/redfish/service.h"
+
+namespace cnuas::manage::redfish {
+namespace {
+
+void serve(const char* settings_file) {
+  bmc::Settings settings;
+  std::ifstream file(settings_file);
+  if (!file) os::throw_errno(fmt::format("read {}", settings_file));
+  for (std::string line; std::getline(file, line);) settings.emplace(bmc::split_word(line));
+
+  std::signal(SIGPIPE, SIG_IGN);
+  os::EventLoop loop;
+  dbus::Bus bus(loop);
+  Service service(loop.scheduler(), bus, settings);
+  add_access_resources(service);
+  add_system_resources(service);
+  add_chassis_resources(service);
+  add_power_resources(service);
+  const HttpsServer server(loop, settings.at("address"),
+                           static_cast<std::uint16_t>(std::stoul(settings.at("redfish_port"))),
+                           load_or_make_certificate(settings.at("name")),
+                           [&](const HttpRequest& request) { return service.serve(request); });
+  bus.own_name(dbus::kRedfishService);
+  loop.run();
+}
+
+}  // namespace
+}  // namespace cnuas::manage::redfish
+
+int main(int argc, char** argv) {
+  if (argc != 2 || argv[1][0] == '-') {
+    fmt::print(stderr, "usage: cnuas-redfishd SETTINGS-FILE\n`cnuas up --manage` runs it for you.\n");
+    return 2;
+  }
+  try {
+    cnuas::manage::redfish::serve(argv[1]);
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "cnuas-redfishd: {}\n", error.what());
+  }
+  return 1;
+}
