@@ -92,24 +92,34 @@ function LoneSwitch({ device, box, scene }: { device: Switch; box: Box; scene: S
   );
 }
 
+function curve(from: Box, to: Box): string {
+  const [upper, lower] = from.y <= to.y ? [from, to] : [to, from];
+  const [x1, y1, x2, y2] = [middle(upper)[0], upper.y + upper.height, middle(lower)[0], lower.y];
+  const leaves = upper.height > 0 ? 400 : -380;
+  return `M${x1} ${y1}C${x1} ${y1 + leaves} ${x2} ${y2 - 380} ${x2} ${y2}`;
+}
+
 export function WholeFloor({ lab, racks, scene }: FloorProps) {
   const { boxes, width, height } = useMemo(() => planFloor(lab), [lab]);
-  const cables = useMemo(() => bundles(lab), [lab]);
+  const cables = useMemo(
+    () =>
+      bundles(lab).map((bundle) => {
+        const [from, to] = (bundle[0] ?? []).map((end) => boxes.get(end.switch));
+        return { ends: bundle.map(([end]) => end), path: from && to && curve(from, to) };
+      }),
+    [lab, boxes],
+  );
   const lone = [...lab.switches.values()].filter(({ name }) => !lab.racks.has(name));
-  const curve = (from: Box, to: Box) => {
-    const [upper, lower] = from.y <= to.y ? [from, to] : [to, from];
-    const [x1, y1, x2, y2] = [middle(upper)[0], upper.y + upper.height, middle(lower)[0], lower.y];
-    const leaves = upper.height > 0 ? 400 : -380;
-    return `M${x1} ${y1}C${x1} ${y1 + leaves} ${x2} ${y2 - 380} ${x2} ${y2}`;
-  };
   return (
     <svg class="floor whole rdma" viewBox={`0 0 ${width} ${height}`}>
       <title>All racks and switches</title>
-      {cables.map((bundle) => {
-        const [from, to] = (bundle[0] ?? []).map((end) => boxes.get(end.switch));
-        const look = worstOf(bundle.map(([end]) => lookOf(scene.traffic.at(end))));
-        return from && to && <path key={curve(from, to)} class={`cable ${look}`} d={curve(from, to)} />;
-      })}
+      {cables.map(({ ends, path }) => (
+        <path
+          key={path}
+          class={`cable ${worstOf(ends.map((end) => lookOf(scene.traffic.at(end))))}`}
+          d={path}
+        />
+      ))}
       {lone.map((device) => {
         const box = boxes.get(device.name);
         return box && <LoneSwitch key={device.name} device={device} box={box} scene={scene} />;
