@@ -26,7 +26,7 @@ const look = () => !!document.querySelector(selector) === wanted
     : setTimeout(look, 5);
 look();
 """
-LIVE_PICTURE = ".view:not(.stale) .floor .socket.up"
+LIVE_PICTURE = ".view:not(.stale) .floor .socket.up:not(.peer *)"
 
 
 def when_drawn(page: WebDriver, selector: str, wanted: bool = True) -> tuple[float, float]:

@@ -139,6 +139,16 @@ def test_a_port_is_given_a_rate(lab, page):
     assert [port["pfc"] for port in lab.json("switch", "dcb", "b")["ports"][3:6]] == ["none", "3", "none"]
 
 
+def test_a_cnuaslink_cable_is_cut(lab, page):
+    page.open(Server(lab)).click('[aria-label="CnuasLink switch b"]')
+    page.click('[aria-label="CnuasLink port 3 of rack b"]')
+    page.find('.cage[aria-label="Port 3, b3 gpu0, taken down"]')
+    assert [cable["blade"] for cable in lab.json("link")["cables"] if not cable["enabled"]] == ["b3"]
+    page.click("nav a", "Racks")
+    wait_until(lambda: len(page.all(".floor .peer .cable")) == 16, "a cable for each accelerator")
+    assert len(page.all(".floor .peer .cable.cut")) == 1
+
+
 @needs_management
 def test_without_mains_a_rack_runs_on_its_batteries(make_lab, page):
     server = Server(make_lab("--manage", "--blades", "a0"))

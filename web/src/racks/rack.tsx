@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import { type Machine, type Process, programsOn } from "../lab/activity";
 import type { Fault } from "../lab/faults";
 import type { Blade, Rack } from "../lab/layout";
+import { usePeerPorts } from "../lab/peers";
 import { healthOf, type Module, type Shelf, sourceOf } from "../lab/power";
 import { type Look, lookOf, type Traffic, worstOf } from "../lab/traffic";
 import { href } from "../shell/address";
@@ -41,6 +42,10 @@ export const LANES = 76;
 
 export function shortened(text: string, letters: number): string {
   return text.length > letters ? `${text.slice(0, letters - 1)}…` : text;
+}
+
+function isSled(box: Box): boolean {
+  return box.width < WIDTH / 2;
 }
 
 function bladeLook(blade: Blade, { traffic }: Scene): Look {
@@ -114,7 +119,7 @@ function BladeUnit({ blade, box, scene }: { blade: Blade; box: Box; scene: Scene
   const label = `Blade ${blade.name}, ${trouble || programs || "idle"}`;
   return (
     <Unit box={box} label={label} to={href("blades", blade.name)} look={caseLook(blade, scene)}>
-      {box.width < WIDTH / 2 ? (
+      {isSled(box) ? (
         <text class="name sled" x={x} y={y}>
           {shortened(blade.name, Math.floor(box.width / 14))}
         </text>
@@ -159,7 +164,7 @@ function RdmaCables({ rack, elevation, scene }: RackProps) {
           [x, over],
           [side, over],
           [side, y],
-          [BAY_LEFT + (box.width < WIDTH / 2 ? 2 : 14), y],
+          [BAY_LEFT + (isSled(box) ? 2 : 14), y],
         ];
         return (
           <path
@@ -167,6 +172,51 @@ function RdmaCables({ rack, elevation, scene }: RackProps) {
             class={`cable ${lookOf(scene.traffic.at(adapter))}`}
             d={cablePath(points)}
           />
+        );
+      })}
+    </g>
+  );
+}
+
+/** Down from the CnuasLink switch into the free units, and down the frame's right side. */
+function PeerFabric({ rack, elevation: { peerSwitch, cableSpace, blades } }: Omit<RackProps, "scene">) {
+  const ports = usePeerPorts(rack.name);
+  const sockets = socketsOf(peerSwitch, ports.length);
+  const cabled = ports.filter(({ blade }) => blade !== null);
+  const pitch = Math.min(9, (LANES - 8) / cabled.length);
+  return (
+    <g class="peer">
+      <Unit box={peerSwitch} label={`CnuasLink switch ${rack.name}`} to={href("switches", rack.name, "link")}>
+        <Caption box={peerSwitch}>CnuasLink</Caption>
+        <Sockets boxes={sockets} looks={ports.map(({ look }) => look)} />
+      </Unit>
+      {cabled.map(({ port, blade, look }, lane) => {
+        const [socket, box] = [sockets[port], blades[rack.blades.findIndex(({ name }) => name === blade)]];
+        if (!socket || !box) return null;
+        const [[x], [, y]] = [middle(socket), middle(box)];
+        const under = cableSpace.y + cableSpace.height - 14 - lane * pitch;
+        const side = WIDTH + 10 + lane * pitch;
+        const points: [number, number][] = [
+          [x, socket.y + socket.height],
+          [x, under],
+          [side, under],
+          [side, y],
+          [WIDTH - BAY_LEFT - (isSled(box) ? 2 : 14), y],
+        ];
+        return (
+          <g key={port} class="lead">
+            {!isSled(box) && (
+              <rect
+                class={`socket ${look}`}
+                x={box.x + box.width - 44}
+                y={y - 13}
+                width={30}
+                height={26}
+                rx={3}
+              />
+            )}
+            <path class={`cable ${look}`} d={cablePath(points)} />
+          </g>
         );
       })}
     </g>
@@ -229,7 +279,7 @@ function Frame({ elevation }: { elevation: Elevation }) {
 }
 
 export function RackCloseUp({ rack, elevation, scene }: RackProps) {
-  const { rdmaSwitch, peerSwitch, host, bay, units, omitted } = elevation;
+  const { rdmaSwitch, host, bay, units, omitted } = elevation;
   const looks = portLooks(rack.switch, scene.traffic);
   return (
     <g class="rdma">
@@ -248,9 +298,6 @@ export function RackCloseUp({ rack, elevation, scene }: RackProps) {
         <Caption box={rdmaSwitch}>RDMA switch</Caption>
         <Sockets boxes={socketsOf(rdmaSwitch, looks.length)} looks={looks} />
       </Unit>
-      <Unit box={peerSwitch} label="CnuasLink">
-        <Caption box={peerSwitch}>CnuasLink</Caption>
-      </Unit>
       <Unit box={host} label="Management host: this machine, which runs the lab's daemons">
         <Caption box={host}>Management host</Caption>
       </Unit>
@@ -259,6 +306,7 @@ export function RackCloseUp({ rack, elevation, scene }: RackProps) {
         return box && <BladeUnit key={blade.name} blade={blade} box={box} scene={scene} />;
       })}
       <Power rack={rack} elevation={elevation} scene={scene} />
+      <PeerFabric rack={rack} elevation={elevation} />
       <RdmaCables rack={rack} elevation={elevation} scene={scene} />
       <text class="rack-name" x={WIDTH / 2} y={elevation.height + 36}>
         Rack {shortened(rack.name, 28)}
@@ -276,7 +324,7 @@ export function RackFromAfar({ rack, elevation, scene }: RackProps) {
       <title>{label}</title>
       <Frame elevation={elevation} />
       <rect class={`socket ${look}`} {...inset(elevation.rdmaSwitch, 6, 4)} />
-      <rect class="peer socket up" {...inset(elevation.peerSwitch, 6, 4)} />
+      <rect class="module" {...inset(elevation.peerSwitch, 6, 4)} />
       <rect class="module" {...inset(elevation.host, 6)} />
       {[elevation.supplies, elevation.batteries].map((box) => (
         <rect key={box.y} class={shelf ? `level ${sourceOf(shelf)[0]}` : "module"} {...inset(box, 6)} />

@@ -18,10 +18,10 @@ import type { Scene } from "./rack";
 /** More racks than this, side by side, would be too small to read. Each has a switch. */
 const MOST_CLOSE_UP = 3;
 
-function Legend() {
+function Legend({ isCloseUp }: { isCloseUp: boolean }) {
   const entries = [
     ["rdma", "up", "RDMA fabric"],
-    ["peer", "up", "CnuasLink"],
+    ...(isCloseUp ? [["peer", "up", "CnuasLink"]] : []),
     ["rdma", "busy", "Carrying traffic"],
     ["rdma", "cut", "Down"],
   ];
@@ -126,7 +126,7 @@ export function RacksView({ lab, path: [name] }: LabViewProps) {
   return (
     <>
       <Heading title={name ?? "Racks"} within={chosen && ["Racks", href("racks")]} note={note}>
-        <Legend />
+        <Legend isCloseUp={!!isCloseUp} />
       </Heading>
       <Columns side={side}>
         <Card>

@@ -11,6 +11,7 @@ import { TrafficGraph } from "../widgets/graph";
 import { Card, Columns, Empty, Facts, Heading, State } from "../widgets/page";
 import { Table } from "../widgets/table";
 import { Faceplate } from "./faceplate";
+import { PeerSwitchDetail, PeerSwitchList } from "./peer_switches";
 import {
   BladeLink,
   LinkButton,
@@ -59,6 +60,7 @@ function SwitchList({ lab }: { lab: Layout }) {
           ]}
         />
       </Card>
+      <PeerSwitchList />
     </>
   );
 }
@@ -202,10 +204,13 @@ function SwitchDetail({ lab, device, chosen }: { lab: Layout; device: Switch; ch
   );
 }
 
-export function SwitchesView({ lab, path: [name, port] }: LabViewProps) {
+export function SwitchesView({ lab, path: [name, port, peerPort] }: LabViewProps) {
   if (name === undefined) return <SwitchList lab={lab} />;
   const device = lab.switches.get(name);
   if (!device) return <Empty>This lab has no switch named {name}.</Empty>;
+  if (port === "link" && lab.racks.has(name)) {
+    return <PeerSwitchDetail key={name} rack={name} chosen={Number(peerPort ?? 0)} />;
+  }
   const chosen = Math.max(
     0,
     device.peers.findIndex((_, index) => String(index) === port),
