@@ -49,6 +49,15 @@ def test_exec_passes_signals_both_ways(lab):
     wait_until(lambda: lab.run("a0", BUSYBOX, "pidof", "sleep", check=False).returncode == 1, "its end")
 
 
+def test_launchers_never_take_the_host_for_a_guest(lab):
+    assert lab.cnuas("rsh", "--", "b0", "hostname").stdout == "b0\n"
+    assert "b0 is a guest" in lab.cnuas("mpirun", "a1,b0", "--", "true", check=False).stderr
+
+
+def test_an_adapter_answers_to_the_name_that_the_guest_gives_it(lab):
+    assert lab.json("addr", "a0", "--device", "cnuas0") == lab.json("addr", "a0")
+
+
 def test_a_terminal_gets_a_terminal(lab):
     ours, theirs = pty.openpty()
     os.fchmod(theirs, 0o666)
@@ -181,6 +190,7 @@ def test_a_blade_that_dies_mid_transfer_comes_back(lab, fate):
     if fate == "killed":
         os.kill(next(row["pid"] for row in lab.json("blade", "list")["blades"] if row["blade"] == "b0"), 9)
         assert_retry_exceeded(client)
+        assert "link_down" in [entry["cause"] for entry in lab.json("why", "a0", "--last", 3)["entries"]]
         assert set(lab.adapter("b0")["resources"].values()) == {0}
         assert "blade b0 is not running" in lab.run("b0", "true", check=False).stderr
     lab.cnuas("blade", "start" if fate == "killed" else "reset", "b0", timeout=BOOT)
@@ -195,4 +205,5 @@ def test_a_blade_that_dies_mid_transfer_comes_back(lab, fate):
 def test_the_console_is_kept(lab):
     sh(lab, "a0", "echo a word for the console >/dev/console")
     wait_until(lambda: "a word for the console" in lab.cnuas("blade", "console", "a0").stdout, "the word")
+    assert "\x1b[6n" not in lab.cnuas("blade", "console", "a0").stdout
     assert "is in host mode" in lab.cnuas("blade", "stop", "a1", check=False).stderr

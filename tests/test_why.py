@@ -211,3 +211,9 @@ def test_trace_shows_refusals_and_failed_completions(shared_lab, mistakes):
 
     assert "qp_state=INIT pkey_index=0 port_num=1 = EINVAL\n" in trace("missing-attribute")
     assert re.search(r"WRITE .* rkey=0xbad00\n.* completion .* status=10\n", trace("bad-rkey"))
+
+
+def test_rdma_cm_with_no_subnet_manager(make_lab):
+    lab = make_lab("--link-layer", "ib", "--no-sm", "--blades", "a0,b0")
+    lab.run("b0", "rping", "-c", "-a", "a0", check=False)
+    assert "cnuas subnet manager on" in lab.cnuas("why", "b0").stdout

@@ -13,6 +13,9 @@ std::optional<Number> parse(const std::string& name, const std::optional<std::st
   Number value{};
   const char* end = text->data() + text->size();
   const auto result = std::from_chars(text->data(), end, value);
+  // Where the range is only the type's, it would pass for the option's own.
+  if (result.ptr != end && max >= static_cast<Number>(UINT32_MAX))
+    throw InputError("{} is '{}'; give {}, with no unit", name, *text, kind);
   if (result.ec != std::errc{} || result.ptr != end || !(value >= min && value <= max)) {
     throw InputError("{} is '{}'; give {} from {} to {}", name, *text, kind, min, max);
   }

@@ -159,7 +159,13 @@ int change_power(const Arguments& arguments, bool stop, bool start) {
 int show_console(const Arguments& arguments) {
   const json files =
       lab::call(LabDirectory::from_environment(), "blade console", {{"blade", *arguments.text("BLADE")}});
-  std::cout << std::ifstream(files["log"].get<std::string>()).rdbuf() << std::flush;
+  std::ifstream file(files["log"].get<std::string>());
+  std::string log(std::istreambuf_iterator<char>(file), {});
+  // The shell there asks where the cursor is, and the user's terminal would type the answer.
+  constexpr std::string_view kCursorQuery = "\x1B[6n";
+  for (std::size_t at = 0; (at = log.find(kCursorQuery, at)) != std::string::npos;)
+    log.erase(at, kCursorQuery.size());
+  std::cout << log << (arguments.has("--attach") || log.ends_with('\n') ? "" : "\n") << std::flush;
   if (arguments.has("--attach")) attach_terminal(files["socket"].get<std::string>());
   return 0;
 }

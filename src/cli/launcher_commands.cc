@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "cli/guest_commands.h"
 #include "cli/lab_commands.h"
 #include "lab/blade_environment.h"
 #include "lab/client.h"
@@ -27,7 +28,7 @@ constexpr std::pair<const char*, const char*> kOpenMpiDefaults[] = {
 
 [[noreturn]] void exec_on(const std::string& blade, const std::vector<std::string>& command) {
   const auto directory = lab::LabDirectory::from_environment();
-  lab::enter_blade(directory, blade);
+  if (const auto agent = lab::enter_blade(directory, blade)) std::exit(exec_in_guest(blade, *agent, command));
   lab::move_to_blade(directory, blade);
   os::exec_command(command);
 }
@@ -45,7 +46,10 @@ int start_ranks(const Arguments& arguments) {
   for (std::string host; std::getline(list, host, ',');) blades.push_back(host.substr(0, host.find(':')));
   if (blades.empty()) throw InputError("mpirun needs at least one blade, such as a0,b0");
   // Open MPI would bury a wrong name in a page about ssh.
-  for (const std::string& blade : blades) lab::enter_blade(lab::LabDirectory::from_environment(), blade);
+  for (const std::string& blade : blades) {
+    if (lab::enter_blade(lab::LabDirectory::from_environment(), blade))
+      throw InputError("{0} is a guest, and mpirun needs host-mode blades; use `--mode {0}=host`", blade);
+  }
 
   for (const auto& [name, value] : kOpenMpiDefaults) setenv(name, value, 0);
   put_cnuas_on_path();

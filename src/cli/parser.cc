@@ -40,7 +40,7 @@ int count_own_words(const std::vector<Command>& commands, int argc, char** argv)
 }
 
 [[noreturn]] void refuse_without_dashes(const Command& command) {
-  throw InputError("give the command after '--', as in: cnuas exec a0 -- ls -l; see `cnuas {} --help`",
+  throw InputError("give the command after '--', as in: cnuas {0} ... -- PROGRAM; see `cnuas {0} --help`",
                    command.path);
 }
 

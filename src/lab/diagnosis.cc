@@ -23,7 +23,10 @@ bool is_roce(AdapterRef adapter) { return adapter.nic().port().link_layer() == r
 bool is_connected(const QpReport& qp) { return qp.type != IBV_QPT_UD && qp.attributes.ah_attr.port_num != 0; }
 Gid destination_of(const QpReport& qp) { return Gid::from_bytes(qp.attributes.ah_attr.grh.dgid.raw); }
 bool has_gid(AdapterRef adapter, const Gid& gid) {
-  return std::ranges::count(adapter.nic().port().gids(), gid) != 0;
+  const rdma::NicPort& port = adapter.nic().port();
+  // A stopped guest's table is empty, but the address is still its own.
+  if (!port.cable().link_up() && gid == Gid::from_ipv4(adapter.nic().config().ipv4)) return true;
+  return std::ranges::count(port.gids(), gid) != 0;
 }
 int mtu_of(const QpReport& qp) { return 128 << qp.attributes.path_mtu; }
 const char* type_of(const QpReport& qp) {
@@ -166,6 +169,7 @@ class Inquiry {
   }
 
   Finding unanswered_address(const Gid& gid) {
+    if (Verdict verdict = dead_link(own_)) return *verdict;
     const auto far = find_adapter([&](AdapterRef adapter) { return has_gid(adapter, gid); });
     if (!far) return {Cause::kWrongGid, fmt::format("No adapter in the lab has the GID {}.", gid.text())};
     peer_ = ConnectionEnd{*far};
@@ -178,6 +182,7 @@ class Inquiry {
   // From what is certain to what is only likely.
   Finding silence() {
     if (Verdict verdict = dead_link(own_)) return *verdict;
+    if (Verdict verdict = peer_ && !peer_->qp ? dead_link(peer_->adapter) : std::nullopt) return *verdict;
     if (Verdict verdict = misaddressed()) return *verdict;
     if (Verdict verdict = broken_path()) return *verdict;
     if (Verdict verdict = unfit_peer(*peer_->qp)) return *verdict;

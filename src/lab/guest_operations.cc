@@ -22,7 +22,7 @@ json describe(const Blade& blade) {
                    {"mode", name_of(blade.plan->settings.mode)},
                    {"state", "running"},
                    {"address", rdma::Gid::from_ipv4(blade.adapters.front()->config().ipv4).text()}};
-  for (const char* member : {"pid", "accelerator", "transport", "kernel"}) description[member] = nullptr;
+  for (const char* member : {"pid", "hypervisor", "transport", "kernel"}) description[member] = nullptr;
   if (blade.power != nullptr && !blade.power->power_good()) description["state"] = "stopped";
   if (!blade.guest) return description;
 
@@ -31,7 +31,7 @@ json describe(const Blade& blade) {
   description["kernel"] = blade.plan->settings.guest.kernel;
   if (guest.pid() == 0) return description;
   description["pid"] = guest.pid();
-  description["accelerator"] = guest.machine().kvm ? "kvm" : "tcg";
+  description["hypervisor"] = guest.machine().kvm ? "kvm" : "tcg";
   description["transport"] = guest.machine().transport == pci::Transport::kProxy ? "proxy" : "vfio-user";
   return description;
 }
@@ -44,7 +44,7 @@ json list(Lab& lab, const json&) {
 
 std::string render_list(const json& result) {
   return render_rows(result["blades"],
-                     {"blade", "mode", "state", "address", "pid", "accelerator", "transport"});
+                     {"blade", "mode", "state", "address", "pid", "hypervisor", "transport"});
 }
 
 Blade& guest_blade(Lab& lab, const json& arguments) {

@@ -54,6 +54,9 @@ std::size_t index_of_blade(const LabPlan& plan, std::string_view name) {
 std::size_t index_of_adapter(const BladePlan& blade, std::string_view name) {
   std::vector<std::string> names;
   while (names.size() < blade.adapters.size()) names.push_back(name_of_adapter(names.size()));
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (name == fmt::format("cnuas{}", index)) return index;  // as a guest, or `ip link`, calls it
+  }
   return index_of_name("device", name, {names.begin(), names.end()});
 }
 

@@ -107,9 +107,11 @@ void Identifier::resolve_route(Duration timeout) {
       path_.destination, service_id_of(peer_), timeout, [this](int error, const subnet::PathRecord& record) {
         if (error == 0) return finish_routing(path_of(record));
         state_ = State::kAddressResolved;
-        interface_->nic.record_mishap(
-            0, fmt::format("rdma_cm got no path to {} ({}); can both ends reach a subnet manager?",
-                           path_.destination.text(), std::strerror(error)));
+        interface_->nic.record(
+            {.cause = Cause::kNoAnswer,
+             .what = fmt::format("rdma_cm got no path to {} ({}); can both ends reach a subnet manager?",
+                                 path_.destination.text(), std::strerror(error)),
+             .sought = path_.destination});
         report({.kind = EventKind::kRouteError, .status = -error});
       });
   state_ = State::kResolvingRoute;
