@@ -1,4 +1,4 @@
-// Data-parallel training. Each rank takes its share of one batch, and an all-reduce for each layer sums the
+// Data-parallel training. Each rank takes its share of one batch, and one all-reduce a step sums the
 // gradients, so any number of ranks that divides the batch learns the same weights.
 //
 //   cnuas-cc train.cu -lnccl -o train && cnuas launch -n 8 -- ./train [STEPS]
@@ -6,8 +6,8 @@
 
 #include "../cuda/check.h"
 
-constexpr int kBatch = 256, kInputs = 32, kHidden = 64;
-constexpr float kRate = 0.05F;
+constexpr int kBatch = 256, kInputs = 32, kHidden = 128;
+constexpr float kRate = 0.03F;
 
 void check(ncclResult_t result) {
   if (result == ncclSuccess) return;
@@ -78,15 +78,15 @@ int main(int argc, char** argv) {
   float* second_weights = to_device(random_values<float>(kHidden, -0.2, 0.2));
   const auto zeros = [](int count) { return to_device(std::vector<float>(count)); };
   float *hidden = zeros(share * kHidden), *errors = zeros(share);
-  float *first_gradient = zeros(kInputs * kHidden), *second_gradient = zeros(kHidden + 1);
+  constexpr int kGradients = kInputs * kHidden + kHidden + 1;
+  float *first_gradient = zeros(kGradients), *second_gradient = first_gradient + kInputs * kHidden;
 
   for (int step = 1; step <= steps; ++step) {
     hidden_layer<<<share, kHidden>>>(samples, first_weights, hidden);
     find_errors<<<1, share>>>(hidden, second_weights, targets, errors);
     output_gradient<<<1, kHidden + 1>>>(hidden, errors, share, second_gradient);
-    check(ncclAllReduce(second_gradient, second_gradient, kHidden + 1, ncclFloat, ncclSum, comm, 0));
     hidden_gradient<<<kInputs, kHidden>>>(samples, hidden, errors, second_weights, share, first_gradient);
-    check(ncclAllReduce(first_gradient, first_gradient, kInputs * kHidden, ncclFloat, ncclSum, comm, 0));
+    check(ncclAllReduce(first_gradient, first_gradient, kGradients, ncclFloat, ncclSum, comm, 0));
     descend<<<kInputs, kHidden>>>(first_weights, first_gradient);
     descend<<<1, kHidden>>>(second_weights, second_gradient);
     if (rank == 0 && (step == 1 || step == steps || step % 20 == 0))

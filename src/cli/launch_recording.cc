@@ -13,7 +13,6 @@
 namespace cnuas::cli {
 namespace {
 
-using predict::Activity;
 using predict::Pattern;
 
 struct Note {
@@ -50,8 +49,8 @@ LaunchRecording::LaunchRecording(const std::string& path)
 
 LaunchRecording::~LaunchRecording() { unlink(notes_path_.c_str()); }
 
-// A stream waits for its collective, so each goes in the forward column, the one that blocks and runs in
-// order. There the data-parallel ranks are the group DP_EP, with an ep of 1. The header leaves the size open.
+// Only the backward pass can hold both kinds of group: tensor-parallel in the input-gradient column, and
+// data-parallel in the weight-gradient one. It runs from the last record up. The header leaves the size open.
 void LaunchRecording::write_trace(std::size_t ranks, double compute_scale) {
   std::vector<Note> notes = read_notes(notes_path_);
   if (notes.empty()) throw Failure("rank 0 made no CnuasCCL call, so there is nothing to record");
@@ -69,7 +68,9 @@ void LaunchRecording::write_trace(std::size_t ranks, double compute_scale) {
   for (const Note& note : notes) {
     predict::Trace::Record& record = trace.records.emplace_back();
     record.name = fmt::format("{}_{}", note.name, trace.records.size());
-    predict::Trace::Column& column = record.columns[predict::kForward];
+    const bool is_tensor_parallel = trace.tp > 1 && note.consecutive && note.ranks == trace.tp;
+    predict::Trace::Column& column =
+        record.columns[is_tensor_parallel ? predict::kInputGradient : predict::kWeightGradient];
     column.compute = static_cast<predict::Nanos>(
         std::min<double>(note.gap_nanoseconds * compute_scale, predict::kMaxComputeTime));
     const auto pattern = kPatterns.find(note.name);
@@ -79,13 +80,12 @@ void LaunchRecording::write_trace(std::size_t ranks, double compute_scale) {
     if (note.name == "reduce") remarks.insert("AICB has no reduce, so each is written as a reduce-scatter");
     column.collective = pattern->second;
     column.bytes = note.bytes;
-    const bool is_tensor_parallel = trace.tp > 1 && note.consecutive && note.ranks == trace.tp;
-    column.group = is_tensor_parallel ? Activity::kTp : Activity::kDpEp;
     if (!is_tensor_parallel && note.ranks != ranks / trace.tp) {
       remarks.insert(fmt::format("collectives of {} ranks are written as those of the {} data-parallel ones",
                                  note.ranks, ranks / trace.tp));
     }
   }
+  std::ranges::reverse(trace.records);
   trace_.write(render_trace(trace));
   trace_.commit();
   for (const std::string& remark : remarks) fmt::print(stderr, "cnuas: note: {}\n", remark);

@@ -154,16 +154,17 @@ def test_training_learns_the_same_on_eight_blades_and_is_simulated_on_128_gpus(l
     assert alone[-1] < alone[0] / 4
     assert losses("--blades", across_racks(8), "--record", "train.trace") == pytest.approx(alone, rel=1e-4)
     records = [line.split() for line in (lab.work / "train.trace").read_text().splitlines()[2:]]
-    assert [record[3:5] for record in records] == [["ALLREDUCE_DP_EP", size] for size in ("260", "8192")] * 40
+    assert [record[9:11] for record in records] == [["ALLREDUCE", "16900"]] * 40
 
     conf = programs.lab.product.share("examples/sim") / "fabric.conf"
     losses("--blades", across_racks(8), "--record", "fast.trace", "--compute-scale", 0)
-    assert {line.split()[2] for line in (lab.work / "fast.trace").read_text().splitlines()[2:]} == {"0"}
+    assert {line.split()[8] for line in (lab.work / "fast.trace").read_text().splitlines()[2:]} == {"0"}
     assert not list(lab.work.glob(".cnuas*"))
     lab.cnuas("launch", "-n", 8, "--record", "step.trace", "--", train, 1)
     lab.cnuas("sim", "topology", "-g", 128, "-o", "128.topology")
     result = lab.json("sim", "run", "-w", "step.trace", "-n", "128.topology", "-c", conf, timeout=LONG)
-    assert result["status"] == "finished" and result["exposed_dp_ns"] > 0 and result["compute_ns"] > 0
+    assert result["status"] == "finished" and result["compute_ns"] > 0
+    assert result["payload_bytes"] >= 2 * 127 * 16384
 
 
 def test_groups_of_neighbours_are_recorded_as_tensor_parallel(labs, ranks_program):
@@ -171,7 +172,7 @@ def test_groups_of_neighbours_are_recorded_as_tensor_parallel(labs, ranks_progra
     lab.cnuas("launch", "-n", 4, "--record", "split.trace", "--", ranks_program, "split")
     header, _, *records = (lab.work / "split.trace").read_text().splitlines()
     assert "model_parallel_NPU_group: 2" in header
-    assert [record.split()[3] for record in records] == ["BROADCAST", "ALLREDUCE_DP_EP"]
+    assert [record.split()[6:10:3] for record in records] == [["NONE", "ALLREDUCE"], ["BROADCAST", "NONE"]]
 
 
 @pytest.mark.parametrize("arguments, status, words", [

@@ -2,6 +2,9 @@
 
 #include <cnuas/small_float.h>
 
+// Programs test this before they use the type.
+#define __CUDA_BF16_TYPES_EXIST__
+
 struct __cnuas_bfloat_format {
   static __CNUAS_ANYWHERE float widen(unsigned short bits) {
     return __builtin_bit_cast(float, unsigned{bits} << 16);

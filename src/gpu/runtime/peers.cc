@@ -100,9 +100,10 @@ void PeerCopier::send(Bytes data, MutableBytes room, std::uint64_t address) {
 // The addresses stay reserved, because the adapter may still have them.
 void revoke_from_adapters(std::uint64_t allocation) {
   const std::lock_guard lock(windows_mutex);
-  if (const auto window = windows.extract(allocation))
-    mmap(window.mapped().pages, window.mapped().bytes, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1,
-         0);
+  const auto window = windows.extract(allocation);
+  if (window && mmap(window.mapped().pages, window.mapped().bytes, PROT_NONE,
+                     MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+    os::throw_errno("take device memory away from the adapter");
 }
 
 }  // namespace cnuas::gpu::runtime

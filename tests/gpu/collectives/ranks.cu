@@ -13,6 +13,7 @@
 const int rank = setting("RANK", 0), ranks = setting("WORLD_SIZE", 1);
 ncclComm_t comm;
 cudaStream_t stream;
+unsigned *apart, *shared;
 
 unsigned given_by(unsigned giver, unsigned index) { return index * 2654435761U * (giver + 1) + giver; }
 unsigned sum_at(unsigned index) {
@@ -26,9 +27,6 @@ void check(const char* name, size_t inputs, size_t outputs, bool gets_output, Ca
   static std::vector<unsigned> host;
   const size_t longer = std::max(inputs, outputs);
   host.resize(longer + 1);
-  unsigned *apart, *shared;
-  OK(cudaMalloc(&apart, (inputs + 1) * 4));
-  OK(cudaMalloc(&shared, (longer + 1) * 4));
   for (const bool in_place : {false, true}) {
     doing = name + (" of " + std::to_string(longer)) + (in_place ? " in place" : "");
     unsigned* input = !in_place ? apart : shared + (inputs < outputs ? rank * inputs : 0);
@@ -47,8 +45,6 @@ void check(const char* name, size_t inputs, size_t outputs, bool gets_output, Ca
     for (size_t i = 0; i < inputs; ++i) wrong += host[i] != given_by(rank, i);
     REQUIRE(wrong == 0);
   }
-  OK(cudaFree(apart));
-  OK(cudaFree(shared));
 }
 
 void every_collective(size_t count) {
@@ -56,6 +52,7 @@ void every_collective(size_t count) {
   const size_t all = size_t{each} * ranks;
   const int root = (count + 1) % ranks;
   const auto type = ncclUint32;
+  for (unsigned** buffer : {&apart, &shared}) OK(cudaMalloc(buffer, (std::max(count, all) + 1) * 4));
   check(
       "all-reduce", count, count, true,
       [&](auto in, auto out) { return ncclAllReduce(in, out, count, type, ncclSum, comm, stream); },
@@ -76,11 +73,9 @@ void every_collective(size_t count) {
       "reduce-scatter", all, each, true,
       [&](auto in, auto out) { return ncclReduceScatter(in, out, each, type, ncclSum, comm, stream); },
       [&](unsigned i) { return sum_at(rank * each + i); });
-  unsigned* spare;
-  OK(cudaMalloc(&spare, all * 4));
   const auto all_to_all = [&](unsigned* in, unsigned* out) {
     // Sends and receives have no in-place form.
-    if (in == out) OK(cudaMemcpyAsync(in = spare, out, all * 4, cudaMemcpyDeviceToDevice, stream));
+    if (in == out) OK(cudaMemcpyAsync(in = apart, out, all * 4, cudaMemcpyDeviceToDevice, stream));
     ncclGroupStart();
     for (int peer = 0; peer < ranks; ++peer) {
       OK(ncclSend(in + peer * each, each, type, peer, comm, stream));
@@ -90,7 +85,8 @@ void every_collective(size_t count) {
   };
   check("all-to-all", all, all, true, all_to_all,
         [&](unsigned i) { return given_by(i / each, rank * each + i % each); });
-  OK(cudaFree(spare));
+  OK(cudaFree(apart));
+  OK(cudaFree(shared));
 }
 
 // The values keep every sum and product exact in every type.

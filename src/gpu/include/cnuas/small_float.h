@@ -148,6 +148,8 @@ __CNUAS_SHUFFLE(__shfl_sync) __CNUAS_SHUFFLE(__shfl_up_sync) __CNUAS_SHUFFLE(__s
   __CNUAS_ANYWHERE One __float2##one(float a) { return a; }                                                 \
   __CNUAS_ANYWHERE One __float2##one##_rn(float a) { return a; }                                            \
   __CNUAS_ANYWHERE One __int2##one##_rn(int a) { return a; }                                                \
+  __CNUAS_ANYWHERE One __ll2##one##_rn(long long a) { return a; }                                           \
+  __CNUAS_ANYWHERE One __ull2##one##_rn(unsigned long long a) { return a; }                                 \
   __CNUAS_ANYWHERE float __##one##2float(One a) { return a; }                                               \
   __CNUAS_ANYWHERE Two make_##two(One a, One b) { return {a, b}; }                                          \
   __CNUAS_ANYWHERE Two __halves2##two(One a, One b) { return {a, b}; }                                      \
