@@ -115,7 +115,7 @@ std::string word_for(const Field& field, const json& value) {
   if (word.find('\0') != std::string::npos) throw InputError("'{}' cannot hold a NUL", field.name);
   if (field.type == Field::Type::kCommand) return word;
   if (word.empty()) throw InputError("'{}' is empty; give a value, or leave it out", field.name);
-  if (!field.option.empty()) return field.option + "=" + word;
+  if (!field.option.empty()) return field.option + (field.option.starts_with("--") ? "=" : "") + word;
   if (word.size() > 1 && word.starts_with('-'))
     throw InputError("'{}' is {}, which cannot start with '-'", field.name, quote_word(word));
   return word;

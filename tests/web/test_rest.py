@@ -37,7 +37,7 @@ def commands_in_help(lab, words=()):
     text = lab.cnuas(*words, "--help").stdout
     sections = dict(re.findall(r"^(Positionals|Options|Subcommands):\n((?:  .*\n)*)", text, re.MULTILINE))
     typed = re.findall(r"^  (\w+)", sections.get("Positionals", ""), re.MULTILINE)
-    typed += re.findall(r"^  (?:-\w,)?(--[\w-]+)", sections["Options"], re.MULTILINE)
+    typed += re.findall(r"^  (?:-\w,)?(--?[\w-]+)", sections["Options"], re.MULTILINE)
     typed = [name for name in typed if name != "--help" and (words or name != "--version")]
     members = re.findall(r"^  (\S+)", sections.get("Subcommands", ""), re.MULTILINE)
     found = {}
@@ -112,6 +112,11 @@ def test_a_lab_is_started_used_and_ended(make_lab):
     assert "host mode" in server.post("blade/start", status=400, blade="a0")["error"]
     assert server.post("down") == {"was_up": True}
     assert "no lab is up" in server.get("status", status=503)["error"]
+
+
+def test_a_short_option_reaches_its_command(shared):
+    ran = shared.post("launch", n=2, blades="a0,b0", command=["echo", "a rank"])
+    assert (ran["status"], ran["stdout"].count("a rank")) == (0, 2), ran
 
 
 def test_a_capture_is_streamed(server):
