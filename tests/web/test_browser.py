@@ -161,6 +161,13 @@ def test_without_mains_a_rack_runs_on_its_batteries(make_lab, page):
     page.find('[aria-label="Power shelf, on battery"]')
     assert b'cnuas_shelf_mains_on{rack="a"} 0' in server.request("GET", "/metrics").body
 
+    page.click('[aria-label^="Blade a0"]')
+    page.click("button", "Power off")
+    page.shows("stopped", ".heading")
+    assert server.lab.json("blade", "list")["blades"][0]["state"] == "stopped"
+    page.click("button", "Power on")
+    page.shows("running", ".heading")
+
 
 def test_the_keyboard_is_enough(lab, page):
     server = Server(lab)

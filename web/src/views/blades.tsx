@@ -4,6 +4,7 @@ import { type Machine, programsOn, useMachines, useProcesses } from "../lab/acti
 import { useFaults } from "../lab/faults";
 import type { Adapter, Blade, Layout } from "../lab/layout";
 import { useWatch } from "../lab/live";
+import { useShelves } from "../lab/power";
 import { call } from "../lab/rest";
 import { useTraffic } from "../lab/traffic";
 import { href } from "../shell/address";
@@ -235,20 +236,24 @@ function Console({ blade }: { blade: string }) {
   );
 }
 
-function GuestPower({ machine: { blade, state } }: { machine: Machine }) {
-  const run = (action: string) => () => call(`blade/${action}`, { blade });
+/** In a managed lab any blade can be switched, as by its BMC. Otherwise only a guest can. */
+function PowerButtons({ machine: { blade, mode, state } }: { machine: Machine }) {
+  const isManaged = useShelves().length > 0;
+  if (!isManaged && mode === "host") return null;
+  const run = (action: string, guestCommand: string) => () =>
+    isManaged ? call("bmc/power", { name: blade, action }) : call(`blade/${guestCommand}`, { blade });
   if (state === "stopped") {
     return (
-      <Action tone="primary" run={run("start")}>
-        Start
+      <Action tone="primary" run={run("on", "start")}>
+        Power on
       </Action>
     );
   }
   return (
     <>
-      <Action run={run("reset")}>Reset</Action>
-      <Action tone="danger" run={run("stop")}>
-        Stop
+      <Action run={run("reset", "reset")}>Reset</Action>
+      <Action tone="danger" run={run("off", "stop")}>
+        Power off
       </Action>
     </>
   );
@@ -276,7 +281,7 @@ function BladeDetail({ lab, blade }: { lab: Layout; blade: Blade }) {
     <>
       <Heading title={name} within={["Blades", href("blades")]} note={note}>
         <MachineState machine={machine} />
-        {isGuest && <GuestPower machine={machine} />}
+        {machine && <PowerButtons machine={machine} />}
       </Heading>
       <Columns side={[...adapters, <FaultForm key="faults" blades={[blade]} />]}>
         {faults.length > 0 && <FaultTable faults={faults} blade={name} />}
