@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 cnuas_library(cli
-  SOURCES arguments.cc parser.cc
+  SOURCES arguments.cc file_guard.cc parser.cc
   USES cnuas_base cnuas_os CLI11::CLI11)
 target_compile_definitions(cnuas_cli PRIVATE CNUAS_VERSION="${PROJECT_VERSION}")
 target_compile_options(cnuas_cli PRIVATE -O0)

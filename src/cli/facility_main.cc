@@ -5,6 +5,7 @@
 #include "base/text_file.h"
 #include "cli/command.h"
 #include "cli/facility_bridge.h"
+#include "cli/file_guard.h"
 #include "cli/write_file.h"
 #include "predict/facility/scene.h"
 #include "predict/facility/training_power.h"
@@ -121,4 +122,8 @@ std::vector<Command> commands() {
 }  // namespace
 }  // namespace cnuas::cli
 
-int main(int argc, char** argv) { return cnuas::cli::run_part(cnuas::cli::commands(), argc, argv); }
+int main(int argc, char** argv) {
+  namespace cli = cnuas::cli;
+  return cli::run_part(cli::guarding_files(cli::commands(), {"--output", "--csv", "--plan", "--plot"}), argc,
+                       argv);
+}

@@ -3,26 +3,11 @@
 #include <sched.h>
 
 #include <cstdlib>
-#include <filesystem>
 
 #include "base/output_file.h"
 #include "cli/sim_request.h"
 
 namespace cnuas::cli {
-namespace {
-
-// A device or a pipe, such as /dev/null, holds nothing that could be lost.
-bool same_file(const std::string& one, const std::string& other) {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  if (fs::exists(one, error)) return fs::is_regular_file(one, error) && fs::equivalent(one, other, error);
-  const auto resolved = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path, error), error);
-  };
-  return !resolved(one).empty() && resolved(one) == resolved(other);
-}
-
-}  // namespace
 
 std::vector<Option> request_options(const std::vector<Option>& more) {
   using Kind = Option::Kind;
@@ -66,21 +51,6 @@ predict::Request read_request(const Arguments& arguments) {
 
 void print_notes(const predict::Notes& notes) {
   for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
-}
-
-void refuse_overwriting(const std::vector<std::string>& inputs, const std::vector<NamedPath>& outputs) {
-  for (auto output = outputs.begin(); output != outputs.end(); ++output) {
-    for (const std::string& input : inputs) {
-      if (same_file(output->path, input))
-        throw InputError("{}: would overwrite {}, which is an input; choose another name", output->option,
-                         input);
-    }
-    for (auto earlier = outputs.begin(); earlier != output; ++earlier) {
-      if (same_file(output->path, earlier->path))
-        throw InputError("{}: {} writes {} too; choose another name", output->option, earlier->option,
-                         output->path);
-    }
-  }
 }
 
 void write_output(const Arguments& arguments, std::string_view text) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/file_guard.h"
 #include "predict/scenario/scenario.h"
 
 namespace cnuas::cli {
@@ -11,12 +12,6 @@ std::vector<Option> request_options(const std::vector<Option>& more);
 predict::Request read_request(const Arguments& arguments);
 void print_notes(const predict::Notes& notes);
 
-struct NamedPath {
-  std::string option;
-  std::string path;
-};
-// Refuses an output that is one of the inputs, or another output, under any of its names.
-void refuse_overwriting(const std::vector<std::string>& inputs, const std::vector<NamedPath>& outputs);
 // Writes to the file that --output names, or else to standard output.
 void write_output(const Arguments& arguments, std::string_view text);
 

@@ -6,6 +6,7 @@
 #include "base/text_file.h"
 #include "base/text_table.h"
 #include "cli/command.h"
+#include "cli/file_guard.h"
 #include "cli/write_file.h"
 #include "predict/formats/csv_reader.h"
 #include "predict/formats/escape.h"
@@ -26,6 +27,9 @@ constexpr std::int64_t kMaxTableEvents = 1'000'000;
 
 int show_profile(const Arguments& arguments) {
   const Profile profile = load_profile(arguments.text("--profile"));
+  if (const auto output = arguments.text("--output"); output && std::filesystem::is_regular_file(*output))
+    throw InputError("{}: is there already, and may hold calibrations; remove it or choose another file",
+                     *output);
   if (write_file(arguments, "--output", [&] { return profile.text; })) return 0;
   fmt::print("{}", arguments.has("--json") ? profile_json(profile) : profile_table(profile));
   return 0;
@@ -121,7 +125,9 @@ int validate(const Arguments& arguments) {
   const std::vector<Sample> samples = read_samples(arguments, profile);
   for (const Sample& sample : samples) {
     if (!was_fitted_to(sample)) continue;
-    fmt::print(stderr, "note: {} was fitted to these very observations; measure again for a held-out error\n",
+    fmt::print(stderr,
+               "note: {} was fitted to these very observations, or many of them; measure again for a "
+               "held-out error\n",
                printable(sample.front().component->name));
   }
   report_errors(arguments, samples);
@@ -224,4 +230,8 @@ std::vector<Command> commands() {
 }  // namespace
 }  // namespace cnuas::cli
 
-int main(int argc, char** argv) { return cnuas::cli::run_part(cnuas::cli::commands(), argc, argv); }
+int main(int argc, char** argv) {
+  namespace cli = cnuas::cli;
+  return cli::run_part(cli::guarding_files(cli::commands(), {"--output", "--perfetto", "--plot"}), argc,
+                       argv);
+}

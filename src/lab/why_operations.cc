@@ -222,8 +222,10 @@ std::string render_why(const json& result) {
     return fmt::format("{} earlier entries are left out; --last N shows more.\n\n{}",
                        cell_text(result["left_out"]), render_entries(result["entries"]));
   }
-  return result["entries"].empty() ? "No completion has failed, no verb was refused, and nothing hangs.\n"
-                                   : render_entries(result["entries"]);
+  return result["entries"].empty()
+             ? "No completion has failed, no verb was refused, and nothing hangs.\nThis covers the RDMA "
+               "adapters, but not a guest's kernel, CnuasLink or power.\n"
+             : render_entries(result["entries"]);
 }
 
 }  // namespace

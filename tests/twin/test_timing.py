@@ -7,7 +7,7 @@ import tomllib
 from xml.etree import ElementTree
 
 import pytest
-from twin_support import HOSTILE, TIMING, assert_refused_at, cnuas, refusal, report, write
+from twin_support import CAMPUS, HOSTILE, TIMING, assert_refused_at, cnuas, refusal, report, write
 
 STEP = TIMING / "training-step.toml"
 PROFILE = """# Mine.
@@ -239,3 +239,28 @@ def test_a_guest_under_icounts_options_sees_the_time_that_it_gives(tmp_path, shi
                    cwd=tmp_path, timeout=60)
     (nanoseconds,) = struct.unpack("<I", (tmp_path / "seen").read_bytes())
     assert nanoseconds * 1000 == result["counts"][0]["guest_clock_ps"]
+
+
+def test_points_that_overlap_the_fitted_ones_are_not_held_out(tmp_path):
+    def table(name, sizes):
+        rows = "".join(f"rdma_latency,{size},{10 + size / 1000}\n" for size in sizes)
+        return write(tmp_path / name, "component,bytes,time_us\n" + rows)
+
+    def held_out(*files):
+        return report("timing", "validate", *files, "--profile", mine)["components"][0]["held_out"]
+
+    fitted, fresh = table("fitted.csv", [100, 2000, 30000]), table("fresh.csv", [5, 600, 7000, 80000])
+    mine = tmp_path / "mine.toml"
+    cnuas("timing", "fit", fitted, "--target", "me", "-o", mine)
+    assert held_out(fresh)
+    assert not held_out(table("some.csv", [100, 2000]))
+    assert not held_out(fitted, fresh)
+
+
+def test_a_slip_on_the_command_line_costs_no_file(tmp_path):
+    mine, campus = write(tmp_path / "mine.toml", PROFILE), write(tmp_path / "campus.toml", CAMPUS.read_text())
+    assert "is there already" in refusal("timing", "profile", "-o", mine)
+    assert "which is an input" in refusal("timing", "run", STEP, "--profile", mine, "--perfetto", mine)
+    assert "which is an input" in refusal("facility", "load", campus, "--csv", campus)
+    assert "is given twice" in refusal("timing", "estimate", mine, tmp_path / "." / "mine.toml")
+    assert (mine.read_text(), campus.read_text()) == (PROFILE, CAMPUS.read_text())

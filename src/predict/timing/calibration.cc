@@ -1,6 +1,7 @@
 #include "predict/timing/calibration.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/random.h"
@@ -9,15 +10,27 @@
 namespace cnuas::predict::timing {
 namespace {
 
-// The same in any order of rows and files.
-std::string digest_of(const Sample& sample) {
-  std::uint64_t sum = 0;
+// A digest has a mark for each observation. A large sample keeps its lowest marks, which are a fair share of
+// it.
+constexpr std::size_t kMarkDigits = 12;
+constexpr std::size_t kMostMarks = 128;
+
+std::set<std::string> marks_of(const Sample& sample) {
+  std::set<std::string> marks;
   for (const Observation& observation : sample) {
     std::uint64_t mixed = RandomStream(std::llround(observation.measured)).next();
     for (const std::int64_t count : observation.demand) mixed = RandomStream(mixed + count).next();
-    sum += mixed;
+    marks.insert(fmt::format("{:0{}x}", mixed >> (64 - 4 * kMarkDigits), kMarkDigits));
   }
-  return fmt::format("{:016x}", sum);
+  return marks;
+}
+
+std::string digest_of(const Sample& sample) {
+  std::string digest;
+  for (const std::string& mark : marks_of(sample)) {
+    if (digest.size() < kMostMarks * kMarkDigits) digest += mark;
+  }
+  return digest;
 }
 
 }  // namespace
@@ -95,7 +108,17 @@ Errors errors_of(const Sample& sample, double (Observation::*model)() const) {
 
 bool was_fitted_to(const Sample& sample) {
   const std::optional<Calibration>& calibration = sample.front().component->calibration;
-  return calibration && calibration->digest == digest_of(sample);
+  if (!calibration) return false;
+  const std::string& digest = calibration->digest;
+  const std::size_t fitted = digest.size() / kMarkDigits;
+  std::set<std::string> marks = marks_of(sample);
+  if (fitted == kMostMarks)
+    marks.erase(marks.upper_bound(digest.substr(digest.size() - kMarkDigits)), marks.end());
+  std::size_t shared = 0;
+  for (std::size_t index = 0; index < fitted; ++index)
+    shared += marks.count(digest.substr(index * kMarkDigits, kMarkDigits));
+  // Two honest runs may agree on a few rounded readings, but not on half.
+  return shared != 0 && 2 * shared >= std::min(fitted, marks.size());
 }
 
 }  // namespace cnuas::predict::timing
