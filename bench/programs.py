@@ -74,7 +74,10 @@ def output_of(process: "subprocess.Popen[str]") -> str:
 
 def listens(process: "subprocess.Popen[str]") -> bool:
     folder = Path("/proc") / str(process.pid)
-    own = {os.path.basename(os.path.realpath(fd)) for fd in (folder / "fd").iterdir()}
+    try:
+        own = {os.readlink(fd) for fd in (folder / "fd").iterdir()}
+    except FileNotFoundError:  # it closed a file while we looked
+        return False
     rows = [line.split() for table in folder.glob("net/tcp*") for line in table.read_text().splitlines()]
     return any(row[3] == "0A" and f"socket:[{row[9]}]" in own for row in rows)
 

@@ -11,13 +11,15 @@ from bench.figures import CNUAS, ROOT, Figure
 from bench.programs import Lab, run_pairs, running_lab, started
 
 RUNS = 5
+# For a verdict that turns on a few per cent, which is less than one run differs from the next.
+MANY_RUNS = 15
 MEBIBYTE_IN_GB = 2**20 / 1e9
 IDLE_QPS = 1000
 
 
-def medians(*measurements: Callable[[], float]) -> list[float]:
+def medians(*measurements: Callable[[], float], rounds: int = RUNS) -> list[float]:
     """Takes them in turn, so that a disturbance falls on all alike."""
-    runs = [[measurement() for measurement in measurements] for _ in range(RUNS)]
+    runs = [[measurement() for measurement in measurements] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*runs)]
 
 
@@ -61,7 +63,8 @@ def measure() -> Iterator[Figure]:
                      f"1.7 x ucp_put_bw at {peer:.2f} GB/s")
 
         alone, crowded, peer = medians(lambda: latency(lab), lambda: latency_beside_idle_qps(lab),
-                                       lambda: ucx("-t tag_lat -s 8 -n 20000 -w 1000", 1))
+                                       lambda: ucx("-t tag_lat -s 8 -n 20000 -w 1000", 1),
+                                       rounds=MANY_RUNS)
         yield Figure("ib_write_lat, typical", alone, "us", "<=", 1.5 * peer,
                      f"1.5 x tag_lat at {peer:.2f} us")
         yield Figure(f"the same with {IDLE_QPS:,} idle QPs at each end", crowded, "us", "<=", 1.1 * alone,

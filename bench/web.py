@@ -12,7 +12,7 @@ from selenium.webdriver.chrome.webdriver import WebDriver
 from bench.browser import chromium
 from bench.figures import CNUAS, Figure
 from bench.programs import Lab, running_lab, started
-from bench.verbs import bandwidth, medians
+from bench.verbs import MANY_RUNS, bandwidth, medians
 
 LOADS = 5
 CHANGES = 10
@@ -73,7 +73,7 @@ def measure_lab(page: WebDriver, name: str, *arguments: str) -> Iterator[Figure]
             load(page, url)
             return bandwidth(lab)
 
-        alone, watched = medians(closed, opened)
+        alone, watched = medians(closed, opened, rounds=MANY_RUNS)
         yield Figure(f"{name}: bandwidth lost to the open UI", 100 * (1 - watched / alone), "%", "<=", 5,
                      f"{watched:.2f} GB/s, against {alone:.2f} with the page closed")
 
