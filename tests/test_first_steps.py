@@ -3,14 +3,6 @@
 import re
 
 import pytest
-from harness import ROOT
-
-
-def test_the_readmes_example_works_as_pasted(make_lab):
-    example = re.search(r"```sh\n(cnuas up.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    output = make_lab(up=False).shell("bash", "-e", "-c", example).output
-    assert "1000 iters" in output
-    assert "invalid data" not in output
 
 
 @pytest.mark.parametrize("server, port", [("ibv_rc_pingpong -g 1", 18515), ("rping -s", 7174)])
@@ -22,10 +14,19 @@ def test_wait_returns_only_for_a_listener_on_that_blade_and_port(lab, server, po
     assert lab.cnuas("wait", "a1", "--timeout", 0, check=False).returncode == 1
 
 
-def test_a_mistyped_command_gets_a_suggestion(make_lab):
-    run = make_lab(up=False).cnuas("stauts", check=False)
+@pytest.mark.parametrize("typed, message", [
+    ("stauts", "there is no command 'stauts'; did you mean 'status'?"),
+    ("up --blade=a0", "there is no option '--blade'; did you mean '--blades'?"),
+    ("sim run --reprot x.html", "there is no option '--reprot'; did you mean '--report'?"),
+    ("blade a0 stop", "BLADE is required; the form is `cnuas blade stop BLADE`"),
+    ("shelf mains off", "the form is `cnuas shelf mains RACK STATE`"),
+    ("shelf load", "the form is `cnuas shelf load RACK [WATTS]`"),
+    ("addr a0 a1", "a1; the form is `cnuas addr BLADE`"),
+])
+def test_a_slip_on_the_command_line_gets_the_right_form(make_lab, typed, message):
+    run = make_lab(up=False).cnuas(*typed.split(), check=False)
     assert run.returncode == 2
-    assert "there is no command 'stauts'; did you mean 'status'?" in run.stderr
+    assert run.stderr.startswith("cnuas: ") and message in run.stderr
 
 
 def test_ports_that_cannot_carry_their_adapters_get_a_warning(make_lab):

@@ -48,16 +48,47 @@ const CLI::App& deepest_chosen(const CLI::App& app) {
   return app.get_subcommands().empty() ? app : deepest_chosen(*app.get_subcommands().front());
 }
 
+[[noreturn]] void refuse_option(const Command& command, const std::string& typed) {
+  std::vector<std::string> keys{"--help"};
+  for (const Option& option : command.options) {
+    if (option.names.starts_with('-')) keys.push_back(key_of(option));
+  }
+  throw InputError("there is no option {}; {}", quote_word(typed),
+                   suggest_spelling(typed, std::vector<std::string_view>(keys.begin(), keys.end())));
+}
+
 // Throws something more helpful than "not expected", where there is such a thing.
 void explain_extra_word(const CLI::App& chosen, const Command* command, bool has_dashes) {
   if (command != nullptr && takes_command(*command) && !has_dashes) refuse_without_dashes(*command);
   std::vector<std::string_view> names;
   for (const CLI::App* member : chosen.get_subcommands(nullptr)) names.emplace_back(member->get_name());
   const std::vector<std::string> extra = chosen.remaining();
-  if (!names.empty() && !extra.empty() && !extra.front().starts_with('-')) {
+  if (extra.empty()) return;
+  if (command != nullptr && extra.front().starts_with("--") && extra.front() != "--") {
+    refuse_option(*command, extra.front().substr(0, extra.front().find('=')));
+  }
+  if (!names.empty() && !extra.front().starts_with('-')) {
     throw InputError("there is no command {}; {}", quote_word(extra.front()),
                      suggest_spelling(extra.front(), names));
   }
+}
+
+// "cnuas shelf load RACK [WATTS]". Words in the wrong order are the commonest slip, and this shows the right
+// one.
+std::string usage_of(const std::string& program, const Command* command) {
+  if (command == nullptr) return program + " COMMAND";
+  std::string usage = command->path.empty() ? program : program + " " + command->path;
+  for (const Option& option : command->options) {
+    if (option.names.starts_with('-')) {
+      if (option.required) usage += fmt::format(" {} {}", key_of(option), option.value_name);
+    } else if (option.kind == Option::Kind::kCommand) {
+      usage += fmt::format(" -- {}...", option.names);
+    } else {
+      const std::string words = option.names + (option.kind == Option::Kind::kList ? "..." : "");
+      usage += option.required ? " " + words : " [" + words + "]";
+    }
+  }
+  return usage;
 }
 
 Arguments collect(const CLI::App& app, const Command& command, std::span<char*> foreign_words) {
@@ -120,11 +151,13 @@ int parse_and_run(CLI::App& program, const std::vector<Command>& commands, int a
   try {
     program.parse(own_words, argv);
   } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return program.exit(error);  // --help and --version
+    const CLI::App& chosen = deepest_chosen(program);
     if (error.get_exit_code() == static_cast<int>(CLI::ExitCodes::ExtrasError)) {
-      const CLI::App& chosen = deepest_chosen(program);
       explain_extra_word(chosen, command_of[&chosen], own_words != argc);
     }
-    return program.exit(error) == 0 ? 0 : kBadInput;
+    throw InputError("{}; the form is `{}`, and --help says more", error.what(),
+                     usage_of(program.get_name(), command_of[&chosen]));
   }
 
   const CLI::App* chosen = &deepest_chosen(program);
