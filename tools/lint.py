@@ -26,6 +26,16 @@ def project_files(paths: list[str]) -> list[str]:
     return sorted({name for name in listing.split("\0") if Path(name).is_file()})
 
 
+def recently_changed(sources: list[str], count: int) -> list[str]:
+    """That many of the sources, by their last change or their own header's. Uncommitted ones come first."""
+    changes = subprocess.check_output(["git", "ls-files", "-z", "--others", "--exclude-standard"], text=True)
+    changes += subprocess.check_output(["git", "diff", "-z", "--name-only", "HEAD"], text=True)
+    changes += subprocess.check_output(["git", "log", "-z", "--name-only", "--format="], text=True)
+    newest_first = dict.fromkeys(re.sub(r"\.h$", ".cc", name) for name in changes.split("\0"))
+    known = set(sources)
+    return [name for name in newest_first if name in known][:count]
+
+
 def passes(tool: list[str], files: list[str]) -> bool:
     return not files or subprocess.run(tool + files).returncode == 0
 
@@ -99,6 +109,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="*")
     parser.add_argument("--format", action="store_true", help="rewrite C++ and web files instead of checking")
+    parser.add_argument("--recent", type=int, metavar="N",
+                        help="give clang-tidy, which is slow, only the N most recently changed files")
     arguments = parser.parse_args()
     os.chdir(ROOT)
 
@@ -115,6 +127,10 @@ def main() -> int:
                      web_passes(["biome", "check", "--write"], web)]
         return 0 if all(formatted) else 1
 
+    to_tidy = sources = [name for name in cpp if name.endswith(".cc")]
+    if arguments.recent is not None:
+        to_tidy = recently_changed(sources, arguments.recent)
+        print(f"lint: clang-tidy reads the {len(to_tidy)} most recently changed of {len(sources)} files")
     verdicts = {
         "clang-format": passes(["clang-format", "--dry-run", "--Werror"], cpp + c_sharp),
         "checkpatch": passes(["tools/lint_guest.sh"], guest_c),
@@ -126,7 +142,7 @@ def main() -> int:
                        [name for name in python if not name.startswith("tests/")]),
         "biome": web_passes(["biome", "ci", "--error-on-warnings"], web),
         "tsc": web_passes(["tsc"], web),
-        "clang-tidy": tidy_passes([name for name in cpp if name.endswith(".cc")]),
+        "clang-tidy": tidy_passes(to_tidy),
     }
     failed = [name for name, clean in verdicts.items() if not clean]
     checked = len(cpp + guest_c + python + shell + web + c_sharp + board)
