@@ -15,8 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 CLEAN_MARKS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cnuas" / "clang-tidy"
 SCRIPTS_WITHOUT_SUFFIX = {"dev", ".ci/run"}
 
-# The four wings stand on base, os and pci, and never include one another.
-FLOOR = {"base", "os", "pci"}
+# The four wings stand on base, os, pci and http, and never include one another.
+FLOOR = {"base", "os", "pci", "http"}
 WINGS = {"rdma", "gpu", "manage", "predict"}
 
 

@@ -1,5 +1,4 @@
-pkg_check_modules(MICROHTTPD QUIET IMPORTED_TARGET libmicrohttpd)
-if(NOT MICROHTTPD_FOUND OR NOT TARGET web)
+if(NOT TARGET cnuas_http OR NOT TARGET web)
   message(STATUS "libmicrohttpd or npm is missing, so `cnuas serve` is left out")
   return()
 endif()
@@ -7,6 +6,6 @@ find_package(OpenSSL REQUIRED)
 
 cnuas_library(api
   SOURCES commands.cc events.cc guard.cc http.cc metrics.cc openapi.cc pages.cc routes.cc site.cc
-  USES cnuas_lab OpenSSL::Crypto PkgConfig::MICROHTTPD Threads::Threads)
+  USES cnuas_http cnuas_lab OpenSSL::Crypto)
 target_compile_definitions(cnuas_api PRIVATE CNUAS_VERSION="${PROJECT_VERSION}")
 target_compile_options(cnuas_api PRIVATE -Og)

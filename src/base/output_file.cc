@@ -30,4 +30,10 @@ void OutputFile::commit() {
   partial_path_.clear();
 }
 
+void write_file(const std::string& path, std::string_view bytes) {
+  OutputFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
 }  // namespace cnuas

@@ -28,4 +28,7 @@ class OutputFile {
   std::ofstream stream_;
 };
 
+// The same, for text that is at hand.
+void write_file(const std::string& path, std::string_view bytes);
+
 }  // namespace cnuas

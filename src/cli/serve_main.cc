@@ -59,7 +59,7 @@ int serve(const Arguments& arguments) {
 
   std::signal(SIGPIPE, SIG_IGN);
   const os::Fd stop = os::catch_stop_signals();
-  const api::HttpServer server(port, site.handlers());
+  const http::Server server = api::start_server(port, site.handlers());
   announce(arguments, server.port(), site.token());
   pollfd stopped{stop.get(), POLLIN, 0};
   while (poll(&stopped, 1, -1) <= 0) continue;

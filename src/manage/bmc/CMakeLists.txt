@@ -3,7 +3,6 @@ cnuas_library(cmis SOURCES cmis.cc USES fmt::fmt)
 
 find_library(SYSTEMD systemd)
 find_library(MODBUS modbus)
-find_library(MICROHTTPD microhttpd)
 find_library(GNUTLS gnutls)
 if(NOT SYSTEMD OR NOT MODBUS)
   message(STATUS "libsystemd or libmodbus is missing, so the BMCs' services are left out")
@@ -26,7 +25,7 @@ add_service(cnuas-rackmond
   SOURCES services/rackmond_main.cc services/sweeper.cc
   USES cnuas_readings ${MODBUS} Threads::Threads)
 
-if(NOT MICROHTTPD OR NOT GNUTLS)
+if(NOT TARGET cnuas_http OR NOT GNUTLS)
   message(STATUS "libmicrohttpd or GnuTLS is missing, so of the BMCs' services only cnuas-rackmond is built")
   return()
 endif()
@@ -49,12 +48,12 @@ add_service(cnuas-redfishd
   SOURCES
     redfish/access_resources.cc
     redfish/accounts.cc
+    redfish/certificate.cc
     redfish/chassis_resources.cc
     redfish/findings.cc
-    redfish/https_server.cc
     redfish/power_resources.cc
     redfish/redfishd_main.cc
     redfish/service.cc
     redfish/system_resources.cc
-  USES nlohmann_json::nlohmann_json ${MICROHTTPD} ${GNUTLS})
+  USES cnuas_http nlohmann_json::nlohmann_json ${GNUTLS})
 target_compile_definitions(cnuas-redfishd PRIVATE CNUAS_VERSION="${PROJECT_VERSION}")

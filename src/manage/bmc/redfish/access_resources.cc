@@ -58,7 +58,7 @@ void add_root(Service& service) {
     return json{{"@odata.context", kRoot + "/$metadata"}, {"value", entries}};
   });
   service.route("GET", kRoot + "/$metadata", Role::kReadOnly, [&service](Call& call) {
-    call.response = {.headers = {{"Content-Type", "application/xml"}}, .body = metadata(service)};
+    call.response = {.content_type = "application/xml", .body = metadata(service)};
     return json();
   });
 }

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "manage/bmc/redfish/certificate.h"
 #include "manage/bmc/redfish/service.h"
 
 namespace cnuas::manage::redfish {
@@ -23,10 +24,13 @@ void serve(const char* settings_file) {
   add_system_resources(service);
   add_chassis_resources(service);
   add_power_resources(service);
-  const HttpsServer server(loop, settings.at("address"),
-                           static_cast<std::uint16_t>(std::stoul(settings.at("redfish_port"))),
-                           load_or_make_certificate(settings.at("name")),
-                           [&](const HttpRequest& request) { return service.serve(request); });
+  const http::Server server({.address = settings.at("address"),
+                             .port = static_cast<std::uint16_t>(std::stoul(settings.at("redfish_port"))),
+                             .max_body_bytes = 64 << 10,
+                             .max_connections = 200,
+                             .idle_seconds = 60,
+                             .answer = [&](const http::Request& request) { return service.serve(request); }},
+                            load_or_make_certificate(settings.at("name")), loop);
   bus.own_name(dbus::kRedfishService);
   loop.run();
 }

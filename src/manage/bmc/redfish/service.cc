@@ -43,15 +43,10 @@ json error_body(const Refusal& refusal) {
   return {{"error", {{"code", id}, {"message", text}, {"@Message.ExtendedInfo", json::array({message})}}}};
 }
 
-std::string header_of(const HttpRequest& request, const std::string& name) {
-  const auto found = request.headers.find(name);
-  return found == request.headers.end() ? "" : found->second;
-}
-
-json read_body(const HttpRequest& request) {
+json read_body(const http::Request& request) {
   if (request.too_large) throw Refusal(kTooLarge);
   if (request.body.empty()) return json::object();
-  const std::string type = header_of(request, "content-type");
+  const std::string type = request.header("content-type");
   if (!type.empty() && !type.starts_with("application/json"))
     throw Refusal(kMediaType, {"Content-Type: " + type});
   const auto limit_depth = [](int depth, json::parse_event_t, json&) {
@@ -63,7 +58,7 @@ json read_body(const HttpRequest& request) {
 }
 
 // Parameters without a $ are to be ignored.
-bool wants_expansion(const HttpRequest& request) {
+bool wants_expansion(const http::Request& request) {
   for (const auto& [name, value] : request.query) {
     if (name.starts_with('$') && name != "$expand") throw Refusal(kQueryUnsupported, {name});
     if (name == "$expand" && value != "." && value != ".($levels=1)")
@@ -174,10 +169,10 @@ json Service::reset_action(const std::string& owner, const std::string& schema, 
             {"@Redfish.ActionInfo", owner + "/ResetActionInfo"}}}};
 }
 
-const Account* Service::authenticate(const HttpRequest& request) {
+const Account* Service::authenticate(const http::Request& request) {
   if (const auto& basic = request.basic_credentials)
     return accounts.authenticate(basic->first, basic->second);
-  return accounts.authenticate(header_of(request, "x-auth-token"));
+  return accounts.authenticate(request.header("x-auth-token"));
 }
 
 // Without credentials, one cannot even learn which paths exist.
@@ -217,14 +212,14 @@ void Service::expand(json& value, const Account* account, bool top) {
   }
 }
 
-void Service::dispatch(const HttpRequest& request, Call& call) {
+void Service::dispatch(const http::Request& request, Call& call) {
   call.account = authenticate(request);
   const Route& route = choose_route(request.method == "HEAD" ? "GET" : request.method, call);
   const bool expands = wants_expansion(request) && route.method == "GET";
   call.body = read_body(request);
   if (route.method == "PATCH") {
     if (call.body.empty()) throw Refusal(kEmptyJson);
-    const std::string expected = header_of(request, "if-match");
+    const std::string expected = request.header("if-match");
     if (!expected.empty() && expected != "*" &&
         get(call.path, call.account).value("@odata.etag", expected) != expected) {
       throw Refusal(kPrecondition);
@@ -238,7 +233,7 @@ void Service::dispatch(const HttpRequest& request, Call& call) {
   if (call.response.body.empty()) call.response.status = 204;
 }
 
-HttpResponse Service::serve(const HttpRequest& request) {
+http::Response Service::serve(const http::Request& request) {
   Call call{.path = request.path};
   if (call.path.ends_with('/')) call.path.pop_back();
   const auto refuse = [&](const Refusal& refusal) {
@@ -258,7 +253,8 @@ HttpResponse Service::serve(const HttpRequest& request) {
   }
   call.response.headers.insert(
       {{"OData-Version", "4.0"}, {"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}});
-  if (!call.response.body.empty()) call.response.headers.emplace("Content-Type", "application/json");
+  if (!call.response.body.empty() && call.response.content_type.empty())
+    call.response.content_type = "application/json";
   return std::move(call.response);
 }
 

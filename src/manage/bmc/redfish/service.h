@@ -3,9 +3,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "http/server.h"
 #include "manage/bmc/dbus/bus.h"
 #include "manage/bmc/redfish/accounts.h"
-#include "manage/bmc/redfish/https_server.h"
 #include "manage/bmc/redfish/refusal.h"
 #include "manage/bmc/sideband.h"
 
@@ -25,7 +25,7 @@ struct Call {
   std::string id;  // what the route's * matched
   const Account* account = nullptr;
   json body;
-  HttpResponse response;  // a handler may set its status and headers
+  http::Response response;  // a handler may set its status, type and headers
 };
 
 // The members of an object in a request. Each method throws Refusal for one that is missing or of a wrong
@@ -54,7 +54,7 @@ class Service {
   using Handler = std::function<json(Call&)>;
 
   Service(Scheduler& scheduler, dbus::Bus& its_bus, const bmc::Settings& its_settings);
-  HttpResponse serve(const HttpRequest& request);
+  http::Response serve(const http::Request& request);
 
   // One part of a path may be *.
   void route(const std::string& method, const std::string& path, Role role, Handler handler);
@@ -82,8 +82,8 @@ class Service {
     Handler handler;
   };
 
-  const Account* authenticate(const HttpRequest& request);
-  void dispatch(const HttpRequest& request, Call& call);
+  const Account* authenticate(const http::Request& request);
+  void dispatch(const http::Request& request, Call& call);
   const Route& choose_route(const std::string& method, Call& call) const;
   void expand(json& value, const Account* account, bool top);
 

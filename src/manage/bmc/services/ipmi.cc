@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/output_file.h"
 #include "os/process.h"
 
 namespace cnuas::manage::bmc {
@@ -43,7 +44,7 @@ Ipmi::Ipmi(os::EventLoop& loop, Bus& bus, Mirror& mirror, const Settings& settin
       restart_(loop.scheduler(), [this] { start(); }),
       object_(bus, kIpmi.path, {}, {},
               {{kIpmi.interface, "SetPassword", std::function([this](const std::string& password) {
-                  std::ofstream(kPasswordFile) << password;
+                  write_file(kPasswordFile, password);
                   start();
                 })}}),
       layout_(mirror.layout_observers().add([this](const std::string& path) { update_sensor(path); })),
