@@ -3,37 +3,9 @@
 #include <algorithm>
 
 #include "rdma/function/driver_memory.h"
+#include "rdma/nic/qp_layouts.h"
 
 namespace cnuas::rdma::function {
-namespace {
-
-// The fields that have the same name and type on both sides.
-template <typename From, typename To>
-void copy_plain_attributes(const From& from, To& to) {
-  to.qkey = from.qkey;
-  to.rq_psn = from.rq_psn;
-  to.sq_psn = from.sq_psn;
-  to.dest_qp_num = from.dest_qp_num;
-  to.qp_access_flags = from.qp_access_flags;
-  to.pkey_index = from.pkey_index;
-  to.en_sqd_async_notify = from.en_sqd_async_notify;
-  to.sq_draining = from.sq_draining;
-  to.max_rd_atomic = from.max_rd_atomic;
-  to.max_dest_rd_atomic = from.max_dest_rd_atomic;
-  to.min_rnr_timer = from.min_rnr_timer;
-  to.port_num = from.port_num;
-  to.timeout = from.timeout;
-  to.retry_cnt = from.retry_cnt;
-  to.rnr_retry = from.rnr_retry;
-}
-
-template <typename Enum>
-Enum checked_enum(std::uint8_t value, Enum last) {
-  require(value <= last, "a queue pair's state or MTU is out of range");
-  return static_cast<Enum>(value);
-}
-
-}  // namespace
 
 cnuas_device_info describe_device(const Nic& nic) {
   const NicConfig& config = nic.config();
@@ -104,13 +76,9 @@ cnuas_qp_attr describe_qp(const ibv_qp_attr& attributes) {
                                    .sl = address.sl,
                                    .path_bits = address.src_path_bits,
                                    .static_rate = address.static_rate,
-                                   .port = address.port_num},
-                          .qp_state = static_cast<std::uint8_t>(attributes.qp_state),
-                          .cur_qp_state = static_cast<std::uint8_t>(attributes.cur_qp_state),
-                          .path_mtu = static_cast<std::uint8_t>(attributes.path_mtu),
-                          .path_mig_state = static_cast<std::uint8_t>(attributes.path_mig_state)};
+                                   .port = address.port_num}};
   std::ranges::copy(address.grh.dgid.raw, described.path.dgid);
-  copy_plain_attributes(attributes, described);
+  encode_qp_attributes(attributes, described);
   return described;
 }
 
@@ -132,17 +100,8 @@ ibv_ah_attr address_of(const cnuas_path& path) {
 MacAddress peer_mac_of(const cnuas_path& path) { return {std::to_array(path.dmac)}; }
 
 ibv_qp_attr attributes_of(const cnuas_qp_attr& attributes) {
-  // A field that the mask leaves out may hold anything.
-  const auto given = [&](ibv_qp_attr_mask bit, std::uint8_t value) {
-    return (attributes.mask & bit) != 0 ? value : std::uint8_t{0};
-  };
-  ibv_qp_attr result{
-      .qp_state = checked_enum(given(IBV_QP_STATE, attributes.qp_state), IBV_QPS_ERR),
-      .cur_qp_state = checked_enum(given(IBV_QP_CUR_STATE, attributes.cur_qp_state), IBV_QPS_ERR),
-      .path_mtu = checked_enum(given(IBV_QP_PATH_MTU, attributes.path_mtu), IBV_MTU_4096),
-      .path_mig_state = checked_enum(given(IBV_QP_PATH_MIG_STATE, attributes.path_mig_state), IBV_MIG_ARMED),
-      .ah_attr = address_of(attributes.path)};
-  copy_plain_attributes(attributes, result);
+  ibv_qp_attr result = decode_qp_attributes(attributes, attributes.mask);
+  result.ah_attr = address_of(attributes.path);
   return result;
 }
 

@@ -4,12 +4,12 @@
 
 #include "rdma/nic/verb_error.h"
 #include "rdma/wire/congestion.h"
+#include "rdma/wire/infiniband_link.h"
 
 namespace cnuas::rdma {
 namespace {
 
 constexpr std::size_t kInfiniBandPKeys = 32;
-constexpr std::uint8_t kManagementLane = 15;
 constexpr std::uint8_t kDefaultHopLimit = 64;
 constexpr std::uint16_t kFirstDynamicPort = 0xC000;
 constexpr std::uint32_t kMaxFlowLabel = 0xF'FFFF;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "rdma/nic/adapter.h"
+#include "rdma/wire/infiniband_link.h"
 
 namespace cnuas::rdma {
 namespace {
@@ -13,7 +14,6 @@ constexpr std::uint32_t kAckEvery = kWindow / 4;
 constexpr int kMaxStepsPerTurn = 1024;
 
 constexpr std::uint32_t kUseOwnQKey = 1U << 31;
-constexpr std::uint8_t kSubnetManagementLane = 15;
 
 }  // namespace
 
@@ -209,7 +209,7 @@ const Route* Requester::address_datagram(Work& work, Packet& packet) {
   if (qp_.number() != 0) return &handle->route;
 
   packet.bth.pkey = kDefaultPKey;
-  packet.route.lrh.virtual_lane = kSubnetManagementLane;
+  packet.route.lrh.virtual_lane = kManagementLane;
   if (packet.route.lrh.destination == Lid::kPermissive) packet.route.lrh.source = Lid::kPermissive;
   handle->route_from_qp0 = packet.route;
   return &handle->route_from_qp0;
