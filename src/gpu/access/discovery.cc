@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <sstream>
 #include <utility>
 
+#include "base/number_text.h"
 #include "base/spelling.h"
 #include "gpu/device/context.h"
 #include "gpu/rack/protocol.h"
@@ -65,10 +65,7 @@ std::vector<Found> find_all() {
 double setting(const char* name, double fallback, double least, double most) {
   const std::string text = environment(name);
   if (text.empty()) return fallback;
-  double value = 0;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (parsed.ec == std::errc{} && parsed.ptr == text.data() + text.size() && value >= least && value <= most)
-    return value;
+  if (const auto value = number_within(text, least, most)) return *value;
   throw DeviceError(Status::kNoDevice,
                     fmt::format("{}: {} is not a number from {} to {}", name, quote_word(text), least, most));
 }

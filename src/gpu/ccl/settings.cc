@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <charconv>
-
+#include "base/number_text.h"
 #include "base/spelling.h"
 #include "gpu/rack/protocol.h"
 
@@ -18,10 +17,7 @@ std::string text_setting(const char* name) {
 int number_setting(const char* name, int fallback, int least, int most) {
   const std::string text = text_setting(name);
   if (text.empty()) return fallback;
-  int value = 0;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (parsed.ec == std::errc{} && parsed.ptr == text.data() + text.size() && value >= least && value <= most)
-    return value;
+  if (const auto value = number_within(text, least, most)) return *value;
   throw JobError(JobError::Cause::kArgument, fmt::format("{}: {} is not a whole number from {} to {}", name,
                                                          quote_word(text), least, most));
 }

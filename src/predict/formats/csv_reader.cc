@@ -1,10 +1,10 @@
 #include "predict/formats/csv_reader.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "base/error.h"
+#include "base/number_text.h"
 #include "predict/formats/quantity.h"
 
 namespace cnuas::predict {
@@ -109,11 +109,8 @@ std::optional<double> parse_local_number(std::string_view text, char mark) {
   }
   plain += text;
   if (text.starts_with(mark)) plain[plain.size() - text.size()] = '.';
-  double value = 0;
-  const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
-  if (error != std::errc() || end != plain.data() + plain.size() || !std::isfinite(value))
-    return std::nullopt;
-  return value;
+  const auto value = number_from<double>(plain);
+  return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
 }  // namespace cnuas::predict

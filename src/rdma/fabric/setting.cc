@@ -1,26 +1,20 @@
 #include "rdma/fabric/setting.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/number_text.h"
 namespace cnuas::rdma {
 
 double parse_number(std::string_view text, double min, double max) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc{} || end != text.end() || !(value >= min && value <= max))
-    throw InputError("give a number from {} to {}", min, max);
-  return value;
+  if (const auto value = number_within(text, min, max)) return *value;
+  throw InputError("give a number from {} to {}", min, max);
 }
 
 std::uint32_t parse_integer(std::string_view text, std::uint32_t min, std::uint32_t max) {
   const bool hexadecimal = text.starts_with("0x");
-  std::uint32_t value = 0;
-  const auto [end, error] =
-      std::from_chars(text.begin() + (hexadecimal ? 2 : 0), text.end(), value, hexadecimal ? 16 : 10);
-  if (error != std::errc{} || end != text.end() || value < min || value > max)
-    throw InputError("give a whole number from {} to {}", min, max);
-  return value;
+  if (const auto value = number_within(text.substr(hexadecimal ? 2 : 0), min, max, hexadecimal ? 16 : 10))
+    return *value;
+  throw InputError("give a whole number from {} to {}", min, max);
 }
 
 std::size_t parse_choice(std::string_view text, const std::vector<std::string_view>& words) {

@@ -1,10 +1,10 @@
 #include "rdma/switch/management.h"
 
 #include <algorithm>
-#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/number_text.h"
 #include "base/spelling.h"
 #include "base/text_table.h"
 #include "rdma/switch/ethernet_bridge.h"
@@ -60,14 +60,13 @@ std::optional<std::set<std::uint16_t>> parse_vlan_list(std::string_view text) {
   if (text == "none") return vlans;
   for (std::size_t start = 0; start <= text.size();) {
     const std::size_t end = std::min(text.find(',', start), text.size());
-    std::uint16_t vlan = 0;
     start = std::min(text.find_first_not_of(' ', start), end);
-    if (std::from_chars(text.data() + start, text.data() + end, vlan).ptr != text.data() + end || vlan < 1 ||
-        vlan > kHighestVlan) {
+    const auto vlan = number_within<std::uint16_t>(text.substr(start, end - start), 1, kHighestVlan);
+    if (!vlan) {
       throw InputError("'tagged' cannot be {}; give all, none, or VLANs from 1 to {}, as in 10,20",
                        quote_word(text), kHighestVlan);
     }
-    vlans.insert(vlan);
+    vlans.insert(*vlan);
     start = end + 1;
   }
   return vlans;
