@@ -21,11 +21,6 @@ cnuas_library(lab_options SOURCES lab_options.cc USES cnuas_cli cnuas_lab)
 add_executable(cnuasd cnuasd_main.cc)
 target_link_libraries(cnuasd PRIVATE cnuas_lab_options)
 
-cnuas_library(sim_commands
-  SOURCES sim_commands.cc sim_generators.cc sim_run.cc sim_sweep.cc
-  USES cnuas_cli cnuas_report)
-target_compile_options(cnuas_sim_commands PRIVATE -Og)
-
 # This target has just what host mode needs, and is all that the demo builds.
 add_executable(cnuas
   capture_command.cc
@@ -51,7 +46,8 @@ function(cnuas_part word)
   target_link_libraries(cnuas-${word} PRIVATE cnuas_cli ${part_USES})
 endfunction()
 
-cnuas_part(sim SOURCES sim_main.cc USES cnuas_sim_commands)
+cnuas_part(sim SOURCES sim_generators.cc sim_main.cc sim_request.cc sim_run.cc sim_sweep.cc USES cnuas_report)
+target_compile_options(cnuas-sim PRIVATE -Og)
 if(TARGET cnuas_api)
   cnuas_part(serve SOURCES serve_main.cc USES cnuas_api cnuas_facility)
   add_dependencies(cnuas-serve cnuas web)

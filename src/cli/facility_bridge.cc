@@ -183,9 +183,7 @@ class Bridge {
   void save() {
     if (!std::exchange(unsaved_, false)) return;
     const Clock::time_point began = Clock::now();
-    OutputFile file(path_);
-    file.write(usd_text(build_scene(campus_, histories_)));
-    file.commit();
+    write_file(path_, usd_text(build_scene(campus_, histories_)));
     next_save_ = Clock::now() + kRestPerSave * (Clock::now() - began);
   }
 

@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "cli/facility_bridge.h"
 #include "cli/file_guard.h"
-#include "cli/write_file.h"
+#include "cli/output_option.h"
 #include "predict/facility/scene.h"
 #include "predict/facility/training_power.h"
 
@@ -34,7 +34,7 @@ std::filesystem::path scene_path(const Arguments& arguments) {
 
 int load(const Arguments& arguments) {
   const Campus campus = campus_of(arguments);
-  write_file(arguments, "--csv", [&] { return load_csv(campus); });
+  write_if_asked(arguments, "--csv", [&] { return load_csv(campus); });
   fmt::print("{}", arguments.has("--json") ? load_json(campus) : load_table(campus));
   return 0;
 }
@@ -76,8 +76,8 @@ int power(const Arguments& arguments) {
   const std::string trace = *arguments.text("TRACE");
   const StepPower step(read_step_activity(read_text_file(trace, kMaxStepTraceBytes), trace), load, campus.pue,
                        intervals);
-  write_file(arguments, "--csv", [&] { return step.csv(); });
-  write_file(arguments, "--plot", [&] { return step.plot(campus.name); });
+  write_if_asked(arguments, "--csv", [&] { return step.csv(); });
+  write_if_asked(arguments, "--plot", [&] { return step.plot(campus.name); });
   fmt::print("{}", arguments.has("--json") ? step.json() : step.table());
   return 0;
 }

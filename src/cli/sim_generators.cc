@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/output_file.h"
 #include "base/spelling.h"
 #include "cli/sim_request.h"
 #include "predict/network/fabric_design.h"
@@ -19,6 +20,11 @@ void read_quantity(const Arguments& arguments, const std::string& option, std::i
   value = parse(*text).value_or(-1);
   if (value < min || value > max)
     throw InputError("{}: must be {}, not {}", option, wanted, quote_word(*text));
+}
+
+void write_output(const Arguments& arguments, std::string_view text) {
+  if (const auto path = arguments.text("--output")) return write_file(*path, text);
+  fmt::print("{}", text);
 }
 
 int write_topology(const Arguments& arguments) {

@@ -1,7 +1,12 @@
-#include "cli/sim_commands.h"
+// `cnuas sim` and the commands under it.
+#include "cli/sim_request.h"
 
 int main(int argc, char** argv) {
-  std::vector<cnuas::cli::Command> commands;
-  cnuas::cli::add_sim_commands(commands);
-  return cnuas::cli::run_part(commands, argc, argv);
+  using namespace cnuas::cli;
+  return run_part({{"sim", "Simulate training traces packet by packet; needs no lab"},
+                   sim_run_command(),
+                   sim_sweep_command(),
+                   sim_topology_command(),
+                   sim_trace_command()},
+                  argc, argv);
 }

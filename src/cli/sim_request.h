@@ -12,9 +12,6 @@ std::vector<Option> request_options(const std::vector<Option>& more);
 predict::Request read_request(const Arguments& arguments);
 void print_notes(const predict::Notes& notes);
 
-// Writes to the file that --output names, or else to standard output.
-void write_output(const Arguments& arguments, std::string_view text);
-
 int usable_cores();
 
 Command sim_run_command();

@@ -7,7 +7,7 @@
 #include "base/text_table.h"
 #include "cli/command.h"
 #include "cli/file_guard.h"
-#include "cli/write_file.h"
+#include "cli/output_option.h"
 #include "predict/formats/csv_reader.h"
 #include "predict/formats/escape.h"
 #include "predict/timing/calibration.h"
@@ -30,7 +30,7 @@ int show_profile(const Arguments& arguments) {
   if (const auto output = arguments.text("--output"); output && std::filesystem::is_regular_file(*output))
     throw InputError("{}: is there already, and may hold calibrations; remove it or choose another file",
                      *output);
-  if (write_file(arguments, "--output", [&] { return profile.text; })) return 0;
+  if (write_if_asked(arguments, "--output", [&] { return profile.text; })) return 0;
   fmt::print("{}", arguments.has("--json") ? profile_json(profile) : profile_table(profile));
   return 0;
 }
@@ -88,7 +88,7 @@ std::vector<Sample> read_samples(const Arguments& arguments, const Profile& prof
 }
 
 void report_errors(const Arguments& arguments, const std::vector<Sample>& samples) {
-  write_file(arguments, "--plot", [&] { return errors_plot(samples); });
+  write_if_asked(arguments, "--plot", [&] { return errors_plot(samples); });
   fmt::print("{}", arguments.has("--json") ? errors_json(samples) : errors_table(samples));
 }
 
@@ -109,9 +109,7 @@ int fit_profile(const Arguments& arguments) {
   for (const Sample& sample : samples)
     calibrations[sample.front().component->name] = fit(sample, target, arguments.has("--relative"));
   const Profile fitted = parse_profile(with_calibrations(profile, calibrations), output);
-  OutputFile file(output);
-  file.write(fitted.text);
-  file.commit();
+  write_file(output, fitted.text);
   for (Sample& sample : samples) {
     const Component& component = fitted.component(sample.front().component->name, output);
     for (Observation& observation : sample) observation.component = &component;

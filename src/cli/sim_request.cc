@@ -1,11 +1,8 @@
-#include "cli/sim_commands.h"
+#include "cli/sim_request.h"
 
 #include <sched.h>
 
 #include <cstdlib>
-
-#include "base/output_file.h"
-#include "cli/sim_request.h"
 
 namespace cnuas::cli {
 
@@ -53,27 +50,9 @@ void print_notes(const predict::Notes& notes) {
   for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
 }
 
-void write_output(const Arguments& arguments, std::string_view text) {
-  if (const auto path = arguments.text("--output")) {
-    OutputFile file(*path);
-    file.write(text);
-    file.commit();
-  } else {
-    fmt::print("{}", text);
-  }
-}
-
 int usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
-void add_sim_commands(std::vector<Command>& commands) {
-  commands.insert(commands.end(), {{"sim", "Simulate training traces packet by packet; needs no lab"},
-                                   sim_run_command(),
-                                   sim_sweep_command(),
-                                   sim_topology_command(),
-                                   sim_trace_command()});
 }
 
 }  // namespace cnuas::cli
