@@ -25,6 +25,13 @@ IS_ROOT = os.geteuid() == 0
 TIMEOUT = 60
 # The prefix of an rdma-core whose programs and libraries are to be used in place of the system's.
 OTHER_RDMA_CORE = os.environ.get("CNUAS_TEST_RDMA_CORE")
+TWO_ADAPTERS = """
+version = 1
+[[rack]]
+name = "a"
+blades = 3
+adapters_per_blade = 2
+"""
 
 
 def wait_until(condition, what, timeout=TIMEOUT):
@@ -42,6 +49,33 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] not in "ZX"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def write(path, text):
+    """Text is written as it is, with no change to its line endings."""
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def without_lab(*arguments, status=0, env=None):
+    """Runs a command of `cnuas` that needs no lab, as ourselves. A `status` of None allows any."""
+    # `cnuas sim` takes SimAI's variables, which whoever runs the tests may have set.
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("AS_")}
+    done = subprocess.run([BUILD / "bin" / "cnuas", *map(str, arguments)], env={**variables, **(env or {})},
+                          timeout=2 * TIMEOUT, capture_output=True, text=True, errors="replace")
+    assert status is None or done.returncode == status, done.stderr
+    return done
+
+
+def refusal_of(*arguments, **options):
+    """The message for bad input, with which nothing may go to standard output."""
+    done = without_lab(*arguments, status=2, **options)
+    assert done.stdout == ""
+    return done.stderr
 
 
 class Process:

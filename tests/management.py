@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import socket
-from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, wait_until
@@ -17,10 +16,6 @@ needs_management = pytest.mark.skipif(
     not all(map(shutil.which, ("qemu-system-arm", "ipmi_sim", "dbus-daemon"))),
     reason="rack management is not built: run ./dev manage")
 needs_maps = pytest.mark.skipif(not MAPS.is_dir(), reason="rackmon's maps are not in ../shared/orv3")
-
-
-def children_of(pid):
-    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 def renode_environment():

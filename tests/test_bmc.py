@@ -10,8 +10,8 @@ import pytest
 from bmcs import (CHASSIS, RESET, SUBSYSTEM, SYSTEM, Bmc, blade_state, check_ipmi_powers_a_guest,
                   check_mains_loss_over_redfish)
 from guests import boot, needs_qemu
-from harness import wait_until
-from management import children_of, needs_management
+from harness import children_of, wait_until
+from management import needs_management
 
 pytestmark = needs_management
 

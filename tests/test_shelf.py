@@ -7,8 +7,8 @@ import socket
 from pathlib import Path
 
 import pytest
-from harness import is_running, wait_until
-from management import (await_shelf, check_registers_against_maps, children_of, connect_to_segment, mbpoll,
+from harness import children_of, is_running, wait_until
+from management import (await_shelf, check_registers_against_maps, connect_to_segment, mbpoll,
                         needs_management, needs_maps, read_registers, sealed, shelf)
 
 pytestmark = needs_management

@@ -5,15 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import BUILD, wait_until
-
-TWO_ADAPTERS = """
-version = 1
-[[rack]]
-name = "a"
-blades = 3
-adapters_per_blade = 2
-"""
+from harness import BUILD, TWO_ADAPTERS, wait_until
 
 
 @pytest.fixture

@@ -6,15 +6,7 @@ import subprocess
 import time
 
 import pytest
-from harness import BUILD, wait_until
-
-TWO_ADAPTERS = """
-version = 1
-[[rack]]
-name = "a"
-blades = 3
-adapters_per_blade = 2
-"""
+from harness import BUILD, TWO_ADAPTERS, wait_until
 
 # The mistake, the cause and status at the end that meets it, and words that the explanation must hold.
 FAILURES = [

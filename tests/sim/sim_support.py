@@ -2,14 +2,11 @@
 
 import hashlib
 import json
-import os
-import subprocess
-from pathlib import Path
 
 import pytest
+from harness import BUILD, ROOT, refusal_of, without_lab, write
 
-ROOT = Path(__file__).resolve().parents[2]
-CNUAS = ROOT / "build" / "bin" / "cnuas"
+CNUAS = BUILD / "bin" / "cnuas"
 EXAMPLES = ROOT / "examples" / "sim"
 TOPOLOGY = EXAMPLES / "rails-32.topology"
 CONF = EXAMPLES / "fabric.conf"
@@ -18,12 +15,8 @@ SIMAI = ROOT.parent / "shared" / "simai" / "data"
 needs_simai_data = pytest.mark.skipif(not SIMAI.is_dir(), reason="../shared/simai/data is absent")
 
 
-def sim(*arguments, status=0, env=None):
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("AS_")}
-    done = subprocess.run([CNUAS, "sim", *map(str, arguments)], env={**variables, **(env or {})}, timeout=120,
-                          capture_output=True, text=True, errors="replace")
-    assert status is None or done.returncode == status, done.stderr
-    return done
+def sim(*arguments, **options):
+    return without_lab("sim", *arguments, **options)
 
 
 def run(*arguments, **options):
@@ -31,18 +24,11 @@ def run(*arguments, **options):
 
 
 def refusal(*arguments, **options):
-    done = sim(*arguments, status=2, **options)
-    assert done.stdout == ""
-    return done.stderr
+    return refusal_of("sim", *arguments, **options)
 
 
 def files(trace, topology=TOPOLOGY, conf=CONF):
     return ["-w", trace, "-n", topology, "-c", conf]
-
-
-def write(path, text):
-    path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return path
 
 
 def digest(path):

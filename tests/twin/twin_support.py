@@ -1,10 +1,9 @@
 """Runs `cnuas timing` and `cnuas facility` where they need no lab."""
 
 import json
-import subprocess
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from harness import ROOT, refusal_of as refusal, without_lab as cnuas, write
+
 CAMPUS = ROOT / "examples" / "campus.toml"
 TIMING = ROOT / "examples" / "timing"
 # Each piece of it means something to one of USD, XML, CSV, TOML or a terminal.
@@ -12,26 +11,8 @@ HOSTILE = '=1+2,"a";</text><script>&amp;\\ @x@ \'é漢\n\x1b[2J\x7f'
 HOSTILE_SHOWN = HOSTILE.translate(dict.fromkeys(b"\n\x1b\x7f", "\ufffd"))
 
 
-def cnuas(*arguments, status=0):
-    done = subprocess.run([ROOT / "build" / "bin" / "cnuas", *map(str, arguments)], timeout=120,
-                          capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    return done
-
-
 def report(*arguments):
     return json.loads(cnuas(*arguments, "--json").stdout)
-
-
-def refusal(*arguments):
-    done = cnuas(*arguments, status=2)
-    assert done.stdout == ""
-    return done.stderr
-
-
-def write(path, text):
-    path.write_bytes(text.encode())
-    return path
 
 
 def assert_refused_at(path, text, old, new, cause, *command, line_of=None):
