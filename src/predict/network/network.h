@@ -47,7 +47,6 @@ class Network {
   // starts before `until` must have been launched. A notice's flow can be looked up until the next `advance`.
   const std::vector<Notice>& advance(Nanos until);
   const Flow& flow(FlowId id) const { return table_.flows[id]; }
-  std::int64_t open_flows() const { return open_flows_; }
   // Exact after `settle`. Before it, packets that a shortcut is passing over are not yet counted.
   Traffic traffic() const;
   std::uint64_t work_done() const;
