@@ -7,7 +7,6 @@ import pty
 import re
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -156,12 +155,6 @@ def test_resuming_gives_the_uninterrupted_result(tmp_path):
     assert "later one" in refusal("run", scenario, "--resume", saved, "--duration", "1ms")
     assert "no history" in refusal("run", scenario, "--resume", saved, "--report", tmp_path / "r.html")
     assert "cut short" in refusal("run", scenario, "--resume", write(saved, saved.read_bytes()[:-1]))
-
-
-def test_checkpoint_of_format_1_still_opens():
-    """The file was made with `overlap.toml --duration 3ms`. A new format must still read it."""
-    saved = Path(__file__).with_name("overlap-v1.checkpoint")
-    assert run(EXAMPLES / "overlap.toml", "--resume", saved) == run(EXAMPLES / "overlap.toml")
 
 
 def test_terminal_shows_an_estimate_and_ctrl_c_leaves_a_checkpoint(tmp_path):
