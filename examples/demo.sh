@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs Debian's own RDMA programs between two racks. Start it as: cnuas run -- examples/demo.sh
+# Runs Debian's own RDMA programs between two racks. `cnuas demo` starts it, as: cnuas run -- examples/demo.sh
+# Its argument, if any, is how the user typed `cnuas`.
 set -euo pipefail
 
 results=$(mktemp -d)
@@ -29,4 +30,4 @@ awk '$1 == 65536 { printf "      %d RDMA writes of 64 KiB at %.1f Gb/s (%.2f GB/
 
 printf '\nAll of it crossed the switches as RoCEv2 packets:\n\n'
 cnuas switch | sed 's/^/  /'
-printf '\nNext: build/bin/cnuas up, then build/bin/cnuas exec a0 -- YOUR_PROGRAM\n'
+printf '\nNext: %q up, then %q exec a0 -- YOUR_PROGRAM\n' "${1:-cnuas}" "${1:-cnuas}"

@@ -19,7 +19,7 @@ endforeach()
 add_custom_command(OUTPUT ${folder}/shelf.elf
   COMMAND ${CORTEX_M_COMPILER} -std=c++20 -mcpu=cortex-m3 -mthumb -O2 -g -ffreestanding -fno-exceptions
           -fno-rtti -Wall -Wextra -Werror -I ${PROJECT_SOURCE_DIR}/src -nostdlib -T shelf/board.ld
-          ${core} shelf/board.cc -lgcc -o ${folder}/shelf.elf
+          -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. ${core} shelf/board.cc -lgcc -o ${folder}/shelf.elf
   DEPENDS ${core} ${headers} shelf/board.cc shelf/board.ld
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   COMMENT "Building the shelf's firmware")

@@ -103,7 +103,6 @@ def test_run_reports_and_clears_up_after_a_daemon_that_died(make_lab):
     assert os.listdir(lab.work) == []
 
 
-def test_the_demo(make_lab, product):
-    demo = product.share("examples/demo.sh")
-    shown = make_lab(up=False).cnuas("run", "--blades", "a0,b0", "--", demo).stdout
+def test_the_demo(make_lab):
+    shown = make_lab(up=False).cnuas("demo").stdout
     assert "1000 round trips of 4 KiB" in shown and "10000 RDMA writes of 64 KiB" in shown

@@ -25,6 +25,7 @@ target_link_libraries(cnuasd PRIVATE cnuas_lab_options)
 add_executable(cnuas
   capture_command.cc
   decode_command.cc
+  demo_command.cc
   doctor_command.cc
   guest_commands.cc
   guest_exec.cc
@@ -38,6 +39,7 @@ target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_capture)
 set_source_files_properties(doctor_command.cc guest_commands.cc lab_commands.cc wait_command.cc
   PROPERTIES COMPILE_OPTIONS -Og)
 add_dependencies(cnuas cnuasd cnuas_preload guest_sources)
+configure_file(${PROJECT_SOURCE_DIR}/examples/demo.sh ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/cnuas/demo.sh COPYONLY)
 
 # cnuas_part(WORD SOURCES ... USES ...): the program to which `cnuas WORD` hands over. main.cc lists them.
 function(cnuas_part word)

@@ -57,9 +57,9 @@ struct Command {
 // Parses the command line, runs the chosen command and turns its exceptions into a message and a status.
 // A command with an empty path is the program itself.
 //
-// `--commands` alone lists them, and REST is made from that. Lines have tabs between their columns:
-// "part WORD", or "command PATH SUMMARY" and then "option NAME flag|value|list|command required|optional
-// HELP".
+// `--commands` alone lists them, and REST, the manual pages and completion are made from that. Lines have
+// tabs between their columns: "part|group|command PATH SUMMARY", and after a command its options, as
+// "option NAME flag|value|list|command required|optional HELP ALL_NAMES VALUE_NAME".
 int run_program(const std::string& name, const std::string& summary, const std::vector<Command>& commands,
                 int argc, char** argv);
 

@@ -17,5 +17,6 @@ void put_cnuas_on_path();
 void add_wait_command(std::vector<Command>& commands);
 void add_capture_command(std::vector<Command>& commands);
 void add_doctor_command(std::vector<Command>& commands);
+void add_demo_command(std::vector<Command>& commands);
 
 }  // namespace cnuas::cli

@@ -22,6 +22,7 @@ int main(int argc, char** argv) {
   cnuas::cli::add_capture_command(commands);
   commands.push_back(cnuas::cli::decode_command());
   cnuas::cli::add_doctor_command(commands);
+  cnuas::cli::add_demo_command(commands);
   for (const auto& [word, summary] : kParts) commands.push_back({word, summary, {}, {}, true});
   return cnuas::cli::run_program("cnuas", "An AI/HPC rack in software.", commands, argc, argv);
 }

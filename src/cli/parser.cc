@@ -110,15 +110,16 @@ bool asks_for_commands(int argc, char** argv) {
   return argc == 2 && std::string_view(argv[1]) == "--commands";
 }
 
-int list_commands(const std::vector<Command>& commands) {
+int list_commands(const std::string& summary, const std::vector<Command>& commands) {
   constexpr const char* kKinds[] = {"flag", "value", "list", "command"};
+  if (!summary.empty()) fmt::print("group\t\t{}\n", summary);
   for (const Command& command : commands) {
-    if (command.is_part) fmt::print("part\t{}\n", command.path);
+    const char* kind = command.is_part ? "part" : command.run ? "command" : "group";
+    fmt::print("{}\t{}\t{}\n", kind, command.path, command.summary);
     if (!command.run) continue;
-    fmt::print("command\t{}\t{}\n", command.path, command.summary);
     for (const Option& option : command.options) {
-      fmt::print("option\t{}\t{}\t{}\t{}\n", key_of(option), kKinds[static_cast<int>(option.kind)],
-                 option.required ? "required" : "optional", option.help);
+      fmt::print("option\t{}\t{}\t{}\t{}\t{}\t{}\n", key_of(option), kKinds[static_cast<int>(option.kind)],
+                 option.required ? "required" : "optional", option.help, option.names, option.value_name);
     }
   }
   return 0;
@@ -173,7 +174,7 @@ int parse_and_run(CLI::App& program, const std::vector<Command>& commands, int a
 
 int run_program(const std::string& name, const std::string& summary, const std::vector<Command>& commands,
                 int argc, char** argv) {
-  if (asks_for_commands(argc, argv)) return list_commands(commands);
+  if (asks_for_commands(argc, argv)) return list_commands(summary, commands);
   try {
     hand_over_to_part(commands, argc, argv);
     CLI::App program(summary, name);
@@ -190,7 +191,7 @@ int run_program(const std::string& name, const std::string& summary, const std::
 }
 
 int run_part(const std::vector<Command>& commands, int argc, char** argv) {
-  if (asks_for_commands(argc, argv)) return list_commands(commands);
+  if (asks_for_commands(argc, argv)) return list_commands("", commands);
   std::string word = commands.front().path;
   std::vector<char*> words(argv, argv + argc);
   words.insert(words.begin() + 1, word.data());

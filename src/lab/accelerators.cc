@@ -97,8 +97,7 @@ Accelerators::~Accelerators() = default;
 
 void Accelerators::hand_over(const BladePlan& blade, Handover handover, std::vector<int> fds) {
   try {
-    if (!std::filesystem::exists(rack_program()))
-      throw Failure("{} is missing; build it with `./dev build gpu`", rack_program().native());
+    os::find_beside_us(rack_program().filename(), "build gpu");
     if (!racks_.contains(blade.rack)) {
       racks_.emplace(blade.rack, std::make_unique<Rack>(loop_, [this, rack = blade.rack] {
                        log_line(fmt::format("the accelerator process of rack '{}' has ended", rack));

@@ -86,8 +86,15 @@ std::filesystem::path own_executable() { return std::filesystem::read_symlink("/
 
 std::filesystem::path find_beside_us(const std::filesystem::path& relative, const char* remedy) {
   std::filesystem::path path = (own_executable().parent_path() / relative).lexically_normal();
-  if (!exists(path)) throw Failure("{} is missing; build it with `./dev {}`", path.native(), remedy);
-  return path;
+  if (exists(path)) return path;
+  // An installed tree, which has no ./dev, lists the files of its optional parts: "PATH HOW TO GET IT".
+  const std::filesystem::path tree = own_executable().parent_path().parent_path();
+  std::ifstream parts(tree / "optional-parts");
+  for (std::string start, advice; std::getline(parts >> start >> std::ws, advice);) {
+    if (path.lexically_relative(tree).native().starts_with(start))
+      throw Failure("{} is missing; {}", path.native(), advice);
+  }
+  throw Failure("{} is missing; build it with `./dev {}`", path.native(), remedy);
 }
 
 double cpu_seconds_of(pid_t process) {

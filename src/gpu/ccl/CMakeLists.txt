@@ -14,7 +14,11 @@ function(cnuas_job_library name)
   # Its threads outlive any dlclose.
   target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:-z,defs
                       LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
-  set_target_properties(${name} PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+  # Only the linker sees the borrowed name. Programs ask for ours, so they never load the original by mistake.
+  set_target_properties(${name} PROPERTIES
+    OUTPUT_NAME cnuas-${name} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+  add_custom_command(TARGET ${name} POST_BUILD WORKING_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
+    COMMAND ${CMAKE_COMMAND} -E create_symlink libcnuas-${name}.so lib${name}.so)
 endfunction()
 
 cnuas_job_library(nccl communicator.cc communicator_api.cc operation_api.cc recording.cc)

@@ -18,7 +18,6 @@ function(add_service name)
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE cnuas_dbus ${arg_USES})
   add_dependencies(management ${name})
-  install(TARGETS ${name} COMPONENT bmc)
 endfunction()
 
 add_service(cnuas-rackmond
