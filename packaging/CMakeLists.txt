@@ -68,7 +68,7 @@ function(install_pkg_config name library description)
 endfunction()
 
 install_commands(host cnuas cnuasd cnuas-vswitchd cnuasgpu-link-switchd cnuaslink-cli)
-install_targets(host cnuas_preload)
+install_targets(host cnuas-hostd cnuas_preload)
 install(PROGRAMS ../examples/demo.sh DESTINATION ${tree}/lib/cnuas COMPONENT host)
 install(FILES ${optional_parts} DESTINATION ${tree} COMPONENT host)
 # Container images often drop /usr/share/doc, so the examples are only linked from there.
