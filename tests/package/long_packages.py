@@ -35,7 +35,8 @@ def debian():
 
 @pytest.fixture(scope="module")
 def unpacked(product):
-    folder = product.make_directory()
+    folder = product.make_directory() / "My Programs"
+    folder.mkdir()
     run("tar", "-xf", *PACKAGES.glob("*.tar.gz"), "-C", folder, "--strip-components=1")
     return folder
 
@@ -100,9 +101,7 @@ def test_the_tarball_says_what_it_needs(debian):
 
 
 def test_guests_boot_from_the_tarball_under_a_path_with_a_space(product, unpacked):
-    prefix = product.make_directory() / "My Programs"
-    shutil.copytree(unpacked, prefix, symlinks=True)
-    CHECKS["guest"](site_at(product, prefix, timeout=PATIENCE))
+    CHECKS["guest"](site_at(product, unpacked, timeout=PATIENCE))
 
 
 def test_a_clone_installs_and_can_then_be_deleted(product):
