@@ -188,6 +188,18 @@ TEST_P(Cm, ACallerThatGivesUpWithdrawsItsRequest) {
   EXPECT_EQ(errno_of([&] { requests[0].id->accept({}); }), EINVAL);
 }
 
+TEST_P(Cm, WhatIsRefusedAfterAWithdrawalIsBlamedOnThePeer) {
+  listen();
+  calling().id.reset();
+  settle();
+  Identifier& late = *requests.at(0).id;
+  const auto blames_the_peer =
+      testing::Throws<VerbError>(testing::Property(&VerbError::cause, Cause::kPeerGone));
+  EXPECT_THAT([&] { late.qp_attributes(IBV_QPS_INIT); }, blames_the_peer);
+  EXPECT_THAT([&] { late.accept({}); }, blames_the_peer);
+  EXPECT_THAT([&] { late.reject(RejectReason::kConsumerDefined, {}); }, blames_the_peer);
+}
+
 TEST_P(Cm, SixteenUnansweredRequestsMakeThePeerUnreachable) {
   drop(kReq, 99);
   User& caller = calling();

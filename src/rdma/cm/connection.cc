@@ -20,6 +20,11 @@ std::uint8_t ack_timeout_of(int ack_delay, int packet_lifetime) {
   return static_cast<std::uint8_t>(std::min(31, std::max(round_trip, ack_delay) + carry));
 }
 
+// The event that says so may still be unread, so the program has done nothing wrong.
+VerbError peer_is_gone() {
+  return VerbError(EINVAL, {Cause::kPeerGone, "the peer has withdrawn, disconnected or stopped answering"});
+}
+
 std::vector<std::uint8_t> copy_of(Bytes bytes) { return {bytes.begin(), bytes.end()}; }
 
 void put_path(Message& request, const Path& path) {
@@ -193,6 +198,7 @@ void Connection::accept(const Terms& terms) {
 }
 
 void Connection::reject(RejectReason reason, Bytes private_data) {
+  if (state_ == State::kClosed) throw peer_is_gone();
   if (state_ < State::kReqSent || state_ > State::kRepReceived) {
     throw VerbError(EINVAL, "there is no connection in the making to reject");
   }
@@ -236,6 +242,7 @@ void Connection::disconnect_if_established() {
 }
 
 QpAttributes Connection::qp_attributes(ibv_qp_state state) const {
+  if (state_ == State::kClosed) throw peer_is_gone();
   const State earliest = state == IBV_QPS_INIT ? State::kReqSent : State::kReqReceived;
   if (state_ < earliest || state_ > State::kEstablished || state < IBV_QPS_INIT || state > IBV_QPS_RTS) {
     throw VerbError(EINVAL, "the connection has no attributes now for queue pair state {}",
@@ -368,6 +375,7 @@ void Connection::on_no_answer() {
 }
 
 void Connection::expect(State state, const char* command) const {
+  if (state_ == State::kClosed) throw peer_is_gone();
   if (state_ != state) throw VerbError(EINVAL, "the connection is not waiting for {}", command);
 }
 
