@@ -283,12 +283,12 @@ class Lab:
         finally:
             server.kill()
 
-    def close(self):
+    def close(self, show_log=True):
         for process in self._processes:
             process.kill()
         self.cnuas("down")
         log = self.directory / "cnuasd.log"
-        if log.exists():
+        if show_log and log.exists():
             print(log.read_text(errors="replace"), end="", file=sys.stderr)  # shown if the test has failed
 
 
