@@ -171,7 +171,7 @@ def test_exec_speaks_only_for_a_program_that_fails(shared_lab, mistakes):
 def test_working_programs_leave_nothing_to_explain(lab):
     lab.pair("a0", "b0", "ibv_rc_pingpong", "-g", 1, "-e", "-n", 50)
     lab.pair("a0", "b0", "ibv_ud_pingpong", "-g", 1, "-n", 50)
-    assert lab.json("why") == {"entries": [], "left_out": 0, "ongoing": [], "last_id": 0}
+    assert lab.json("why") == {"entries": [], "left_out": 0, "ongoing": [], "made": 0, "last_id": 0}
 
 
 @pytest.mark.parametrize("flags, post", [([], "ibv_post_send"), (["-N"], "ibv_wr_send")])

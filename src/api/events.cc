@@ -42,6 +42,7 @@ struct Subject {
 const std::vector<Subject> kSubjects{
     {"link", "traffic", "ports", {"switch", "port"}, {"link"}},
     {"blade", "blade/list", "blades", {"blade"}, {"state"}},
+    {"host", "hosts", "hosts", {"host"}, {"state"}},
     {"process", "ps", "processes", {"blade", "pid"}, {}},
     {"fault", "fault/list", "faults", {"id"}, {"state"}},
     {"power", "shelf/status", "shelves", {"rack"}, {"mains", "bus_live"}},

@@ -134,7 +134,7 @@ class Collector {
 
   void add_trouble() {
     metrics_.add("failures_total", "entries that `cnuas why` has made", "",
-                 list("why", "last_id", {{"last", 1}}));
+                 list("why", "made", {{"last", 1}}));
     for (const json& fault : list("fault list", "faults")) {
       metrics_.add("fault_active", "whether a fault that is set is acting",
                    labels(fault, {"id", "blade", "device", "options"}), fault["state"] == "active");

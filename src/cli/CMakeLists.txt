@@ -21,6 +21,11 @@ cnuas_library(lab_options SOURCES lab_options.cc USES cnuas_cli cnuas_lab)
 add_executable(cnuasd cnuasd_main.cc)
 target_link_libraries(cnuasd PRIVATE cnuas_lab_options)
 
+cnuas_library(split_options SOURCES split_options.cc USES cnuas_cli cnuas_task)
+add_executable(cnuas-hostd hostd_main.cc)
+target_link_libraries(cnuas-hostd PRIVATE cnuas_lab_options cnuas_split_options cnuas_hosts)
+set_source_files_properties(host_task.cc hostd_main.cc split_options.cc PROPERTIES COMPILE_OPTIONS -O0)
+
 # This target has just what host mode needs, and is all that the demo builds.
 add_executable(cnuas
   capture_command.cc
@@ -29,13 +34,14 @@ add_executable(cnuas
   doctor_command.cc
   guest_commands.cc
   guest_exec.cc
+  host_task.cc
   lab_commands.cc
   launcher_commands.cc
   main.cc
   management_wait.cc
   program_commands.cc
   wait_command.cc)
-target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_capture)
+target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_split_options cnuas_capture)
 set_source_files_properties(doctor_command.cc guest_commands.cc lab_commands.cc wait_command.cc
   PROPERTIES COMPILE_OPTIONS -Og)
 add_dependencies(cnuas cnuasd cnuas_preload guest_sources)
@@ -48,7 +54,8 @@ function(cnuas_part word)
   target_link_libraries(cnuas-${word} PRIVATE cnuas_cli ${part_USES})
 endfunction()
 
-cnuas_part(sim SOURCES sim_generators.cc sim_main.cc sim_request.cc sim_run.cc sim_sweep.cc USES cnuas_report)
+cnuas_part(sim SOURCES sim_generators.cc sim_main.cc sim_request.cc sim_run.cc sim_sweep.cc
+  USES cnuas_host_mesh cnuas_report cnuas_split_options)
 target_compile_options(cnuas-sim PRIVATE -Og)
 if(TARGET cnuas_api)
   cnuas_part(serve SOURCES serve_main.cc USES cnuas_api cnuas_facility)

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "cli/guest_commands.h"
 #include "cli/lab_commands.h"
 #include "lab/capture.h"
 #include "lab/client.h"
@@ -28,6 +29,22 @@ void write_all(const os::Fd& file, Bytes bytes) {
   }
 }
 
+// The same command runs on the blade's host, and its output comes back into the file.
+int capture_on_another_host(const lab::LabDirectory& directory, const Arguments& arguments) {
+  const std::string blade = *arguments.text("BLADE");
+  if (arguments.has("--json"))
+    throw InputError("{} is on another host, whose captures have no --json; leave that out", blade);
+  std::vector<std::string> again{"cnuas", "capture", blade, "--out=-"};
+  for (const char* option : {"--count", "--device"}) {
+    if (const auto value = arguments.text(option)) again.push_back(fmt::format("{}={}", option, *value));
+  }
+  const lab::Agent agent = lab::enter_blade(directory, blade).value_or(lab::Agent());
+  dup2(open_output(*arguments.text("--out")).get(), STDOUT_FILENO);
+  if (std::freopen("/dev/null", "r", stdin) == nullptr) throw Failure("cannot open /dev/null");
+  put_cnuas_on_path();
+  return exec_through_agent(blade, agent, again);
+}
+
 int capture(const Arguments& arguments) {
   const std::string blade = *arguments.text("BLADE");
   const std::string path = *arguments.text("--out");
@@ -35,8 +52,9 @@ int capture(const Arguments& arguments) {
     throw InputError("--json and -o - both want standard output; drop one");
   const auto count = static_cast<std::uint64_t>(arguments.integer("--count", 1, INT64_MAX).value_or(0));
   const lab::LabDirectory directory = lab::LabDirectory::from_environment();
-  const lab::CaptureRequest request{lab::adapter_to_capture(directory, blade, arguments.text("--device")),
-                                    count};
+  const auto adapter = lab::adapter_to_capture(directory, blade, arguments.text("--device"));
+  if (!adapter) return capture_on_another_host(directory, arguments);
+  const lab::CaptureRequest request{*adapter, count};
   const os::Fd file = open_output(path);
 
   bool started = false;

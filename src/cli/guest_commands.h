@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "lab/lab_directory.h"
+#include "lab/client.h"
 
 namespace cnuas::cli {
 
@@ -12,8 +12,8 @@ void add_guest_commands(std::vector<Command>& commands);
 void boot_guests(const lab::LabDirectory& directory, bool temporary);
 
 // Gives the program's exit status, or dies of the signal that it died of. If it fails, says why first.
-int exec_in_guest(const std::string& blade, const std::filesystem::path& agent_socket,
-                  const std::vector<std::string>& command);
+int exec_through_agent(const std::string& blade, const lab::Agent& agent,
+                       const std::vector<std::string>& command);
 
 // Passes keys to the socket and its output to the terminal, until Ctrl-].
 void attach_terminal(const std::filesystem::path& socket);

@@ -1,4 +1,5 @@
-// `cnuas exec` on a guest: this process stands in for the program, and passes streams and signals along.
+// `cnuas exec` on a guest or another host: this process stands in for the program, and passes streams and
+// signals along.
 #include <cnuas_agent.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -93,7 +94,7 @@ class Session {
     send(CNUAS_AGENT_START, 0, body);
   }
 
-  // The program's wait status, or nothing if the guest went first.
+  // The program's wait status, or nothing if the guest or its host went first.
   std::optional<int> run() {
     // How soon we notice being brought to the foreground.
     constexpr int kRecheckMs = 500;
@@ -165,19 +166,23 @@ void die_of(int signal) {
 
 }  // namespace
 
-int exec_in_guest(const std::string& blade, const std::filesystem::path& agent_socket,
-                  const std::vector<std::string>& command) {
+int exec_through_agent(const std::string& blade, const lab::Agent& agent,
+                       const std::vector<std::string>& command) {
   lab::leave_blade();
   // If a standard stream is closed, the socket must not take its number.
   for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
   }
   const auto directory = lab::LabDirectory::from_environment();
-  const std::uint64_t before = lab::last_why_id(directory);
-  const std::optional<int> status = Session(agent_socket, command).run();
+  // On another host the program has the shim, which explains its failure.
+  const bool explains = !agent.on_another_host;
+  const std::uint64_t before = explains ? lab::last_why_id(directory) : 0;
+  const std::optional<int> status = Session(agent.socket, command).run();
+  if (!status && agent.on_another_host)
+    throw Failure("the host of blade {} was lost under the program, or the lab has ended", blade);
   if (!status) throw Failure("blade {0} stopped under the program; see `cnuas blade console {0}`", blade);
   const char* wanted = std::getenv("CNUAS_WHY");
-  if (*status != 0 && (wanted == nullptr || std::string_view(wanted) != "0")) {
+  if (explains && *status != 0 && (wanted == nullptr || std::string_view(wanted) != "0")) {
     try {
       write_all(STDERR_FILENO, lab::explain_failure_since(directory, blade, before));
     } catch (const Failure& gone) {

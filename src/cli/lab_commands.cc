@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text_file.h"
 #include "cli/guest_commands.h"
+#include "cli/host_task.h"
 #include "cli/lab_options.h"
 #include "cli/management_wait.h"
 #include "lab/client.h"
@@ -65,18 +66,38 @@ Command command_for(const lab::Operation& operation) {
   return command;
 }
 
+int report_ready(const Arguments& arguments, const LabDirectory& directory) {
+  return report(arguments, lab::call(directory, "status", json::object()), [](const json& result) {
+    const std::size_t hosts = result.value("hosts", json()).size();
+    return fmt::format("The lab is up: {}, in {}{}.\nTry: cnuas exec {} -- ibv_devinfo\n",
+                       lab::summarise(result), lab::cell_text(result["subnet"]),
+                       hosts > 1 ? fmt::format(", over {} hosts", hosts) : "",
+                       lab::cell_text(result["blades"][0]["name"]));
+  });
+}
+
+// The first task on each machine has the usual directory, so that commands there find the lab.
+int up_as_task(const Arguments& arguments, const lab::hosts::Task& task) {
+  LabDirectory directory = LabDirectory::from_environment();
+  if (!task.seat.first_on_machine)
+    directory = LabDirectory(fmt::format("{}-host{}", directory.path().native(), task.seat.host));
+  lab::StartedDaemon daemon = start_host(directory, arguments, task, false);
+  if (daemon.exit_status != 0) return daemon.exit_status;
+  // Under a launcher, whose tasks share one output, once is enough.
+  if (task.seat.host == 0 || arguments.has("--host")) report_ready(arguments, directory);
+  std::fflush(stdout);
+  return stay_with_host(directory, daemon);
+}
+
 int up(const Arguments& arguments) {
   read_lab_options(arguments);
+  if (const auto task = read_task(arguments)) return up_as_task(arguments, *task);
   const LabDirectory directory = LabDirectory::from_environment();
   const int status = lab::start_daemon(directory, repeat_lab_options(arguments)).exit_status;
   if (status != 0) return status;
   boot_guests(directory, false);
   await_management(directory, false);
-  return report(arguments, lab::call(directory, "status", json::object()), [](const json& result) {
-    return fmt::format("The lab is up: {}, in {}.\nTry: cnuas exec {} -- ibv_devinfo\n",
-                       lab::summarise(result), lab::cell_text(result["subnet"]),
-                       lab::cell_text(result["blades"][0]["name"]));
-  });
+  return report_ready(arguments, directory);
 }
 
 int down(const Arguments& arguments) {
@@ -102,12 +123,15 @@ std::string render_plan(const json& plan) {
       lab::render_rows(plan["switches"], {"switch", "ports", "console_port", "port_mode"}),
       table("links", {"from", "to"}) +
           table("dcb", {"at", "rate", "queue_kib", "pfc", "ets", "ecn", "dcqcn"}) +
-          table("faults", {"blade", "device", "options"}),
+          table("faults", {"blade", "device", "options"}) +
+          (plan.contains("hosts") ? table("hosts", {"host", "switches"}) : ""),
       lab::summarise(plan));
 }
 
 int check(const Arguments& arguments) {
-  const lab::LabPlan plan = lab::load_plan(read_lab_options(arguments));
+  lab::LabOptions options = read_lab_options(arguments);
+  options.hosts = arguments.integer("--hosts", 1, lab::hosts::kMaxHosts);
+  const lab::LabPlan plan = lab::load_plan(options);
   for (const std::string& warning : lab::warnings_about(plan))
     fmt::print(stderr, "cnuas: warning: {}\n", warning);
   return report(arguments, lab::describe_plan(plan), render_plan);
@@ -126,14 +150,19 @@ int import_fabric(const Arguments& arguments) {
 }  // namespace
 
 void add_lab_commands(std::vector<Command>& commands) {
-  commands.push_back({"up", "Start a lab, and return when it is ready", lab_options_and({kJsonOption}), up});
+  commands.push_back({"up", "Start a lab, and return when it is ready",
+                      lab_options_and(split_options_and({kJsonOption})), up});
   commands.push_back({"down", "End the lab", {kJsonOption}, down});
   for (const lab::Operation& operation : lab::operations()) {
     if (operation.render) commands.push_back(command_for(operation));
   }
   commands.push_back({"lab", "Check or make a lab file"});
   commands.push_back({"lab check", "Show what a lab file describes, without starting it",
-                      lab_options_and({kJsonOption}), check});
+                      lab_options_and({{.names = "--hosts",
+                                        .help = "Show how it would be split over this many hosts",
+                                        .value_name = "N"},
+                                       kJsonOption}),
+                      check});
   commands.push_back(
       {"lab import",
        "Print a lab file for a real InfiniBand fabric",

@@ -28,7 +28,8 @@ constexpr std::pair<const char*, const char*> kOpenMpiDefaults[] = {
 
 [[noreturn]] void exec_on(const std::string& blade, const std::vector<std::string>& command) {
   const auto directory = lab::LabDirectory::from_environment();
-  if (const auto agent = lab::enter_blade(directory, blade)) std::exit(exec_in_guest(blade, *agent, command));
+  if (const auto agent = lab::enter_blade(directory, blade))
+    std::exit(exec_through_agent(blade, *agent, command));
   lab::move_to_blade(directory, blade);
   os::exec_command(command);
 }
@@ -47,11 +48,14 @@ int start_ranks(const Arguments& arguments) {
   if (blades.empty()) throw InputError("mpirun needs at least one blade, such as a0,b0");
   // Open MPI would bury a wrong name in a page about ssh.
   for (const std::string& blade : blades) {
-    if (lab::enter_blade(lab::LabDirectory::from_environment(), blade))
+    const auto agent = lab::enter_blade(lab::LabDirectory::from_environment(), blade);
+    if (agent && !agent->on_another_host)
       throw InputError("{0} is a guest, and mpirun needs host-mode blades; use `--mode {0}=host`", blade);
   }
 
   for (const auto& [name, value] : kOpenMpiDefaults) setenv(name, value, 0);
+  // In a Slurm job, Open MPI would want the job's nodes for its hosts, and would start its helpers with srun.
+  unsetenv("SLURM_JOBID");
   put_cnuas_on_path();
   std::vector<std::string> command = arguments.list("COMMAND");
   command.insert(command.begin(), {"mpirun", "--host", hosts});

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "cli/guest_commands.h"
+#include "cli/host_task.h"
 #include "cli/lab_commands.h"
 #include "cli/lab_options.h"
 #include "cli/management_wait.h"
@@ -27,13 +28,13 @@ int exec_on_blade(const Arguments& arguments) {
   const std::vector<std::string>& command = arguments.list("COMMAND");
   const std::string blade = *arguments.text("BLADE");
   const LabDirectory directory = LabDirectory::from_environment();
-  const std::optional<std::string> agent = lab::enter_blade(directory, blade);
+  const std::optional<lab::Agent> agent = lab::enter_blade(directory, blade);
   if (arguments.has("--trace")) {
-    if (agent)
+    if (agent && !agent->on_another_host)
       throw InputError("{0} is a guest, which --trace cannot see into; try `cnuas capture {0}`", blade);
     setenv(rdma::host::kTraceVariable, "1", 1);
   }
-  if (agent) return exec_in_guest(blade, *agent, command);
+  if (agent) return exec_through_agent(blade, *agent, command);
   lab::move_to_blade(directory, blade);
   if (const auto reason = lab::why_shim_cannot_reach(command.front())) {
     fmt::print(stderr,
@@ -80,14 +81,19 @@ void show_log_if_crashed(const LabDirectory& directory, pid_t daemon) {
 int run_in_private_lab(const Arguments& arguments) {
   const std::vector<std::string>& command = arguments.list("COMMAND");
   read_lab_options(arguments);
-  lab::find_daemon();
+  const std::optional<lab::hosts::Task> task = read_task(arguments);
+  task ? find_host_daemon() : lab::find_daemon().native();
   std::vector<std::string> daemon_arguments = repeat_lab_options(arguments);
   daemon_arguments.insert(daemon_arguments.begin(), "--temporary");
 
   const LabDirectory directory = LabDirectory::make_temporary();
-  lab::StartedDaemon daemon = lab::start_daemon(directory, daemon_arguments);
+  lab::StartedDaemon daemon =
+      task ? start_host(directory, arguments, *task, true) : lab::start_daemon(directory, daemon_arguments);
   int status = daemon.exit_status;
-  if (status == 0) {
+  if (status == 0 && task && task->seat.host != 0) {
+    status = stay_with_host(directory, daemon);
+    lab::end_programs_on_blades(directory);
+  } else if (status == 0) {
     lab::leave_blade();
     boot_guests(directory, true);
     await_management(directory, true);
@@ -121,7 +127,7 @@ void add_program_commands(std::vector<Command>& commands) {
                        command},
                       exec_on_blade});
   commands.push_back({"run", "Run a command beside a private lab that lasts as long as it does",
-                      lab_options_and({command}), run_in_private_lab});
+                      lab_options_and(split_options_and({command})), run_in_private_lab});
 }
 
 }  // namespace cnuas::cli

@@ -1,6 +1,8 @@
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <mutex>
@@ -8,9 +10,12 @@
 #include <sstream>
 
 #include "cli/sim_request.h"
+#include "cli/split_options.h"
+#include "lab/hosts/work_sharing.h"
 #include "predict/formats/escape.h"
 #include "predict/report/analysis.h"
 #include "predict/report/reports.h"
+#include "predict/scenario/digest.h"
 
 namespace cnuas::cli {
 namespace {
@@ -84,50 +89,115 @@ Row run_one(Request request, const std::vector<Setting>& varied, bool shortcuts)
   return row;
 }
 
+// The CSV. Rows are written in order as soon as they can be, so that an interrupted sweep keeps them.
+class Sheet {
+ public:
+  Sheet(const Grid& grid, const std::optional<std::string>& path)
+      : path_(path), runs_(grid.size()), csv_(path ? file_ : std::cout) {
+    if (path) file_.open(*path);
+    if (!file_) throw InputError("{}: cannot be written: {}", path.value_or(""), std::strerror(errno));
+    for (const Setting& setting : grid.at(0)) csv_ << setting.name << ',';
+    csv_ << "status";
+    for (const std::string& name : figure_names()) csv_ << ',' << name;
+    csv_ << ",reason" << std::endl;
+  }
+
+  void add(std::size_t index, const Row& row) {
+    const std::lock_guard lock(writing_);
+    for (const std::string& note : row.notes) {
+      if (noted_.insert(note).second) print_notes({note});
+    }
+    failed_ += row.failed ? 1 : 0;
+    waiting_[index] = row.line;
+    for (; waiting_.contains(written_); waiting_.erase(written_++)) csv_ << waiting_[written_] << std::endl;
+    if (path_ && isatty(STDERR_FILENO) == 1)
+      fmt::print(stderr, "{} of {} runs done{}", written_ + waiting_.size(), runs_,
+                 written_ == runs_ ? '\n' : '\r');
+  }
+
+  void finish() const {
+    if (!csv_) throw Failure("{}: could not be written", path_.value_or("standard output"));
+    if (failed_ > 0)
+      throw Failure("{} of {} runs were refused or got stuck; the last column says why", failed_, runs_);
+  }
+
+ private:
+  std::optional<std::string> path_;
+  std::size_t runs_;
+  std::ofstream file_;
+  std::ostream& csv_;
+  std::mutex writing_;
+  std::map<std::size_t, std::string> waiting_;
+  std::set<std::string> noted_;
+  std::size_t written_ = 0;
+  std::size_t failed_ = 0;
+};
+
+// A row between hosts is its texts, each after its length.
+std::string pack(const Row& row) {
+  std::string packed = fmt::format("{:d} {} {}", row.failed, row.line.size(), row.line);
+  for (const std::string& note : row.notes) packed += fmt::format(" {} {}", note.size(), note);
+  return packed;
+}
+
+Row unpack(std::string_view packed) {
+  std::istringstream stream{std::string(packed)};
+  Row row;
+  stream >> row.failed;
+  for (std::size_t size = 0; stream >> size && size < packed.size();)
+    stream.ignore().read(row.notes.emplace_back(size, '\0').data(), static_cast<std::streamsize>(size));
+  if (row.notes.empty()) throw Failure("another host has sent a row that cannot be read");
+  row.line = row.notes.front();
+  row.notes.erase(row.notes.begin());
+  return row;
+}
+
+// All that decides the rows. A file that cannot be read is left for the runs to refuse.
+std::string describe_sweep(const Request& every, const Arguments& arguments) {
+  std::string text =
+      fmt::format("{} {}\n", arguments.has("--no-shortcuts"), fmt::join(arguments.list("--vary"), " "));
+  for (const Setting& setting : every.settings) text += fmt::format("{}={}\n", setting.name, setting.value);
+  for (const std::string& path : input_files(every)) {
+    std::error_code unreadable;
+    std::ostringstream bytes;
+    if (std::filesystem::is_regular_file(path, unreadable)) bytes << std::ifstream(path).rdbuf();
+    text += sha256(bytes.view());
+  }
+  return text;
+}
+
 int sweep(const Arguments& arguments) {
   const Request request = read_request(arguments);
   const Grid grid(arguments.list("--vary"));
-  WorkerPool pool(static_cast<unsigned>(arguments.integer("--jobs", 1, kMaxJobs).value_or(usable_cores())));
+  const auto threads =
+      static_cast<unsigned>(arguments.integer("--jobs", 1, kMaxJobs).value_or(usable_cores()));
+  const std::optional<lab::hosts::Task> task = read_task(arguments);
   const auto path = arguments.text("--output");
-  if (path) {
-    Request every = request;
-    grid.add_every_value(every.settings);
-    refuse_overwriting(input_files(every), {{"--output", *path}});
-  }
-  std::ofstream file;
-  if (path) file.open(*path);
-  if (!file) throw InputError("{}: cannot be written: {}", path.value_or(""), std::strerror(errno));
-  std::ostream& csv = path ? file : std::cout;
-  for (const Setting& setting : grid.at(0)) csv << setting.name << ',';
-  csv << "status";
-  for (const std::string& name : figure_names()) csv << ',' << name;
-  csv << ",reason" << std::endl;
+  Request every = request;
+  grid.add_every_value(every.settings);
+  if (path) refuse_overwriting(input_files(every), {{"--output", *path}});
+  const auto run = [&](std::size_t index) {
+    return run_one(request, grid.at(index), !arguments.has("--no-shortcuts"));
+  };
 
-  // Rows are written in order as soon as they can be, so that an interrupted sweep keeps them.
-  std::atomic<std::size_t> taken = 0;
-  std::mutex writing;
-  std::map<std::size_t, std::string> waiting;
-  std::set<std::string> noted;
-  std::size_t written = 0;
-  std::size_t failed = 0;
-  pool.run([&](unsigned) {
-    for (std::size_t index = taken++; index < grid.size(); index = taken++) {
-      const Row row = run_one(request, grid.at(index), !arguments.has("--no-shortcuts"));
-      const std::lock_guard lock(writing);
-      for (const std::string& note : row.notes) {
-        if (noted.insert(note).second) print_notes({note});
-      }
-      failed += row.failed ? 1 : 0;
-      waiting[index] = row.line;
-      for (; waiting.contains(written); waiting.erase(written++)) csv << waiting[written] << std::endl;
-      if (path && isatty(STDERR_FILENO) == 1)
-        fmt::print(stderr, "{} of {} runs done{}", written + waiting.size(), grid.size(),
-                   written == grid.size() ? '\n' : '\r');
-    }
-  });
-  if (!csv) throw Failure("{}: could not be written", path.value_or("standard output"));
-  if (failed > 0)
-    throw Failure("{} of {} runs were refused or got stuck; the last column says why", failed, grid.size());
+  std::optional<Sheet> sheet;  // of several tasks, only host 0 has it
+  if (task) {
+    lab::hosts::share_work(
+        *task, {.kind = "sweep",
+                .description = describe_sweep(every, arguments),
+                .jobs = grid.size(),
+                .threads = threads,
+                .work = [&](std::size_t index) { return pack(run(index)); },
+                .begin = [&] { sheet.emplace(grid, path); },
+                .gather = [&](std::size_t index, std::string_view row) { sheet->add(index, unpack(row)); }});
+  } else {
+    sheet.emplace(grid, path);
+    std::atomic<std::size_t> taken = 0;
+    WorkerPool(threads).run([&](unsigned) {
+      for (std::size_t index = taken++; index < grid.size(); index = taken++) sheet->add(index, run(index));
+    });
+  }
+  if (sheet) sheet->finish();
   return 0;
 }
 
@@ -136,12 +206,12 @@ int sweep(const Arguments& arguments) {
 Command sim_sweep_command() {
   using Kind = Option::Kind;
   return {"sim sweep", "Run a grid of settings on all cores into one CSV",
-          request_options({
+          request_options(split_options_and({
               {"--vary", "A setting as for --set, with commas between its values", Kind::kList, true,
                "NAME=A,B,..."},
               {"-j,--jobs", "Runs at a time; the default is one for each core", Kind::kValue, false, "N"},
               {"-o,--output", "The CSV file; the default is standard output", Kind::kValue, false, "FILE"},
-          }),
+          })),
           sweep};
 }
 

@@ -63,8 +63,8 @@ bool host_blade_listens(const lab::LabDirectory& directory, const std::string& b
 }
 
 // Only a guest's own kernel knows its listeners, so the waiting is done in there.
-bool guest_listens(const std::string& blade, const std::filesystem::path& agent,
-                   std::optional<std::int64_t> port, double seconds) {
+bool guest_listens(const std::string& blade, const lab::Agent& agent, std::optional<std::int64_t> port,
+                   double seconds) {
   const std::string script = fmt::format(
       R"(end=$(($(date +%s) + {:.0f}))
          until grep -Eq ':{} [0-9A-F:]+ 0A ' /proc/net/tcp /proc/net/tcp6 ||
@@ -73,9 +73,7 @@ bool guest_listens(const std::string& blade, const std::filesystem::path& agent,
            sleep 0.1
          done)",
       seconds, port ? fmt::format("{:04X}", *port) : "....", port ? std::to_string(*port) : "[0-9]+");
-  // What is on our input belongs to the script that called us.
-  if (std::freopen("/dev/null", "r", stdin) == nullptr) throw Failure("cannot open /dev/null");
-  return exec_in_guest(blade, agent, {"/run/cnuas/busybox", "sh", "-c", script}) == 0;
+  return exec_through_agent(blade, agent, {"/run/cnuas/busybox", "sh", "-c", script}) == 0;
 }
 
 int wait_for_listener(const Arguments& arguments) {
@@ -84,6 +82,14 @@ int wait_for_listener(const Arguments& arguments) {
   const double seconds = arguments.number("--timeout", 0, 86400).value_or(kDefaultSeconds);
   const auto directory = lab::LabDirectory::from_environment();
   const auto agent = lab::enter_blade(directory, blade);
+  // What is on our input belongs to the script that called us.
+  if (agent && std::freopen("/dev/null", "r", stdin) == nullptr) throw Failure("cannot open /dev/null");
+  if (agent && agent->on_another_host) {
+    std::vector<std::string> again{"cnuas", "wait", blade, fmt::format("--timeout={}", seconds)};
+    if (port) again.push_back(fmt::format("--port={}", *port));
+    put_cnuas_on_path();
+    return exec_through_agent(blade, *agent, again);
+  }
   const bool listens = agent ? guest_listens(blade, *agent, port, seconds)
                              : host_blade_listens(directory, blade, port, seconds);
   if (listens) return 0;

@@ -1,8 +1,8 @@
 # Lab files and plans. Nothing here runs a device.
 cnuas_library(plan
-  SOURCES fat_tree.cc ibnetdiscover.cc lab_file.cc manage_plan.cc plan.cc plan_builder.cc setting_tables.cc
+  SOURCES fat_tree.cc hosts/placement.cc ibnetdiscover.cc lab_file.cc manage_plan.cc plan.cc plan_builder.cc setting_tables.cc
   USES cnuas_base cnuas_fault cnuas_wire
-  TESTS ibnetdiscover_test.cc lab_file_test.cc)
+  TESTS hosts/placement_test.cc ibnetdiscover_test.cc lab_file_test.cc)
 
 cnuas_library(lab
   SOURCES
@@ -50,3 +50,5 @@ set_source_files_properties(client.cc descriptions.cc gpu_operations.cc guest_op
 set_source_files_properties(link_operations.cc peer_fabric.cc PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(cnuas_lab PUBLIC cnuas_board)
 set_source_files_properties(bmc_operations.cc shelf_operations.cc PROPERTIES COMPILE_OPTIONS -Og)
+
+add_subdirectory(hosts)

@@ -39,23 +39,25 @@ os::TapSpec tap_for(const rdma::NicConfig& adapter, std::size_t index) {
 BladeNetwork::Bridge::Bridge(os::EventLoop& loop, int tap, rdma::NicPort& port)
     : tap_(tap),
       port_(port),
-      watch_(loop, tap, EPOLLIN, [this](std::uint32_t) { forward_from_tap(); }),
+      watch_(loop, tap, EPOLLIN,
+             [this](std::uint32_t) {
+               read_from_tap(tap_, watch_, [this](Bytes frame) { port_.send_ethernet(rdma::Frame(frame)); });
+             }),
       // A write fails only while a program has taken the device down, and then the frame is rightly lost.
       arrivals_(port.ethernet_observers().add(
           [tap](Bytes frame) { std::ignore = write(tap, frame.data(), frame.size()); })),
       link_changes_(port.cable().link_observers().add([this](bool up) { set_carrier(up); })) {}
 
-void BladeNetwork::Bridge::forward_from_tap() {
+void read_from_tap(int tap, os::Watch& watch, const std::function<void(Bytes)>& take) {
   std::array<std::uint8_t, rdma::Frame::kMaxSize> buffer;
   for (int count = 0; count < kFramesPerTurn; ++count) {
     std::fill_n(buffer.begin(), ETH_ZLEN, 0);  // short frames are padded, as an adapter would
-    const ssize_t size = read(tap_, buffer.data(), buffer.size());
+    const ssize_t size = read(tap, buffer.data(), buffer.size());
     // A device that a program has deleted reports an error for ever, unless the watch is edge-triggered.
-    if (size < 0 && errno != EAGAIN) watch_.set_events(EPOLLET);
+    if (size < 0 && errno != EAGAIN) watch.set_events(EPOLLET);
     if (size <= 0) return;
     if (std::equal(kMldRouters.begin(), kMldRouters.end(), buffer.begin())) continue;
-    port_.send_ethernet(
-        rdma::Frame(Bytes(buffer.data(), std::clamp<std::size_t>(size, ETH_ZLEN, buffer.size()))));
+    take(Bytes(buffer.data(), std::clamp<std::size_t>(size, ETH_ZLEN, buffer.size())));
   }
 }
 
@@ -68,7 +70,8 @@ BladeNetwork::BladeNetwork(os::EventLoop& loop, int user_namespace, os::PrivateN
                            const std::vector<rdma::Nic*>& adapters)
     : loop_(loop), user_namespace_(user_namespace), network_(std::move(network)) {
   for (std::size_t index = 0; index < adapters.size(); ++index) {
-    bridges_.emplace_back(loop, network_.taps[index].get(), adapters[index]->port());
+    if (adapters[index]->config().link_layer == rdma::LinkLayer::kEthernet)
+      bridges_.emplace_back(loop, tap(index), adapters[index]->port());
   }
 }
 

@@ -72,16 +72,19 @@ json call(const LabDirectory& directory, const std::string& operation, const jso
   throw Failure("{}", cell_text(reply["error"]));
 }
 
-std::optional<std::string> enter_blade(const LabDirectory& directory, const std::string& blade) {
+std::optional<Agent> enter_blade(const LabDirectory& directory, const std::string& blade) {
   const json entered = call(directory, "enter", {{"blade", blade}});
-  return entered.contains("agent") ? std::optional(entered["agent"].get<std::string>()) : std::nullopt;
+  if (!entered.contains("agent")) return std::nullopt;
+  return Agent{entered["agent"], entered.contains("host")};
 }
 
-std::uint64_t adapter_to_capture(const LabDirectory& directory, const std::string& blade,
-                                 const std::optional<std::string>& device) {
+std::optional<std::uint64_t> adapter_to_capture(const LabDirectory& directory, const std::string& blade,
+                                                const std::optional<std::string>& device) {
   json arguments{{"blade", blade}};
   if (device) arguments["device"] = *device;
-  return call(directory, "capture", arguments)["adapter"];
+  const json located = call(directory, "capture", arguments);
+  if (located.contains("host")) return std::nullopt;
+  return located["adapter"].get<std::uint64_t>();
 }
 
 std::uint64_t last_why_id(const LabDirectory& directory) {
@@ -93,8 +96,9 @@ std::string explain_failure_since(const LabDirectory& directory, const std::stri
       call(directory, "why", {{"blade", blade}, {"since", id}, {"last", kMostLastWords}})["entries"]);
 }
 
-StartedDaemon start_daemon(const LabDirectory& directory, const std::vector<std::string>& arguments) {
-  std::vector<std::string> command{find_daemon()};
+StartedDaemon start_daemon(const LabDirectory& directory, const std::vector<std::string>& arguments,
+                           const std::string& program) {
+  std::vector<std::string> command{program.empty() ? find_daemon().native() : program};
   // If a standard stream is closed, the socket must not take its number.
   for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);

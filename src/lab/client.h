@@ -15,11 +15,16 @@ namespace cnuas::lab {
 nlohmann::json call(const LabDirectory& directory, const std::string& operation,
                     const nlohmann::json& arguments);
 
-// The operations that are steps of `exec` and `capture`.
-// The first gives the socket of the blade's agent, if it is a guest.
-std::optional<std::string> enter_blade(const LabDirectory& directory, const std::string& blade);
-std::uint64_t adapter_to_capture(const LabDirectory& directory, const std::string& blade,
-                                 const std::optional<std::string>& device);
+// What starts programs on a blade that this process cannot move to: a guest, or one on another host.
+struct Agent {
+  std::string socket;
+  bool on_another_host = false;
+};
+
+// The operations that are steps of `exec` and `capture`. The second gives nothing for another host's blade.
+std::optional<Agent> enter_blade(const LabDirectory& directory, const std::string& blade);
+std::optional<std::uint64_t> adapter_to_capture(const LabDirectory& directory, const std::string& blade,
+                                                const std::optional<std::string>& device);
 
 // For a program on a guest, which has no shim to ask: the id of the newest entry of `cnuas why`, and the text
 // that explains the blade's entries after it.
@@ -32,8 +37,9 @@ struct StartedDaemon {
   os::Fd lifeline;  // see DaemonOptions::parent
 };
 
-// Returns when the lab is ready or has failed. `arguments` are for cnuasd.
-StartedDaemon start_daemon(const LabDirectory& directory, const std::vector<std::string>& arguments);
+// Returns when the lab is ready or has failed. `arguments` are for `program`, by default cnuasd.
+StartedDaemon start_daemon(const LabDirectory& directory, const std::vector<std::string>& arguments,
+                           const std::string& program = "");
 
 // Returns when the daemon has gone and its state with it, killing one that does not obey. False if none ran.
 bool stop_daemon(const LabDirectory& directory, bool temporary);

@@ -82,6 +82,18 @@ class OrphanGuard {
   std::optional<os::Watch> watch_;
 };
 
+class SoleKeeper : public Keeper {
+ public:
+  explicit SoleKeeper(Lab& lab) : lab_(lab) {}
+  void serve(std::string_view request, const os::LineServer::Reply& reply) override {
+    reply(serve_request(lab_, request));
+  }
+  void when_ready(std::function<void()> then) override { lab_.subnets().when_swept(std::move(then)); }
+
+ private:
+  Lab& lab_;
+};
+
 }  // namespace
 
 void run_daemon(DaemonOptions options) {
@@ -97,11 +109,11 @@ void run_daemon(DaemonOptions options) {
   os::EventLoop loop;
   Lab lab(loop, std::move(plan), directory);
   const CaptureServer captures(lab);
+  const std::unique_ptr<Keeper> keeper =
+      options.make_keeper ? options.make_keeper(lab) : std::make_unique<SoleKeeper>(lab);
   const os::LineServer control(
       loop, directory.control_socket(),
-      [&](std::string_view request, const os::LineServer::Reply& reply) {
-        reply(serve_request(lab, request));
-      },
+      [&](std::string_view request, const os::LineServer::Reply& reply) { keeper->serve(request, reply); },
       error_reply(fmt::format("the request is longer than the limit of {} bytes", os::kMaxRequestLineBytes),
                   true));
 
@@ -111,9 +123,9 @@ void run_daemon(DaemonOptions options) {
     loop.stop();
   });
   std::optional<os::Watch> lifeline;
-  if (options.temporary) {
+  if (options.temporary || options.make_keeper) {
     lifeline.emplace(loop, options.parent.get(), EPOLLIN, [&](std::uint32_t) {
-      end_programs_on_blades(directory);
+      if (options.temporary) end_programs_on_blades(directory);
       loop.stop();
     });
   }
@@ -126,7 +138,7 @@ void run_daemon(DaemonOptions options) {
     }
     log_line(fmt::format("the lab in {} is up", directory.path().native()));
   });
-  lab.subnets().when_swept([&] { announce.arm_at_once(); });
+  keeper->when_ready([&] { announce.arm_at_once(); });
   loop.run();
 }
 

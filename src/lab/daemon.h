@@ -1,10 +1,24 @@
 // The life of a lab's daemon, from its own side.
 #pragma once
 
+#include <functional>
+#include <memory>
+
 #include "lab/lab_file.h"
-#include "os/fd.h"
+#include "os/line_server.h"
 
 namespace cnuas::lab {
+
+class Lab;
+
+// Whoever answers on the control socket, and knows when the lab is ready. A split lab has another:
+// hosts/host.h.
+class Keeper {
+ public:
+  virtual ~Keeper() = default;
+  virtual void serve(std::string_view request, const os::LineServer::Reply& reply) = 0;
+  virtual void when_ready(std::function<void()> then) = 0;
+};
 
 struct DaemonOptions {
   LabOptions lab;
@@ -13,6 +27,8 @@ struct DaemonOptions {
   os::Fd parent;
   // The lab, the programs on its blades and its directory all end when the parent closes that socket.
   bool temporary = false;
+  // For a host of a split lab, which also ends when that socket closes.
+  std::function<std::unique_ptr<Keeper>(Lab&)> make_keeper;
 };
 
 // Returns when the lab has been ended, by request or by a signal.

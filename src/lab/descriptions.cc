@@ -67,6 +67,14 @@ json describe_links(const LabPlan& plan) {
   return links;
 }
 
+json describe_hosts(const LabPlan& plan) {
+  json hosts = json::array();
+  while (hosts.size() < plan.placement.hosts) hosts.push_back({{"host", hosts.size()}});
+  for (std::size_t device = 0; device < plan.switches.size(); ++device)
+    hosts[plan.placement.host_of(device)]["switches"].push_back(plan.switches[device].name);
+  return hosts;
+}
+
 json describe_fault(const std::string& blade, std::size_t adapter, const rdma::FaultSpec& spec) {
   json settings = json::object();
   for (const auto& [setting, text] : spec.given)
@@ -93,6 +101,7 @@ json describe_plan(const LabPlan& plan) {
     for (std::size_t index = 0; index < blade.adapters.size(); ++index) {
       entry["adapters"].push_back(describe_planned_adapter(plan, blade, index));
     }
+    if (plan.placement.is_split()) entry["host"] = plan.placement.host_of(blade);
     description["blades"].push_back(std::move(entry));
   }
   for (const rdma::SwitchConfig& device : plan.switches) {
@@ -102,6 +111,7 @@ json describe_plan(const LabPlan& plan) {
          {"console_port", device.console_port ? json(*device.console_port) : json()},
          {"port_mode", rdma::kPortModeNames[static_cast<std::size_t>(device.mode)]}});
   }
+  if (plan.placement.is_split()) description["hosts"] = describe_hosts(plan);
   description["dcb"] = describe_planned_dcb(plan);
   description["faults"] = json::array();
   for (const FaultPlan& fault : plan.faults)

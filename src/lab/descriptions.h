@@ -12,6 +12,8 @@ namespace cnuas::lab {
 // What an adapter is, where it is cabled, and the state of its port.
 nlohmann::json describe_adapter(Lab& lab, const Blade& blade, std::size_t index);
 nlohmann::json describe_links(const LabPlan& plan);
+// For a split lab.
+nlohmann::json describe_hosts(const LabPlan& plan);
 
 nlohmann::json describe_fault(const std::string& blade, std::size_t adapter, const rdma::FaultSpec& spec);
 nlohmann::json describe_plan(const LabPlan& plan);

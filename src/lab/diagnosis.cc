@@ -107,9 +107,10 @@ class Inquiry {
     qp_ = *qp;
     if (const auto far = find_adapter([&](AdapterRef adapter) { return is_addressed_by(adapter, qp_); }))
       peer_ = ConnectionEnd{*far, far->nic().find_qp(qp_.attributes.dest_qp_num)};
-    Finding finding = mishap_.cause == Cause::kNoAnswer ? silence()
-                      : peer_ && peer_->qp              ? dispute(*peer_->qp)
-                                                        : Finding{mishap_.cause};
+    Finding finding = peer_is_elsewhere()                 ? across_hosts()
+                      : mishap_.cause == Cause::kNoAnswer ? silence()
+                      : peer_ && peer_->qp                ? dispute(*peer_->qp)
+                                                          : Finding{mishap_.cause};
     if (!finding.peer) finding.peer = peer_;
     return finding;
   }
@@ -132,6 +133,26 @@ class Inquiry {
 
   Islands& islands() { return islands_ ? *islands_ : islands_.emplace(lab_); }
   Cause wrong_address() const { return is_roce(own_) ? Cause::kWrongGid : Cause::kWrongLid; }
+
+  bool is_shadow(AdapterRef adapter) const { return !lab_.plan().placement.is_here(*adapter.blade->plan); }
+  // Shadows have no LIDs, so one that is unknown here may well be another host's.
+  bool peer_is_elsewhere() const {
+    return peer_ ? is_shadow(peer_->adapter) : lab_.plan().placement.is_split() && !is_roce(own_);
+  }
+
+  // Only this end and the links can be seen.
+  Finding across_hosts() {
+    const std::string where = peer_ ? fmt::format("{} is on host {}", peer_->adapter.name(),
+                                                  lab_.plan().placement.host_of(*peer_->adapter.blade->plan))
+                                    : "No adapter on this host has " + target_of(own_, qp_);
+    if (mishap_.cause == Cause::kNoAnswer || mishap_.sought) {
+      if (Verdict verdict = dead_link(own_)) return *verdict;
+      if (Verdict verdict = peer_ ? broken_path() : link_down_at_edge(where)) return *verdict;
+      if (Verdict verdict = injected_fault(own_)) return *verdict;
+    }
+    return {mishap_.cause,
+            where + ". Ends on different hosts are not compared; see the other end's entries."};
+  }
 
   // The peer has answered, or has refused something of ours.
   Finding dispute(const QpReport& other) {
@@ -174,7 +195,7 @@ class Inquiry {
     if (!far) return {Cause::kWrongGid, fmt::format("No adapter in the lab has the GID {}.", gid.text())};
     peer_ = ConnectionEnd{*far};
     Verdict verdict = broken_path();
-    Finding finding = verdict ? *verdict : lost_on_the_way();
+    Finding finding = verdict ? *verdict : is_shadow(*far) ? across_hosts() : lost_on_the_way();
     finding.peer = peer_;
     return finding;
   }
@@ -243,6 +264,7 @@ class Inquiry {
   }
 
   Verdict dead_link(AdapterRef adapter) const {
+    if (is_shadow(adapter)) return std::nullopt;
     const rdma::NicPort& port = adapter.nic().port();
     const std::string& device = lab_.plan().switches[socket_of(adapter).device].name;
     if (port.cable().is_cut()) {
@@ -270,9 +292,24 @@ class Inquiry {
     }
     if (islands().join(own_, far)) return std::nullopt;
     const std::string why = fmt::format("No path leads from {} to {}", own_.name(), far.name());
+    if (Verdict verdict = link_down_at_edge(why)) return verdict;
+    return Finding{Cause::kLinkDown, why + ": no cable joins their switches.",
+                   "Add a [[link]] to the lab file."};
+  }
+
+  // One that leads from the switches that this end reaches to the others.
+  Verdict link_down_at_edge(const std::string& why) {
+    const Placement& placement = lab_.plan().placement;
     const std::size_t home = islands().of(socket_of(own_).device);
     for (const LinkPlan& link : lab_.plan().links) {
       if ((islands().of(link.from.device) == home) == (islands().of(link.to.device) == home)) continue;
+      const SwitchPort& far = islands().of(link.to.device) == home ? link.from : link.to;
+      if (!placement.is_here(far.device) && lab_.switches()[far.device].port(far.port).is_cut()) {
+        return Finding{Cause::kLinkDown,
+                       fmt::format("{}: switch {}, on host {}, is out of reach.", why,
+                                   lab_.plan().switches[far.device].name, placement.host_of(far.device)),
+                       "If `cnuas status` shows that host as lost, start it again with `cnuas up --split`."};
+      }
       const SwitchPort& off =
           lab_.switches()[link.to.device].port(link.to.port).enabled() ? link.from : link.to;
       const std::string& device = lab_.plan().switches[off.device].name;
@@ -280,8 +317,7 @@ class Inquiry {
                      fmt::format("{}: the link on port {} of switch {} is down.", why, off.port, device),
                      fmt::format("Bring it up: `cnuas switch link {} {} up`.", device, off.port)};
     }
-    return Finding{Cause::kLinkDown, why + ": no cable joins their switches.",
-                   "Add a [[link]] to the lab file."};
+    return std::nullopt;
   }
 
   Verdict unfit_peer(const QpReport& other) const {

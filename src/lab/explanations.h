@@ -7,6 +7,9 @@
 
 namespace cnuas::lab {
 
+// The most that `why` gives for these arguments.
+std::size_t entries_wanted(const nlohmann::json& arguments);
+
 nlohmann::json describe_entry(const JournalEntry& entry, Instant now);
 // A list of such descriptions, for a terminal.
 std::string render_entries(const nlohmann::json& entries);

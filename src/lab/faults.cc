@@ -11,13 +11,16 @@ std::uint32_t Faults::add(AdapterRef adapter, rdma::FaultSpec spec) {
   }
   ++count_;
   const auto place = injectors_.try_emplace(adapter, lab_.loop().scheduler(), adapter.nic()).first;
-  place->second.add(++last_id_, std::move(spec));
-  return last_id_;
+  const auto id = static_cast<std::uint32_t>(lab_.fault_ids().next());
+  place->second.add(id, std::move(spec));
+  return id;
 }
 
 void Faults::add_planned() {
-  for (const FaultPlan& fault : lab_.plan().faults)
-    add({&lab_.blade_named(fault.blade), fault.adapter}, fault.spec);
+  for (const FaultPlan& fault : lab_.plan().faults) {
+    const Blade& blade = lab_.blade_named(fault.blade);
+    if (lab_.plan().placement.is_here(*blade.plan)) add({&blade, fault.adapter}, fault.spec);
+  }
 }
 
 void Faults::remove(const Standing& fault) {

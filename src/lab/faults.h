@@ -29,7 +29,6 @@ class Faults {
 
  private:
   Lab& lab_;
-  std::uint32_t last_id_ = 0;
   std::size_t count_ = 0;
   std::map<AdapterRef, rdma::Injector> injectors_;
 };

@@ -38,7 +38,11 @@ json describe(const Blade& blade) {
 
 json list(Lab& lab, const json&) {
   json blades = json::array();
-  for (const Blade& blade : lab.blades()) blades.push_back(describe(blade));
+  for (const Blade& blade : lab.blades()) {
+    blades.push_back(describe(blade));
+    // A shadow's line is used only while its host is lost.
+    if (!lab.plan().placement.is_here(*blade.plan)) blades.back()["state"] = "stopped";
+  }
   return {{"blades", std::move(blades)}};
 }
 

@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+
 #include "lab/explanations.h"
 #include "rdma/host/protocol.h"
 
@@ -67,12 +69,14 @@ JournalEntry& Journal::add(AdapterRef adapter, const Mishap& mishap) {
                     "Too much failed at once for every peer to be looked at; see the entries before."}
           : diagnose(lab_, adapter, mishap);
   if (entries_.size() == kEntriesKept) entries_.pop_front();
-  return entries_.emplace_back(
-      JournalEntry{++last_id_, std::chrono::system_clock::now(), adapter, mishap, std::move(finding)});
+  ++made_;
+  return entries_.emplace_back(JournalEntry{lab_.journal_ids().next(), std::chrono::system_clock::now(),
+                                            adapter, mishap, std::move(finding)});
 }
 
 JournalEntry* Journal::find(std::uint64_t id) {
-  return entries_.empty() || id < entries_.front().id ? nullptr : &entries_[id - entries_.front().id];
+  const auto found = std::ranges::lower_bound(entries_, id, {}, &JournalEntry::id);
+  return found != entries_.end() && found->id == id ? &*found : nullptr;
 }
 
 const std::deque<JournalEntry>& Journal::entries() {

@@ -27,7 +27,8 @@ class Journal {
 
   // Oldest first. Hangs are looked for at each call, so they cost nothing while nobody asks.
   const std::deque<JournalEntry>& entries();
-  std::uint64_t last_id() const { return last_id_; }
+  std::uint64_t last_id() const { return entries_.empty() ? 0 : entries_.back().id; }
+  std::uint64_t made() const { return made_; }
 
   // Opens the socket on which the shim asks why its process has failed.
   void listen_on(const Blade& blade);
@@ -43,7 +44,7 @@ class Journal {
 
   Lab& lab_;
   std::deque<JournalEntry> entries_;
-  std::uint64_t last_id_ = 0;
+  std::uint64_t made_ = 0;
   std::map<HangKey, std::uint64_t> ongoing_;
   Instant second_began_;
   unsigned diagnoses_this_second_ = 0;

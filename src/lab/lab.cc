@@ -39,7 +39,9 @@ Lab::Lab(os::EventLoop& loop, LabPlan plan, LabDirectory directory)
   std::size_t ports = 0;
   for (const rdma::Switch& device : switches_) ports += device.port_count();
   if (ports <= kMostPortsOpenedAtStart) {
-    for (const rdma::Switch& device : switches_) open_switch_sockets(device.name());
+    for (std::size_t device = 0; device < switches_.size(); ++device) {
+      if (plan_.placement.is_here(device)) open_switch_sockets(switches_[device].name());
+    }
   }
 }
 
@@ -77,6 +79,7 @@ void Lab::build_blades() {
       blade.adapters.push_back(&nic);
       rdma::Switch& top = switches_[adapter.cabled_to.device];
       top.set_label(adapter.cabled_to.port, label);
+      if (!plan_.placement.is_here(planned)) continue;
       top.attach_adapter(adapter.cabled_to.port, nic.port().cable(), planned.settings.link_layer);
     }
   }
@@ -109,7 +112,7 @@ void Lab::build_networks() {
   std::vector<std::vector<os::TapSpec>> devices;
   std::vector<Blade*> hosted;
   for (Blade& blade : blades_) {
-    if (blade.guest) continue;
+    if (blade.guest || !plan_.placement.is_here(*blade.plan)) continue;
     hosted.push_back(&blade);
     std::vector<os::TapSpec>& taps = devices.emplace_back();
     for (const rdma::Nic* adapter : blade.adapters) taps.push_back(tap_for(adapter->config(), taps.size()));
@@ -119,8 +122,9 @@ void Lab::build_networks() {
   try {
     made = os::make_private_networks(devices);
   } catch (const Failure& cause) {
-    throw Failure("blades cannot have their own networks: {}. `--network loopback` works everywhere",
-                  cause.what());
+    throw Failure(
+        "blades cannot have their own networks: {}. {}", cause.what(),
+        plan_.placement.is_split() ? "A split lab needs them" : "`--network loopback` works everywhere");
   }
   user_namespace_ = std::move(made.user_namespace);
   for (std::size_t index = 0; index < hosted.size(); ++index) {

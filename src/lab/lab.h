@@ -1,4 +1,7 @@
 // A running lab: the devices of a plan, cabled together on one event loop.
+//
+// Each host of a split lab has all the devices, but those that run elsewhere are only shadows: no frame
+// enters them, and their adapters are unplugged. hosts/host.h brings them to life.
 #pragma once
 
 #include <deque>
@@ -10,6 +13,7 @@
 #include "lab/blade_network.h"
 #include "lab/guest.h"
 #include "lab/lab_directory.h"
+#include "lab/numbering.h"
 #include "lab/peer_fabric.h"
 #include "lab/plan.h"
 #include "lab/subnet_claim.h"
@@ -65,6 +69,8 @@ class Lab {
   Subnets& subnets() { return *subnets_; }
   Faults& faults() { return *faults_; }
   Journal& journal() { return *journal_; }
+  Numbering& fault_ids() { return fault_ids_; }
+  Numbering& journal_ids() { return journal_ids_; }
   Accelerators& accelerators() { return accelerators_; }
   // Throws Failure unless the lab is managed.
   Management& management();
@@ -91,6 +97,8 @@ class Lab {
   LabPlan plan_;
   LabDirectory directory_;
   SubnetClaim subnet_;
+  Numbering fault_ids_{plan_.placement};
+  Numbering journal_ids_{plan_.placement};
   os::Fd user_namespace_;
   std::deque<rdma::Switch> switches_;
   std::deque<rdma::Nic> adapters_;

@@ -8,6 +8,7 @@
 #include "base/spelling.h"
 #include "base/text_file.h"
 #include "lab/fat_tree.h"
+#include "lab/hosts/placement.h"
 #include "lab/plan_builder.h"
 #include "lab/setting_tables.h"
 
@@ -212,6 +213,14 @@ void check_network(const TomlValue& lab, const LabPlan& plan) {
   }
 }
 
+// Nor does loopback reach another host.
+void make_room_for_hosts(const TomlValue& lab, const LabOptions& options, LabPlan& plan) {
+  if (plan.network == Network::kLoopback && (options.network || lab.find("network")))
+    throw InputError("a split lab cannot use the network 'loopback'; leave the network out");
+  plan.network = Network::kNamespace;
+  plan.placement = hosts::place_on_hosts(plan, options.hosts.value_or(1), options.own_host);
+}
+
 void check_version(const TomlValue& lab) {
   const TomlValue* version = lab.find("version");
   if (version == nullptr) {
@@ -256,8 +265,8 @@ LabPlan parse_plan(std::string_view text, const LabOptions& options) {
   for (const auto& [name, mode] : options.blade_modes)
     plan.blades[index_of_blade(plan, name)].settings.mode = mode;
   make_room_for_guests(lab, options, plan);
-  check_network(lab, plan);
   plan.manage = plan_management(lab, options.manage, plan);
+  options.hosts ? make_room_for_hosts(lab, options, plan) : check_network(lab, plan);
   return plan;
 }
 

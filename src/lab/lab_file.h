@@ -25,6 +25,8 @@ struct LabOptions {
   std::optional<std::string> disk;
   ManageOptions manage;
   std::optional<PeerPath> peer_path;
+  std::optional<std::size_t> hosts;  // to split the lab over
+  std::size_t own_host = 0;
 };
 
 LabPlan load_plan(const LabOptions& options);

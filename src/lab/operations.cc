@@ -74,6 +74,11 @@ json status(Lab& lab, const json&) {
           {"links", describe_links(lab.plan())}};
 }
 
+std::string render_hosts(const json& result) {
+  return result["hosts"].empty() ? "The lab is on this host alone.\n"
+                                 : render_rows(result["hosts"], {"host", "name", "state", "switches"});
+}
+
 std::string render_status(const json& result) {
   json rows = json::array();
   for (const json& blade : result["blades"]) {
@@ -83,10 +88,10 @@ std::string render_status(const json& result) {
     }
   }
   return fmt::format(
-      "Lab in {} (daemon {}), {} network {}\n\n{}\n{}", cell_text(result["directory"]),
+      "Lab in {} (daemon {}), {} network {}\n\n{}\n{}{}", cell_text(result["directory"]),
       cell_text(result["pid"]), cell_text(result["network"]), cell_text(result["subnet"]),
       render_rows(rows, {"blade", "device", "address", "link_layer", "state", "switch", "port", "processes"}),
-      render_switches(result));
+      render_switches(result), result.contains("hosts") ? "\n" + render_hosts(result) : "");
 }
 
 std::size_t chosen_adapter(const Blade& blade, const json& arguments) {
@@ -156,6 +161,15 @@ void add_lab_operations(std::vector<Operation>& all) {
       {"addr", "Print a blade's IP address", {blade, device}, false, address, [](const json& result) {
          return cell_text(result["address"]) + "\n";
        }});
+  // A split lab's keeper fills the list in.
+  all.push_back({"hosts",
+                 "List the hosts of a split lab, and which are lost",
+                 {},
+                 false,
+                 [](Lab&, const json&) {
+                   return json{{"hosts", json::array()}};
+                 },
+                 render_hosts});
   all.push_back({"enter", "Make a blade ready for programs", {blade}, true, enter});
   all.push_back(
       {"capture", "Say where an adapter's frames can be had", {blade, device}, false, locate_capture});

@@ -127,6 +127,19 @@ struct FaultPlan {
   rdma::FaultSpec spec;
 };
 
+// Which host runs what, in a lab that is split over several. A blade is where its switches are.
+struct Placement {
+  std::size_t hosts = 1;
+  std::size_t own_host = 0;
+  std::vector<std::size_t> switch_hosts;  // empty unless the lab is split
+
+  bool is_split() const { return !switch_hosts.empty(); }
+  std::size_t host_of(std::size_t device) const { return is_split() ? switch_hosts[device] : 0; }
+  std::size_t host_of(const BladePlan& blade) const { return host_of(blade.adapters[0].cabled_to.device); }
+  bool is_here(std::size_t device) const { return host_of(device) == own_host; }
+  bool is_here(const BladePlan& blade) const { return host_of(blade) == own_host; }
+};
+
 struct LabPlan {
   Network network = Network::kLoopback;
   bool subnet_manager = true;                // the integrated one, for InfiniBand
@@ -136,6 +149,7 @@ struct LabPlan {
   ManagePlan manage;
   std::vector<FaultPlan> faults;
   std::vector<PeerSwitchPlan> peer_switches;
+  Placement placement;
 };
 
 rdma::MacAddress mac_of_adapter(std::uint16_t position);

@@ -36,13 +36,15 @@ void check_kind(const Parameter& parameter, const json& value) {
   }
 }
 
+}  // namespace
+
 // Nothing is copied before it is known to be flat: copying recurses, and a request may nest without end.
-json run_request(Lab& lab, std::string_view line) {
+json read_request(std::string_view line) {
   json request = json::parse(line, nullptr, false);
   if (!request.is_object() || !request["operation"].is_string()) {
     throw InputError(R"(a request is one line of JSON: {{"operation": NAME, "arguments": {{...}}}})");
   }
-  const Operation& operation = find_named(operations(), request["operation"], "operation");
+  const Operation& operation = operation_of(request);
   json& arguments = request["arguments"];
   if (arguments.is_null()) arguments = json::object();
   if (!arguments.is_object())
@@ -55,10 +57,12 @@ json run_request(Lab& lab, std::string_view line) {
       throw InputError("'{}' needs the argument '{}'", operation.name, parameter.name);
     }
   }
-  return operation.run(lab, arguments);
+  return request;
 }
 
-}  // namespace
+const Operation& operation_of(const json& request) {
+  return find_named(operations(), request["operation"], "operation");
+}
 
 const std::vector<Operation>& operations() {
   static const std::vector<Operation> kAll = [] {
@@ -80,9 +84,16 @@ const std::vector<Operation>& operations() {
   return kAll;
 }
 
-std::string serve_request(Lab& lab, std::string_view request) {
+std::string serve_request(Lab& lab, std::string_view line) {
+  return reply_from([&] {
+    const json request = read_request(line);
+    return operation_of(request).run(lab, request["arguments"]);
+  });
+}
+
+std::string reply_from(const std::function<json()>& work) {
   try {
-    return json_text({{"result", run_request(lab, request)}});
+    return json_text({{"result", work()}});
   } catch (const InputError& error) {
     return error_reply(error.what(), true);
   } catch (const std::exception& error) {

@@ -55,7 +55,12 @@ void add_switch_operations(std::vector<Operation>& all);
 void add_why_operations(std::vector<Operation>& all);
 
 // Gives the reply to one line from the control socket, whatever it holds.
-std::string serve_request(Lab& lab, std::string_view request);
+std::string serve_request(Lab& lab, std::string_view line);
+// Its steps, for a host of a split lab. The first throws InputError, and its result has both members.
+nlohmann::json read_request(std::string_view line);
+const Operation& operation_of(const nlohmann::json& request);
+// The reply that holds what `work` gives or throws.
+std::string reply_from(const std::function<nlohmann::json()>& work);
 std::string error_reply(std::string_view words, bool is_bad_input);
 
 // Bytes that are not UTF-8, as in some file names, become U+FFFD. With no indent it is one line.

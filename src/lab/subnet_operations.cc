@@ -110,6 +110,7 @@ const SubnetManager& running_manager(const Subnets::Subnet& subnet) {
 json show_groups(Lab& lab, const json&) {
   json groups = json::array();
   for (const Subnets::Subnet& subnet : subnets_of(lab)) {
+    if (!subnet.is_here) continue;
     const SubnetManager& manager = running_manager(subnet);
     for (const auto& [gid, group] : manager.groups().all()) {
       json members = json::array();
@@ -127,6 +128,7 @@ json show_groups(Lab& lab, const json&) {
 
 json sweep(Lab& lab, const json&) {
   for (const Subnets::Subnet& subnet : subnets_of(lab)) {
+    if (!subnet.is_here) continue;
     running_manager(subnet);
     subnet.manager->request_sweep();
   }

@@ -46,8 +46,9 @@ Subnets::Subnets(Scheduler& scheduler, const LabPlan& plan, std::deque<rdma::Swi
     if (adapter.config().link_layer == rdma::LinkLayer::kInfiniBand)
       adapters_.try_emplace(&adapter, scheduler, adapter);
   }
-  for (const std::size_t home : choose_homes(plan)) subnets_.push_back({home});
-  set_managed(plan.subnet_manager);
+  for (const std::size_t home : choose_homes(plan))
+    subnets_.push_back({.home = home, .is_here = plan.placement.is_here(home)});
+  set_managed(plan.subnet_manager && !plan.placement.is_split());
 }
 
 std::vector<rdma::subnet::ManagedNode*> Subnets::nodes_of(const std::vector<rdma::Nic*>& adapters) {
@@ -61,7 +62,7 @@ std::vector<rdma::subnet::ManagedNode*> Subnets::nodes_of(const std::vector<rdma
 void Subnets::set_managed(bool managed) {
   for (Subnet& subnet : subnets_) {
     if (!managed) subnet.manager.reset();
-    if (!managed || subnet.manager) continue;
+    if (!managed || subnet.manager || !subnet.is_here) continue;
     subnet.manager = std::make_unique<rdma::subnet::SubnetManager>(scheduler_, switches_[subnet.home]);
     subnet.sweep_subscription = subnet.manager->sweep_observers().add([this, &manager = *subnet.manager] {
       if (!manager.last_failure().empty())

@@ -18,8 +18,10 @@ class Subnets {
     std::size_t home = 0;  // the switch that runs the manager: an index into the plan's
     std::unique_ptr<rdma::subnet::SubnetManager> manager;
     Subscription sweep_subscription;
+    bool is_here = true;  // or else another host runs the manager
   };
 
+  // A split lab's managers are off until its hosts have met, since LIDs given out before could clash.
   Subnets(Scheduler& scheduler, const LabPlan& plan, std::deque<rdma::Switch>& switches,
           std::deque<rdma::Nic>& adapters);
 

@@ -197,8 +197,7 @@ json why(Lab& lab, const json& arguments) {
   const Blade* blade =
       arguments.contains("blade") ? &lab.blade_named(arguments["blade"].get<std::string>()) : nullptr;
   const auto since = static_cast<std::uint64_t>(count_in(arguments, "since", 0));
-  const auto most = static_cast<std::size_t>(
-      count_in(arguments, "last", arguments.contains("since") ? Journal::kEntriesKept : kShownByDefault));
+  const std::size_t most = entries_wanted(arguments);
   std::vector<const JournalEntry*> chosen;
   json ongoing = json::array();
   for (const JournalEntry& entry : lab.journal().entries()) {
@@ -214,6 +213,7 @@ json why(Lab& lab, const json& arguments) {
   return {{"entries", std::move(entries)},
           {"left_out", left_out},
           {"ongoing", std::move(ongoing)},
+          {"made", lab.journal().made()},
           {"last_id", lab.journal().last_id()}};
 }
 
@@ -229,6 +229,10 @@ std::string render_why(const json& result) {
 }
 
 }  // namespace
+
+std::size_t entries_wanted(const json& arguments) {
+  return count_in(arguments, "last", arguments.contains("since") ? Journal::kEntriesKept : kShownByDefault);
+}
 
 json describe_entry(const JournalEntry& entry, Instant now) {
   const auto seconds = [](auto span) {

@@ -47,7 +47,9 @@ struct PortQueues::PortState {
                     sent_this_turn = 0;
                     all.serve(*this);
                   }),
-        renewal(all.scheduler_, [this, &all] { all.send_pause(*this, pausing); }) {}
+        renewal(all.scheduler_, [this, &all] { all.send_pause(*this, pausing); }),
+        credit_subscription(
+            all.switch_.port(port).credit_observers().add([this] { next_turn.arm_at_once(); })) {}
 
   std::size_t index;
   Dcb settings;
@@ -67,6 +69,8 @@ struct PortQueues::PortState {
   std::array<std::uint64_t, kPriorities> lossless_bytes{};
   PrioritySet pausing = 0;
   Timer renewal;
+
+  Subscription credit_subscription;
 };
 
 PortQueues::PortQueues(Scheduler& scheduler, Switch& device)
@@ -139,6 +143,8 @@ void PortQueues::serve(PortState& port) {
   const Instant now = scheduler_.now();
   while (const auto priority = port.arbiter.choose(dcb.ets, port.waiting & ~port.pauses.paused())) {
     if (dcb.has_queues() && port.sent_this_turn >= kTurnBytes) break;
+    // A cable that leaves the process, as to another host, may be slower than the port's rate.
+    if (!switch_.port(port.index).has_credits()) break;
     if (!port.gate.is_open(now)) {
       if (!port.next_turn.armed()) port.next_turn.arm_at(port.gate.next_look(now));
       break;

@@ -9,7 +9,7 @@ import { Empty } from "../widgets/page";
 import { Toasts } from "../widgets/toasts";
 import { address, href } from "./address";
 import { Jump } from "./jump";
-import { Outage, StatusLight } from "./outage";
+import { LostHosts, Outage, StatusLight } from "./outage";
 import { ThemeButton } from "./theme";
 
 export interface ViewProps {
@@ -51,6 +51,7 @@ function LabView({ component: Component, path }: ViewProps & { component: Compon
   return (
     <>
       <Outage hasPicture={lab !== undefined} />
+      {!isStale && <LostHosts />}
       <div class={isStale ? "view stale" : "view"} inert={isStale}>
         {lab && <Component lab={lab} path={path} />}
       </div>

@@ -1,6 +1,6 @@
 // Says plainly when the page is no longer showing a running lab, and why.
 import { useMemo } from "preact/hooks";
-import { type Connection, connection } from "../lab/live";
+import { type Connection, connection, watchAlways } from "../lab/live";
 import { call } from "../lab/rest";
 import { useSignal } from "../lab/signal";
 import { Action } from "../widgets/action";
@@ -35,6 +35,34 @@ export function StatusLight() {
         {WORDS[state].light}
       </State>
     </span>
+  );
+}
+
+interface Host {
+  host: number;
+  name: string | null;
+  state: "up" | "lost";
+  switches: string[];
+}
+
+const hosts = watchAlways<{ hosts: Host[] }>("hosts");
+
+/** The rest of a split lab goes on, so this leaves the page alive. */
+export function LostHosts() {
+  const lost = useSignal(hosts).result?.hosts.filter(({ state }) => state === "lost") ?? [];
+  if (lost.length === 0) return null;
+  return (
+    <section class="outage" role="alert">
+      <div>
+        <h2>{lost.length === 1 ? "A host is lost" : `${lost.length} hosts are lost`}</h2>
+        {lost.map(({ host, name, switches }) => (
+          <p key={host}>
+            Host {host}
+            {name && ` (${name})`} had {switches.join(", ")}, whose links are down until it is back.
+          </p>
+        ))}
+      </div>
+    </section>
   );
 }
 

@@ -34,7 +34,7 @@ interface Entry extends End {
 
 interface Journal {
   entries: Entry[];
-  last_id: number;
+  made: number;
   left_out: number;
 }
 
@@ -104,7 +104,7 @@ function Explanations({ entries }: { entries: Entry[] }) {
 }
 
 export function UnreadBadge() {
-  const unread = (useSignal(newest).result?.last_id ?? 0) - useSignal(lastRead);
+  const unread = (useSignal(newest).result?.made ?? 0) - useSignal(lastRead);
   return unread > 0 ? <span class="badge bad">{unread > 99 ? "99+" : unread}</span> : null;
 }
 
@@ -139,10 +139,10 @@ export function WhyView({ lab, path: [name] }: LabViewProps) {
   const blade = lab.blades.get(name ?? "")?.name;
   const [last, setLast] = useState(FIRST_SHOWN);
   const { result } = useWatch<Journal>(`why?last=${last}${blade ? `&blade=${blade}` : ""}`);
-  const lastId = result?.last_id;
+  const made = result?.made;
   useEffect(() => {
-    if (lastId !== undefined) lastRead.set(lastId);
-  }, [lastId]);
+    if (made !== undefined) lastRead.set(made);
+  }, [made]);
   if (name !== blade) return <Empty>This lab has no blade named {name}.</Empty>;
   return (
     <>
