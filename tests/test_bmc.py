@@ -167,6 +167,13 @@ def test_the_mapper_and_sensors_keep_openbmcs_contract(lab):
     assert all(word in sensor for word in ("double 230", "Unit.Volts", "CriticalAlarmLow", "all_sensors"))
 
 
+def test_a_power_cycle_from_the_command_line_ends_a_blades_programs(lab):
+    program = lab.start("a1", "sh", "-c", "echo started; exec sleep 600").wait_for_output("started")
+    lab.cnuas("bmc", "power", "a1", "cycle")
+    assert program.wait(check=False).returncode == -9
+    wait_until(lambda: lab.run("a1", "true", check=False).returncode == 0, "the blade to be on again")
+
+
 def test_a_switchs_ports_show_their_optical_modules(lab):
     top, ports = Bmc(lab, "a-tor"), "/redfish/v1/Fabrics/fabric/Switches/switch/Ports"
     assert top.get(f"{ports}/port5")["SFP"]["Status"]["State"] == "Absent"

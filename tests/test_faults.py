@@ -134,7 +134,9 @@ for_ms = 5
 
 
 def test_a_fault_that_makes_no_sense_is_refused_with_the_remedy(lab):
-    for words, advice in [("add a0", "would do nothing"),
+    for words, advice in [("add a0", "give one of --loss, --corrupt, --duplicate, --reorder, --delay-ms,"),
+                          ("add a0 --delay-ms 1e9", "--delay-ms cannot be"),
+                          ("add a0 --drop loss", "--drop cannot be 'loss'"),
                           ("add a0 --loss 5", "0.05 for 5%"),
                           ("add a0 --loss 0.1 --down", "add one for each"),
                           ("add a0 --drop akc", "ack"),

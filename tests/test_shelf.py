@@ -114,7 +114,7 @@ def test_blades_go_off_with_the_batteries_and_return_with_the_mains(rack):
     assert "gets no power from its rack" in rack.run("a0", "true", check=False).stderr
 
     rack.cnuas("shelf", "speed", "a", 3600)
-    rack.cnuas("shelf", "mains", "a", "on")
+    assert "mains on, bus bar coming alive" in rack.cnuas("shelf", "mains", "a", "on").stdout
     await_shelf(rack, lambda status: status["bus_live"] and status["charge"] > 10, "the batteries to charge")
     rack.pair("a0", "a1", "ibv_rc_pingpong", "-g", 1, "-n", 10)
 

@@ -40,6 +40,20 @@ Option option_for(const Parameter& parameter) {
           .value_name = parameter.kind == Parameter::Kind::kText ? "TEXT" : "N"};
 }
 
+// The service quotes a parameter as REST and lab files spell it, 'delay_ms'. What the user gave is quoted
+// too.
+std::string with_flags_for_names(std::string words, const lab::Operation& operation, const json& given) {
+  for (const Parameter& parameter : operation.parameters) {
+    if (parameter.use != Parameter::Use::kNamed ||
+        std::count(given.begin(), given.end(), parameter.name) != 0)
+      continue;
+    const std::string name = "'" + parameter.name + "'";
+    for (std::size_t at = 0; (at = words.find(name, at)) != std::string::npos;)
+      words.replace(at, name.size(), option_for(parameter).names);
+  }
+  return words;
+}
+
 int run_operation(const lab::Operation& operation, const Arguments& arguments) {
   json given = json::object();
   for (const Parameter& parameter : operation.parameters) {
@@ -52,8 +66,12 @@ int run_operation(const lab::Operation& operation, const Arguments& arguments) {
       case Parameter::Kind::kBoolean: given[parameter.name] = true; break;
     }
   }
-  return report(arguments, lab::call(LabDirectory::from_environment(), operation.name, given),
-                operation.render);
+  try {
+    return report(arguments, lab::call(LabDirectory::from_environment(), operation.name, given),
+                  operation.render);
+  } catch (const InputError& error) {
+    throw InputError("{}", with_flags_for_names(error.what(), operation, given));
+  }
 }
 
 Command command_for(const lab::Operation& operation) {

@@ -33,7 +33,7 @@ const std::vector<Option> kLabOptions{
     {.names = "--bmc",
      .help = "What BMCs run on: host, ast2600, or an AST2600 with your flash image",
      .value_name = "a0=ast2600,a=FILE"},
-    {.names = "--blades", .help = "Bring up only these blades", .value_name = "a0,b0"},
+    {.names = "--blades", .help = "Bring up only these blades", .value_name = "a0-a3,b0"},
     {.names = "LAB", .help = "A lab file; without one, two racks of eight blades"},
 };
 

@@ -35,10 +35,12 @@ std::vector<Seat> find_seats(const lab::LabDirectory& directory, const Arguments
   std::replace(names.begin(), names.end(), ',', ' ');
   std::istringstream words(names);
   std::vector<json> questions;
-  for (std::string name; words >> name;) {
-    const json question{{"blade", name}};
-    if (std::ranges::count(questions, question) != 0) throw InputError("--blades names {} twice", name);
-    questions.push_back(question);
+  for (std::string word; words >> word;) {
+    for (const std::string& name : lab::blades_in_range(directory, word)) {
+      const json question{{"blade", name}};
+      if (std::ranges::count(questions, question) != 0) throw InputError("--blades names {} twice", name);
+      questions.push_back(question);
+    }
   }
   if (questions.empty() && arguments.has("--blades"))
     throw InputError("--blades names no blade; write it as in --blades a0,b0");
@@ -162,7 +164,9 @@ int main(int argc, char** argv) {
       "launch",
       "Start one rank of a program on each accelerator",
       {{.names = "-n", .help = "How many ranks; by default one for every accelerator", .value_name = "N"},
-       {.names = "--blades", .help = "Use these blades' accelerators, in this order", .value_name = "a0,b0"},
+       {.names = "--blades",
+        .help = "Use these blades' accelerators, in this order",
+        .value_name = "a0-a3,b0"},
        {.names = "--record",
         .help = "Write the job's collectives as an AICB trace, for cnuas sim",
         .value_name = "FILE"},

@@ -41,10 +41,17 @@ int remote_shell(const Arguments& arguments) {
 }
 
 int start_ranks(const Arguments& arguments) {
-  const std::string hosts = *arguments.text("BLADES");
+  std::string hosts;
   std::vector<std::string> blades;
-  std::istringstream list(hosts);
-  for (std::string host; std::getline(list, host, ',');) blades.push_back(host.substr(0, host.find(':')));
+  std::istringstream list(*arguments.text("BLADES"));
+  for (std::string item; std::getline(list, item, ',');) {
+    const std::size_t slots = std::min(item.find(':'), item.size());
+    for (const std::string& blade :
+         lab::blades_in_range(lab::LabDirectory::from_environment(), item.substr(0, slots))) {
+      blades.push_back(blade);
+      hosts += (hosts.empty() ? "" : ",") + blade + item.substr(slots);
+    }
+  }
   if (blades.empty()) throw InputError("mpirun needs at least one blade, such as a0,b0");
   // Open MPI would bury a wrong name in a page about ssh.
   for (const std::string& blade : blades) {
@@ -68,7 +75,7 @@ void add_launcher_commands(std::vector<Command>& commands) {
   commands.push_back(
       {"mpirun",
        "Start Open MPI ranks on blades",
-       {{.names = "BLADES", .help = "One rank each, as in a0,a1,b0; a0:2 starts two", .required = true},
+       {{.names = "BLADES", .help = "One rank each, as in a0-a3,b0; a0:2 starts two", .required = true},
         {"COMMAND", "After --: any options for mpirun, then the program", Option::Kind::kCommand}},
        start_ranks});
   commands.push_back({"rsh",

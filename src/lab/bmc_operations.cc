@@ -77,9 +77,9 @@ json press(Lab& lab, const json& arguments) {
 json power(Lab& lab, const json& arguments) {
   Board& board = chosen_board(lab, arguments);
   constexpr std::array kActions{&PowerDomain::switch_on, &PowerDomain::switch_off, &PowerDomain::shut_down,
-                                &PowerDomain::reset};
-  const std::size_t action =
-      index_of_name("action", arguments["action"].get<std::string>(), {"on", "off", "shutdown", "reset"});
+                                &PowerDomain::reset, &PowerDomain::reset};
+  const std::size_t action = index_of_name("action", arguments["action"].get<std::string>(),
+                                           {"on", "off", "shutdown", "reset", "cycle"});
   if (action == 0 && board.spec().kind == "sled") lab.blade_named(board.spec().name).power->require_feed();
   (board.spec().power->*kActions[action])();
   return describe(lab, board);
@@ -103,14 +103,15 @@ void add_bmc_operations(std::vector<Operation>& all) {
                  true,
                  press,
                  [](const json&) { return "Pressed.\n"; }});
-  all.push_back({"bmc power",
-                 "Switch what a BMC manages, without going through the BMC",
-                 {name, {"action", "on, off, shutdown or reset"}},
-                 true,
-                 power,
-                 [](const json& bmc) {
-                   return fmt::format("{} is {}.\n", cell_text(bmc["name"]), cell_text(bmc["power"]));
-                 }});
+  all.push_back(
+      {"bmc power",
+       "Switch what a BMC manages, without going through the BMC",
+       {name, {"action", "on, off, shutdown, or reset or cycle, which both cut the power and restore it"}},
+       true,
+       power,
+       [](const json& bmc) {
+         return fmt::format("{} is {}.\n", cell_text(bmc["name"]), cell_text(bmc["power"]));
+       }});
 }
 
 }  // namespace cnuas::lab

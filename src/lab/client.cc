@@ -72,6 +72,14 @@ json call(const LabDirectory& directory, const std::string& operation, const jso
   throw Failure("{}", cell_text(reply["error"]));
 }
 
+std::vector<std::string> blades_in_range(const LabDirectory& directory, const std::string& word) {
+  if (word.find('-') == std::string::npos) return {word};
+  const json listed = call(directory, "blade list", json::object());
+  std::vector<std::string_view> names;
+  for (const json& blade : listed["blades"]) names.emplace_back(blade["blade"].get_ref<const std::string&>());
+  return blades_in_range(word, names);
+}
+
 std::optional<Agent> enter_blade(const LabDirectory& directory, const std::string& blade) {
   const json entered = call(directory, "enter", {{"blade", blade}});
   if (!entered.contains("agent")) return std::nullopt;

@@ -15,6 +15,9 @@ namespace cnuas::lab {
 nlohmann::json call(const LabDirectory& directory, const std::string& operation,
                     const nlohmann::json& arguments);
 
+// The lab's blades that a name or a range stands for. Throws InputError.
+std::vector<std::string> blades_in_range(const LabDirectory& directory, const std::string& word);
+
 // What starts programs on a blade that this process cannot move to: a guest, or one on another host.
 struct Agent {
   std::string socket;

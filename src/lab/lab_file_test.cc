@@ -101,6 +101,24 @@ TEST(LabFile, ChoosingBladesMovesNone) {
               HasSubstr("there is no blade 'c0'; the choices are: a0, a1"));
 }
 
+TEST(LabFile, BladesCanBeChosenByRanges) {
+  const std::vector<std::string_view> names{"a0", "a1", "a2", "r1-0", "r1-1", "r1-2", "a0-1"};
+  EXPECT_THAT(blades_in_range("a0-a2", names), ElementsAre("a0", "a1", "a2"));
+  EXPECT_THAT(blades_in_range("a1-2", names), ElementsAre("a1", "a2"));
+  EXPECT_THAT(blades_in_range("a2-r1-0", names), ElementsAre("a2", "r1-0"));
+  EXPECT_THAT(blades_in_range("r1-1-2", names), ElementsAre("r1-1", "r1-2"));
+  EXPECT_THAT(blades_in_range("a0-1", names), ElementsAre("a0-1"));
+  EXPECT_EQ(load_plan({.blades = {"a0-a3", "a2-b0"}}).blades.size(), 9);
+  EXPECT_THAT(refusal_of("", {.blades = {"a3-a0"}}), HasSubstr("runs backwards; write a0-a3"));
+  EXPECT_THAT(refusal_of("", {.blades = {"a0-a9"}}), HasSubstr("there is no blade 'a9'"));
+  EXPECT_THAT(refusal_of("", {.blades = {"-"}}), HasSubstr("there is no blade '-'"));
+}
+
+TEST(LabFile, WarnsOfNoSubnetManagerWhereThereIsNoInfiniBand) {
+  EXPECT_THAT(warnings_about(load_plan({.no_subnet_manager = true})), ElementsAre(HasSubstr("only RoCE")));
+  EXPECT_TRUE(warnings_about(load_plan({.link_layer = rdma::LinkLayer::kInfiniBand, .no_subnet_manager = true})).empty());
+}
+
 TEST(LabFile, EachRefusalGivesTheLineTheCauseAndTheRemedy) {
   const std::string racks = "rack = [{name = 'a'}, {name = 'b', ports = 9}]\n";
   const std::vector<std::pair<std::string, std::string>> cases{

@@ -13,6 +13,8 @@
 namespace cnuas::lab {
 namespace {
 
+constexpr char kDigits[] = "0123456789";
+
 // Locally administered, so that it can be no real adapter's.
 rdma::MacAddress make_mac(std::uint8_t kind, std::size_t number) {
   return {
@@ -78,20 +80,47 @@ void plan_peer_fabric(LabPlan& plan) {
   }
 }
 
-void keep_only_blades(LabPlan& plan, const std::vector<std::string>& names) {
+// Names can have hyphens of their own, so each is tried, and a whole name comes first.
+std::vector<std::string> blades_in_range(const std::string& word,
+                                         const std::vector<std::string_view>& names) {
+  const auto find = [&](std::string_view name) { return std::find(names.begin(), names.end(), name); };
+  if (find(word) != names.end()) return {word};
+  for (std::size_t dash = word.rfind('-'); dash != 0 && dash != std::string::npos;
+       dash = word.rfind('-', dash - 1)) {
+    const std::string from = word.substr(0, dash);
+    if (find(from) == names.end()) continue;
+    std::string to = word.substr(dash + 1);
+    if (to.find_first_not_of(kDigits) == std::string::npos)
+      to.insert(0, from, 0, from.find_last_not_of(kDigits) + 1);
+    const auto last = names.begin() + static_cast<std::ptrdiff_t>(index_of_name("blade", to, names));
+    if (last < find(from))
+      throw InputError("the range {} runs backwards; write {}-{}", quote_word(word), to, from);
+    return {find(from), last + 1};
+  }
+  return {std::string(names[index_of_name("blade", word, names)])};
+}
+
+void keep_only_blades(LabPlan& plan, const std::vector<std::string>& ranges) {
   const std::vector<std::string_view> known = names_of(plan.blades);
-  for (const std::string& name : names) index_of_name("blade", name, known);
-  const std::set<std::string> kept(names.begin(), names.end());
+  std::set<std::string> kept;
+  for (const std::string& range : ranges) {
+    for (std::string& name : blades_in_range(range, known)) kept.insert(std::move(name));
+  }
   std::erase_if(plan.blades, [&](const BladePlan& blade) { return !kept.contains(blade.name); });
   std::erase_if(plan.faults, [&](const FaultPlan& fault) { return !kept.contains(fault.blade); });
 }
 
 std::vector<std::string> warnings_about(const LabPlan& plan) {
+  const auto is_roce = [](const BladePlan& blade) {
+    return blade.settings.link_layer == rdma::LinkLayer::kEthernet;
+  };
+  if (!plan.subnet_manager && std::ranges::all_of(plan.blades, is_roce))
+    return {"turning the subnet manager off changes nothing in a lab with only RoCE; add `--link-layer ib`"};
+
   for (const BladePlan& blade : plan.blades) {
-    const bool roce = blade.settings.link_layer == rdma::LinkLayer::kEthernet;
     for (const AdapterPlan& adapter : blade.adapters) {
       const rdma::SwitchConfig& top = plan.switches[adapter.cabled_to.device];
-      if (top.mode != (roce ? rdma::PortMode::kInfiniBand : rdma::PortMode::kEthernet)) continue;
+      if (top.mode != (is_roce(blade) ? rdma::PortMode::kInfiniBand : rdma::PortMode::kEthernet)) continue;
       return {
           fmt::format("{} speaks {}, which the port_mode of switch {} does not carry; \"auto\" carries both",
                       blade.name, name_of(blade.settings.link_layer), top.name)};

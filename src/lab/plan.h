@@ -167,8 +167,11 @@ std::size_t index_of_switch(const LabPlan& plan, std::string_view name);
 // Gives each rack that has accelerators a CnuasLink switch, and cables as many as it can take.
 void plan_peer_fabric(LabPlan& plan);
 
+// A blade's name, or for a range such as "a0-a3" or "a0-3" those from one to the other. Throws InputError.
+std::vector<std::string> blades_in_range(const std::string& word, const std::vector<std::string_view>& names);
+
 // Leaves the other blades' ports empty. No address changes.
-void keep_only_blades(LabPlan& plan, const std::vector<std::string>& names);
+void keep_only_blades(LabPlan& plan, const std::vector<std::string>& ranges);
 
 // What is allowed but is seldom meant, in words.
 std::vector<std::string> warnings_about(const LabPlan& plan);

@@ -1,4 +1,5 @@
 // The operations on power shelves.
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -85,7 +86,7 @@ json status(Lab& lab, const json& arguments) {
   return {{"shelves", std::move(shelves)}};
 }
 
-std::string headline(const json& shelf) {
+std::string headline_with(const json& shelf, const char* if_not_live) {
   std::string absent;
   for (const char* kind : {"psus", "bbus"}) {
     for (const json& module : shelf[kind]) {
@@ -97,9 +98,19 @@ std::string headline(const json& shelf) {
   }
   return fmt::format(
       "Rack {}: mains {}, bus bar {}, load {} W{}{}{}\n", cell_text(shelf["rack"]),
-      shelf["mains"] == true ? "on" : "off", shelf["bus_live"] == true ? "live" : "dead",
+      shelf["mains"] == true ? "on" : "off", shelf["bus_live"] == true ? "live" : if_not_live,
       cell_text(shelf["load"]), shelf["load_is_fixed"] == true ? " (fixed)" : "",
       shelf["battery_speed"] == 1 ? "" : ", battery time x" + cell_text(shelf["battery_speed"]), absent);
+}
+
+std::string headline(const json& shelf) { return headline_with(shelf, "dead"); }
+
+// The supplies have yet to notice the change.
+std::string render_mains(const json& shelf) {
+  const auto works = [](const json& psu) { return psu["state"] == "running" && psu["fault"] == "none"; };
+  const bool will_live =
+      shelf["mains"] == true && std::any_of(shelf["psus"].begin(), shelf["psus"].end(), works);
+  return headline_with(shelf, will_live ? "coming alive" : "dead");
 }
 
 std::string render_modules(json modules, std::vector<std::string> columns) {
@@ -202,6 +213,7 @@ void add_shelf_operations(std::vector<Operation>& all) {
                  render_status});
   all.push_back(
       change("shelf mains", "Cut a rack's mains, or restore it", {{"state", "on or off"}}, set_mains));
+  all.back().render = render_mains;
   all.push_back(
       change("shelf pull", "Take a PSU or BBU out", {module},
              [](RackPower& rack, const json& arguments) { rack.shelf().pull(chosen_module(arguments)); }));

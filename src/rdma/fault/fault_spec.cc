@@ -137,8 +137,8 @@ void FaultSpec::check() const {
   };
   if (effect == Effect::kNone) {
     throw InputError(
-        "the fault would do nothing; give one of loss, corrupt, duplicate, reorder, delay_ms, drop, "
-        "down, flap_ms, fail, qp_error and fatal");
+        "the fault would do nothing; give one of 'loss', 'corrupt', 'duplicate', 'reorder', 'delay_ms', "
+        "'drop', 'down', 'flap_ms', 'fail', 'qp_error' and 'fatal'");
   }
   const bool acts_on_packets = effect == Effect::kDamage || effect == Effect::kDrop;
   const bool filters = has("packets") || has("direction");
