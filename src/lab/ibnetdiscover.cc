@@ -258,12 +258,17 @@ void name_nodes(Fabric& fabric) {
     return fmt::format("port {} of {}", node.peers.empty() ? 0 : node.peers.begin()->first, node.description);
   };
   for (const auto& [id, node] : fabric) ++uses[identity(node)];
+  std::size_t renamed = 1;
   for (auto& [id, node] : fabric) {
     const bool is_switch = node.kind == NodeKind::kSwitch;
     node.name = is_switch ? switch_in(node.description) : host_in(node.description);
     if (uses[identity(node)] > 1 || !is_valid_name(node.name) || node.name == "localhost") {
       // No description gives a name with an underscore.
-      node.name = fmt::format("{}_{}", is_switch ? "switch" : "host", tidy(id).substr(0, kMaxNameLength - 7));
+      node.name = fmt::format("{}_{}", is_switch ? "switch" : "host", tidy(id)).substr(0, kMaxNameLength);
+      // Ids that differ may be tidied or cut to the same name, but none is tidied to one with two
+      // underscores.
+      if (++uses[node.name] > 1)
+        node.name = fmt::format("{}__{}", node.name.substr(0, kMaxNameLength - 10), ++renamed);
     }
   }
 }
@@ -281,7 +286,7 @@ bool in_natural_order(const Node* one, const Node* other) {
 
 class LabWriter {
  public:
-  explicit LabWriter(const Fabric& fabric) : fabric_(fabric) {
+  LabWriter(const Fabric& fabric, const std::string& file) : fabric_(fabric), file_(file) {
     for (const auto& [id, node] : fabric) nodes_.push_back(&node);
     std::sort(nodes_.begin(), nodes_.end(), in_natural_order);
   }
@@ -298,6 +303,9 @@ class LabWriter {
       if (node->kind != NodeKind::kSwitch) gather_adapters(*node);
     }
     write_blade();
+    if (!has_blade_)
+      throw InputError("{}: has no host that is cabled to a switch; give all of ibnetdiscover's output",
+                       file_);
     ImportedLab imported{.lab_file = text_ + links_};
     for (const auto& [what, count] : left_out_)
       imported.left_out.push_back(fmt::format("{} ({})", what, count));
@@ -337,15 +345,22 @@ class LabWriter {
 
   void write_blade() {
     if (adapters_.empty()) return;
+    if (adapters_.size() > kMaxAdaptersPerBlade) {
+      throw InputError("{}: host {} has {} cabled ports, past the limit of {} for a blade; remove some",
+                       file_, blade_, adapters_.size(), kMaxAdaptersPerBlade);
+    }
+    has_blade_ = true;
     text_ += fmt::format("\n[[blade]]\nname = \"{}\"\nadapters = [{}]\n", blade_, fmt::join(adapters_, ", "));
     adapters_.clear();
   }
 
   const Fabric& fabric_;
+  const std::string& file_;
   std::vector<const Node*> nodes_;
   std::string text_;
   std::string links_;
   std::string blade_;
+  bool has_blade_ = false;
   std::vector<std::string> adapters_;
   std::map<std::string, std::size_t> left_out_;
 };
@@ -363,7 +378,7 @@ ImportedLab import_ibnetdiscover(std::string_view text, const std::string& file)
   }
   match_cable_ends(fabric, file);
   name_nodes(fabric);
-  ImportedLab imported = LabWriter(fabric).write();
+  ImportedLab imported = LabWriter(fabric, file).write();
   parse_plan(imported.lab_file, {.file = "the lab made from " + file});  // which checks the limits
   return imported;
 }

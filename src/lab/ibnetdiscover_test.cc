@@ -110,6 +110,22 @@ TEST(Ibnetdiscover, RefusesAFabricThatDoesNotAddUp) {
               HasSubstr("fabric.txt:21: node 'H-30' is also on line 20"));
   EXPECT_THAT(refusal_of("Switch\t8", "Switch\t800"), HasSubstr("fabric.txt:5: expected a port number"));
   EXPECT_THAT(refusal_of(kFabric, "Ca 1 \"H-10\""), HasSubstr("names no switch"));
+  EXPECT_THAT(refusal_of(kFabric, "Switch 1 \"S-01\""), HasSubstr("fabric.txt: has no host that is cabled"));
+}
+
+TEST(Ibnetdiscover, KeepsApartHostsWhoseIdsDifferOnlyInPunctuation) {
+  const std::string fabric = R"(Switch 2 "S"
+[1] "1.a"[1]
+[2] "1-a"[1]
+Ca 1 "1.a"
+Ca 1 "1-a")";
+  EXPECT_THAT(import_ibnetdiscover(fabric, "").lab_file, testing::EndsWith(R"(name = "host_1-a"
+adapters = ["s:1"]
+
+[[blade]]
+name = "host_1-a__2"
+adapters = ["s:0"]
+)"));
 }
 
 TEST(Ibnetdiscover, AFileCutAnywhereIsImportedOrRefused) {
