@@ -24,14 +24,13 @@ std::string kernel_with(const std::string& body) {
          "\nld.param.u64 %rd0, [out]; mad.wide.u32 %rd0, %tid.x, 4, %rd0; st.global.u32 [%rd0], %r0; }";
 }
 
-std::vector<std::uint32_t> run(const std::string& ptx, const SimdTarget& target = chosen_simd_target()) {
+std::vector<std::uint32_t> run(const std::string& ptx, const SimdTarget& target = chosen_simd_target(),
+                               std::chrono::nanoseconds time_limit = std::chrono::milliseconds(200)) {
   Context device(make_arena(1 << 20), kGlobalBase, target);
   std::vector<std::uint32_t> results(64);
   const std::uint64_t out = device.allocate(results.size() * 4);
   std::string printed;
-  device.launch({.module = device.load(ptx).id,
-                 .shape = {.block = {64, 1, 1}},
-                 .time_limit = std::chrono::milliseconds(200)},
+  device.launch({.module = device.load(ptx).id, .shape = {.block = {64, 1, 1}}, .time_limit = time_limit},
                 std::as_bytes(std::span(&out, 1)), printed);
   device.read(std::as_writable_bytes(std::span(results)), out);
   return results;
@@ -87,6 +86,17 @@ TEST(Ptx, WhatCannotRunIsRefusedWithItsLine) {
   for (const auto& one : cases) {
     EXPECT_THAT([&] { run(kernel_with(one.first)); }, ThrowsMessage<DeviceError>(HasSubstr(one.second)));
   }
+}
+
+TEST(Ptx, AKernelThatIsOutOfTimeBeforeItStartsNamesNoPlaceInAnEarlierOne) {
+  EXPECT_THROW(run(kernel_with("trap;")), DeviceError);
+  EXPECT_THAT([] { run(kernel_with(""), chosen_simd_target(), std::chrono::nanoseconds(1)); },
+              ThrowsMessage<DeviceError>(testing::StartsWith("kernel k was stopped after")));
+}
+
+TEST(Ptx, TheLongestTimeLimitLetsAKernelEnd) {
+  EXPECT_THAT(run(kernel_with("mov.u32 %r0, 7;"), chosen_simd_target(), std::chrono::nanoseconds::max()),
+              testing::Each(7));
 }
 
 TEST(Ptx, DamagedTextRunsOrIsRefusedButNeverCrashes) {

@@ -120,7 +120,10 @@ void run_kernel(const Launch& launch, std::string& printed) {
   }
   const Extent3& size = launch.shape.grid;
   Grid grid{.launch = launch, .printed = printed, .block_count = std::uint64_t{size[0]} * size[1] * size[2]};
-  if (launch.time_limit.count() != 0) grid.deadline = std::chrono::steady_clock::now() + launch.time_limit;
+  if (launch.time_limit.count() != 0) {
+    const auto now = std::chrono::steady_clock::now();
+    grid.deadline = now + std::min(launch.time_limit, std::chrono::steady_clock::time_point::max() - now);
+  }
   grid.block_count > 1 ? Crew::instance().run(grid) : Crew::own_processor().work_on(grid);
   if (grid.fault) std::rethrow_exception(grid.fault);
 }

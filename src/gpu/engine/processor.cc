@@ -54,6 +54,7 @@ void Processor::prepare() {
   const std::size_t count = round_up(shape.block[0] * shape.block[1] * shape.block[2], kLanes) / kLanes;
   while (all_warps_.size() < count) all_warps_.push_back(std::make_unique<Warp>());
   warps_ = std::span(all_warps_).first(count);
+  live_threads_ = 0;  // a kernel that faulted has left its own, and its program may be gone
   for (std::uint32_t index = 0; index < count; ++index) warps_[index]->prepare(*this, index);
   run_prologue(kernel, kPerLaunch, *warps_[0]);
   for (const auto& warp : warps_) run_prologue(kernel, kPerWarp, *warp);
