@@ -20,7 +20,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
+# ./dev sanitize-threads sets this, so that ThreadSanitizer's reports go to files.
+TSAN_OPTIONS = os.environ.get("CNUAS_TEST_TSAN_OPTIONS")
+BUILD = ROOT / ("build-threads" if TSAN_OPTIONS else "build")
 IS_ROOT = os.geteuid() == 0
 TIMEOUT = 60
 # The prefix of an rdma-core whose programs and libraries are to be used in place of the system's.
@@ -166,6 +168,8 @@ class Product:
                             # Guests' kernel and images, kept from run to run.
                             "CNUAS_CACHE": f"/var/tmp/cnuas-tests-{os.geteuid()}"}
         self.environment.update({name: os.environ[name] for name in ["CNUAS_QEMU"] if name in os.environ})
+        if TSAN_OPTIONS:
+            self.environment["TSAN_OPTIONS"] = TSAN_OPTIONS
         if core := OTHER_RDMA_CORE:
             self.environment["PATH"] = f"{core}/bin:{core}/sbin:{self.environment['PATH']}"
             self.environment["LD_LIBRARY_PATH"] = f"{core}/lib"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Lab
+from harness import TSAN_OPTIONS, Lab
 from jobs import TWO_RACKS
 
 
@@ -23,6 +23,8 @@ class Programs:
         key = (source, *flags)
         if key not in self._built:
             program = self.lab.product.make_directory() / Path(source).stem
+            if TSAN_OPTIONS:
+                flags = ("-ltsan", *flags)  # it must come before libc
             self.lab.shell("cnuas-cc", *flags, self.own / source, "-o", program, timeout=300)
             self._built[key] = program
         return self._built[key]

@@ -5,6 +5,14 @@
 
 #include "base/error.h"
 
+// The pool would hide from AddressSanitizer a step past a frame's end, and any use of one that has gone.
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(first, size)
+#define ASAN_UNPOISON_MEMORY_REGION(first, size)
+#endif
+
 namespace cnuas::rdma {
 namespace {
 
@@ -18,15 +26,17 @@ class BufferPool {
 
   std::size_t buffer_size() const { return buffer_size_; }
 
-  std::uint8_t* take() {
-    if (free_.empty()) return new std::uint8_t[buffer_size_];
+  std::uint8_t* take([[maybe_unused]] std::size_t size) {
+    if (free_.empty()) give_back(new std::uint8_t[buffer_size_]);
     std::uint8_t* buffer = free_.back();
     free_.pop_back();
+    ASAN_UNPOISON_MEMORY_REGION(buffer, size);
     return buffer;
   }
 
   void give_back(std::uint8_t* buffer) {
     if (free_.size() < kMaxKept) {
+      ASAN_POISON_MEMORY_REGION(buffer, buffer_size_);
       free_.push_back(buffer);
     } else {
       delete[] buffer;
@@ -51,7 +61,7 @@ BufferPool& pool_for(std::size_t size) {
 
 }  // namespace
 
-Frame::Frame(std::size_t size) : data_(pool_for(size).take()), size_(size) {}
+Frame::Frame(std::size_t size) : data_(pool_for(size).take(size)), size_(size) {}
 
 Frame::Frame(Bytes bytes) : Frame(bytes.size()) { std::copy(bytes.begin(), bytes.end(), data_); }
 

@@ -285,11 +285,14 @@ class RdmaCmFile final : public DeviceFile {
 
 }  // namespace
 
+std::unique_ptr<DeviceFile> open_rdma_cm(std::shared_ptr<Registry> registry) {
+  return std::make_unique<RdmaCmFile>(std::move(registry));
+}
+
 void add_rdma_cm_device(BladeKernel& kernel, cm::Manager& manager) {
   kernel.add_sysfs_file("class/misc/rdma_cm/abi_version", std::to_string(RDMA_USER_CM_ABI_VERSION));
-  kernel.add_device("rdma_cm", [registry = std::make_shared<Registry>(manager)](pid_t) {
-    return std::make_unique<RdmaCmFile>(registry);
-  });
+  kernel.add_device(
+      "rdma_cm", [registry = std::make_shared<Registry>(manager)](pid_t) { return open_rdma_cm(registry); });
 }
 
 }  // namespace cnuas::rdma::host

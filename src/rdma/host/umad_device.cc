@@ -282,6 +282,10 @@ class IssmFile : public DeviceFile {
 
 }  // namespace
 
+std::unique_ptr<DeviceFile> open_umad(os::EventLoop& loop, subnet::MadPort& port, Nic& adapter) {
+  return std::make_unique<UmadFile>(loop, port, adapter);
+}
+
 void add_umad_devices(os::EventLoop& loop, BladeKernel& kernel,
                       const std::vector<subnet::ManagedNode*>& nodes) {
   kernel.add_sysfs_file("class/infiniband_mad/abi_version", std::to_string(IB_USER_MAD_ABI_VERSION));
@@ -295,7 +299,7 @@ void add_umad_devices(os::EventLoop& loop, BladeKernel& kernel,
       kernel.add_device(name, std::move(open));
     };
     add("umad", [&loop, node, adapter = kernel.spec().adapters[index]](pid_t) {
-      return std::make_unique<UmadFile>(loop, node->mads(), *adapter);
+      return open_umad(loop, node->mads(), *adapter);
     });
     add("issm", [node](pid_t) { return std::make_unique<IssmFile>(node->agent()); });
   }

@@ -5,6 +5,8 @@
 
 namespace cnuas::rdma::host {
 
+std::unique_ptr<DeviceFile> open_umad(os::EventLoop& loop, subnet::MadPort& port, Nic& adapter);
+
 // Gives the blade /dev/infiniband/umadN and issmN, as Linux's user_mad.c does. There is a node for each
 // adapter, null where that is not InfiniBand, and they must outlive the kernel.
 void add_umad_devices(os::EventLoop& loop, BladeKernel& kernel,

@@ -1,0 +1,17 @@
+# The build of ./dev sanitize-threads. Only what runs on several threads is instrumented, so ccache supplies the
+# rest from the ordinary build.
+set(threaded
+  cnuas_network cnuas_training
+  cnuas_engine cnuas_device cnuas_gpu_function cnuas_gpu_rack cnuas-gpud cnuas_access cnuasrt
+  cnuas_link_endpoint cnuas_mesh cnuas_collectives nccl shmem
+  cnuas_http cnuas_api cnuas-serve cnuas-rackmond cnuas-facility)
+foreach(target IN LISTS threaded)
+  if(TARGET ${target})
+    # GCC warns that fences go unseen. Ours order memory that is shared with other processes.
+    target_compile_options(${target} PRIVATE -fsanitize=thread -Wno-tsan -Og)
+    target_link_options(${target} PUBLIC -fsanitize=thread)
+  endif()
+endforeach()
+
+add_custom_target(threaded_parts)
+add_dependencies(threaded_parts cnuas cnuas-facility cnuas-serve gpu management device_test training_test)
