@@ -180,3 +180,10 @@ def test_a_run_that_is_killed_outright_leaves_a_record(tmp_path):
 def test_a_slip_is_refused(tmp_path, suites, arguments, message):
     run = start(tmp_path, suites, *arguments).wait(check=False)
     assert (run.returncode, message in run.stderr) == (2, True), run
+
+
+def test_the_projects_own_suites_name_only_commands_and_files_that_exist():
+    listing = Process([sys.executable, "-m", "tools.validate", "--list"], cwd=ROOT).wait().stdout
+    known = re.findall(r"^  (\S+)", Process([ROOT / "dev", "help"]).wait().stdout, re.MULTILINE)
+    assert set(re.findall(r"\./dev (\S+)", listing)) - set(known) == set()
+    assert [name for name in re.findall(r" (tests/\S+)", listing) if not list(ROOT.glob(name))] == []
