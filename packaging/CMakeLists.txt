@@ -5,7 +5,8 @@
 # their files as they do in the build, and no compiler or loader meets our cuda.h or libnccl.so by accident.
 set(tree lib/cnuas)
 set(optional_parts ${CMAKE_CURRENT_BINARY_DIR}/optional-parts)
-find_program(PYTHON python3)
+# The system's own for choice, since installing may run under sudo.
+find_program(PYTHON python3 HINTS /usr/bin)
 
 foreach(part IN ITEMS host sim gpu guest manage web)
   add_custom_target(part_${part})
