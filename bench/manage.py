@@ -27,7 +27,7 @@ class Redfish:
     """One kept connection to the rack controller."""
 
     def __init__(self, lab: Lab) -> None:
-        rack = json.loads(lab.cnuas("bmc", "list", "--json"))["bmcs"][0]
+        rack = json.loads(lab.cnuas("bmc", "list", "--json"))[0]
         self.directory = Path(rack["directory"])
         secret = base64.b64encode(f"{rack['user']}:{rack['password']}".encode())
         self.headers = {"Authorization": f"Basic {secret.decode()}"}

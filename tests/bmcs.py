@@ -22,7 +22,7 @@ SLOW = 300
 class Bmc:
     def __init__(self, lab, name):
         self.lab, self.name = lab, name
-        self.entry, = [entry for entry in lab.json("bmc", "list")["bmcs"] if entry["name"] == name]
+        self.entry, = [entry for entry in lab.json("bmc", "list") if entry["name"] == name]
         self.account = self.entry["user"], self.entry["password"]
         self.address = urlsplit(self.entry["redfish"]).netloc
         # A BMC on the AST2600 keeps its certificate to itself.

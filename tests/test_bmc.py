@@ -53,7 +53,7 @@ def sleeper(lab, blade, script="exec sleep 600"):
 
 
 def test_each_bmc_has_ports_and_credentials_of_its_own(lab):
-    listed = lab.json("bmc", "list")["bmcs"]
+    listed = lab.json("bmc", "list")
     assert [(bmc["name"], bmc["kind"]) for bmc in listed] == [
         ("a", "rack"), ("a-tor", "tor"), ("a0", "sled"), ("a1", "sled")]
     for member in ("redfish", "ipmi_port", "user", "password"):

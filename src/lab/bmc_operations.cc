@@ -44,16 +44,14 @@ json describe(Lab& lab, const Board& board) {
 
 json list(Lab& lab, const json&) {
   json all = json::array();
-  if (lab.plan().manage.enabled) {
-    for (const Board& board : lab.management().boards()) all.push_back(describe(lab, board));
-  }
-  return {{"bmcs", std::move(all)}};
+  if (!lab.plan().manage.enabled) return all;
+  for (const Board& board : lab.management().boards()) all.push_back(describe(lab, board));
+  return all;
 }
 
 std::string render_list(const json& result) {
-  if (result["bmcs"].empty()) return "The lab has no BMCs; `cnuas up --manage` starts them.\n";
-  return render_rows(result["bmcs"],
-                     {"name", "kind", "state", "power", "redfish", "ipmi_port", "user", "password"});
+  if (result.empty()) return "The lab has no BMCs; `cnuas up --manage` starts them.\n";
+  return render_rows(result, {"name", "kind", "state", "power", "redfish", "ipmi_port", "user", "password"});
 }
 
 Board& chosen_board(Lab& lab, const json& arguments) {

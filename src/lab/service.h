@@ -31,7 +31,7 @@ struct Operation {
   std::vector<Parameter> parameters;
   bool changes_state = false;
   // Runs on the data thread. The arguments have been checked against `parameters`, and the result is an
-  // object. Throws InputError or Failure.
+  // object, or for `bmc list` an array. Throws InputError or Failure.
   std::function<nlohmann::json(Lab& lab, const nlohmann::json& arguments)> run;
   // The result for a terminal. An operation without this is a step of a hand-written command.
   std::function<std::string(const nlohmann::json& result)> render;
