@@ -111,6 +111,28 @@ def test_a_click_stalls_a_transfer_and_another_lets_it_go_on(lab, page):
     page.shows("of 4 GiB", card("Accelerators"))
 
 
+def test_a_split_lab_shows_whole_and_says_when_a_host_is_lost(make_lab, page):
+    labs = [make_lab(up=False), make_lab(up=False)]
+    if labs[0].shell(*"unshare -Urn ip tuntap add mode tap".split(), check=False).returncode != 0:
+        pytest.skip("needs unprivileged user namespaces and /dev/net/tun")
+
+    def start(host):
+        return labs[host].spawn("cnuas", "up", "--split", labs[0].work / "meeting", "--listen", "lo",
+                                "--host", host, "--hosts", 2, "--blades", "a0,b0")
+
+    _, second = [task.wait_for_output("The lab is up") for task in [start(0), start(1)]]
+    page.open(Server(labs[0]))
+    hold_adapter(labs[0], "b0", "far-away")
+    page.shows("far-away", '[aria-label^="Blade b0"]')
+    in_legend = len(page.all(".cut"))
+    second.send_signal(signal.SIGTERM)
+    second.wait()
+    page.shows("A host is lost", ".outage")
+    wait_until(lambda: len(page.all(".cut")) > in_legend, "links to show as down")
+    start(1)
+    wait_until(lambda: len(page.all(".outage, .cut")) == in_legend, "the page to show it back")
+
+
 def test_a_fault_is_set_explained_and_cleared(lab, page):
     page.open(Server(lab), "blades/a0")
     form = card("Break something")

@@ -59,7 +59,7 @@ struct Site final : Post {
   void send(std::size_t host, Topic topic, Bytes head, Bytes body) override {
     if (!present[host]) return;
     std::vector<std::uint8_t>& bytes =
-        outbox.emplace_back(host, topic, std::vector(head.begin(), head.end())).bytes;
+        outbox.emplace_back(Letter{host, topic, {head.begin(), head.end()}}).bytes;
     bytes.insert(bytes.end(), body.begin(), body.end());
   }
 

@@ -133,12 +133,15 @@ class Host : public Keeper {
       lab_.subnets().set_managed(lab_.plan().subnet_manager);
       lab_.subnets().when_swept([this] { enter(Phase::kSwept); });
     }
-    if (phase_ == Phase::kSwept && others_have_reached(Phase::kSwept)) {
-      enter(Phase::kUp);
-      mesh_.settle();
-      when_ready_();
-    }
+    if (phase_ == Phase::kSwept && others_have_reached(Phase::kSwept)) come_up();
     if (phase_ == Phase::kEnding && others_have_reached(Phase::kEnding)) lab_.loop().stop();
+  }
+
+  void come_up() {
+    step_.cancel();  // so that the daemon has said so before the next step, which may end it
+    when_ready_();
+    mesh_.settle();
+    enter(Phase::kUp);
   }
 
   void stop_waiting() {
@@ -150,6 +153,8 @@ class Host : public Keeper {
   // Each tells all the others before it goes, so that none takes its going for a loss.
   void end_lab() {
     if (phase_ == Phase::kEnding) return;
+    // A short job can be over before a busy host has seen that it began.
+    if (phase_ == Phase::kSwept) come_up();
     log_line("asked to stop");
     waits_for_absent_ = false;
     enter(Phase::kEnding);

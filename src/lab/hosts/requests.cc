@@ -74,7 +74,7 @@ void Requests::gather(const json& request, std::string_view line, const Reply& r
     std::string error;
   };
   const auto all =
-      std::make_shared<Gathering>(request, std::vector<json>(placement_.hosts), placement_.hosts);
+      std::make_shared<Gathering>(Gathering{request, std::vector<json>(placement_.hosts), placement_.hosts});
   for (std::size_t host = 0; host < placement_.hosts; ++host) {
     ask(host, line, [this, all, host, reply](std::optional<std::string_view> answer) {
       if (json parsed = json::parse(answer.value_or(""), nullptr, false); parsed.contains("result")) {

@@ -58,7 +58,8 @@ export function LostHosts() {
         {lost.map(({ host, name, switches }) => (
           <p key={host}>
             Host {host}
-            {name && ` (${name})`} had {switches.join(", ")}, whose links are down until it is back.
+            {name && ` (${name})`} had {switches.length === 1 ? "switch" : "switches"} {switches.join(", ")},
+            whose links are down until it is back.
           </p>
         ))}
       </div>
