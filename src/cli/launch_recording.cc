@@ -89,8 +89,9 @@ void LaunchRecording::write_trace(std::size_t ranks, double compute_scale) {
   trace_.write(render_trace(trace));
   trace_.commit();
   for (const std::string& remark : remarks) fmt::print(stderr, "cnuas: note: {}\n", remark);
-  fmt::print(stderr, "cnuas: recorded {} operations in {}, with the emulator's compute times{}\n",
-             notes.size(), path_, compute_scale == 1 ? "" : fmt::format(" multiplied by {}", compute_scale));
+  fmt::print(stderr, "cnuas: recorded {} operation{} in {}, with the emulator's compute times{}\n",
+             notes.size(), notes.size() == 1 ? "" : "s", path_,
+             compute_scale == 1 ? "" : fmt::format(" multiplied by {}", compute_scale));
 }
 
 }  // namespace cnuas::cli

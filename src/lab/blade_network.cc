@@ -8,10 +8,10 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 
 #include "base/error.h"
 #include "lab/subnet_claim.h"
+#include "lab/system_hosts.h"
 
 namespace cnuas::lab {
 namespace {
@@ -78,8 +78,7 @@ BladeNetwork::BladeNetwork(os::EventLoop& loop, int user_namespace, os::PrivateN
 void BladeNetwork::open_door(const std::filesystem::path& blade_root,
                              const std::filesystem::path& hosts_file) {
   // For programs that the shim cannot reach, such as ping, which has file capabilities.
-  std::ofstream(blade_root / kSystemHostsFile) << "127.0.0.1 localhost\n::1 localhost\n"
-                                               << std::ifstream(hosts_file).rdbuf();
+  write_system_hosts(blade_root / kSystemHostsFile, hosts_file);
   door_.emplace(loop_, blade_root / kDoorSocket, SOCK_SEQPACKET, [this](os::Fd visitor) {
     os::send_with_fds(visitor.get(), bytes_of('+'),
                       std::array{user_namespace_, network_.network_namespace.get()});

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "lab/agent_relay.h"
 #include "lab/log.h"
+#include "lab/system_hosts.h"
 #include "os/process.h"
 #include "rdma/function/vnic.h"
 
@@ -139,8 +140,7 @@ void Guest::write_settings() const {
   write("image", machine_.image.native());
   write("work", machine_.work.native());
   if (!chosen.guest.disk.empty()) write("disk", chosen.guest.disk);
-  std::ofstream(settings / "hosts") << "127.0.0.1 localhost\n::1 localhost\n"
-                                    << std::ifstream(hosts_file_).rdbuf();
+  write_system_hosts(settings / "hosts", hosts_file_);
 }
 
 void Guest::start(const Machine& machine) {

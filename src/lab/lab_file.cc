@@ -1,10 +1,10 @@
 #include "lab/lab_file.h"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/number_text.h"
 #include "base/spelling.h"
 #include "base/text_file.h"
 #include "lab/fat_tree.h"
@@ -108,13 +108,9 @@ PlanBuilder::CableEnd read_cable_end(const TomlValue& value) {
   const std::string& text = value.text();
   const std::size_t colon = text.find(':');
   if (colon == std::string::npos) return {&value, text};
-  std::size_t port = 0;
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(&text[colon + 1], end, port);
-  if (parsed.ec != std::errc{} || parsed.ptr != end) {
-    value.refuse(quote_word(text) + R"( has no port number after its colon; write "a" or "a:8")");
-  }
-  return {&value, text.substr(0, colon), port};
+  const auto port = number_from<std::size_t>(text.substr(colon + 1));
+  if (!port) value.refuse(quote_word(text) + R"( has no port number after its colon; write "a" or "a:8")");
+  return {&value, text.substr(0, colon), *port};
 }
 
 void read_rack(PlanBuilder& builder, const TomlValue& rack, const AdapterSettings& inherited) {

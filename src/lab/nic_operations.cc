@@ -1,18 +1,16 @@
 // `cnuas nic`: everything that a blade's adapters know.
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/text_table.h"
 #include "lab/descriptions.h"
 #include "lab/service.h"
+#include "rdma/nic/qp_transitions.h"
 
 namespace cnuas::lab {
 namespace {
 
 using nlohmann::json;
-
-constexpr std::array kQpStates{"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR", "UNKNOWN"};
 
 double seconds_since(Lab& lab, Instant then) {
   return static_cast<double>((lab.loop().scheduler().now() - then) / std::chrono::milliseconds(1)) / 1000;
@@ -24,7 +22,7 @@ json describe_qp(const rdma::QpReport& qp, rdma::LinkLayer link_layer) {
                    {"type", qp.type == IBV_QPT_RC   ? "RC"
                             : qp.type == IBV_QPT_UC ? "UC"
                                                     : "UD"},
-                   {"state", kQpStates.at(attributes.qp_state)},
+                   {"state", rdma::name_of(attributes.qp_state)},
                    {"process", qp.owner},
                    {"send_psn", attributes.sq_psn},
                    {"receive_psn", attributes.rq_psn},
