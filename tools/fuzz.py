@@ -40,7 +40,7 @@ def finds_nothing(name: str, corpus: Path, flags: list[str], seconds: float) -> 
             time.sleep(0.2)
     text = log.read_text(errors="replace")
     runs = re.findall(r"number_of_executed_units: (\d+)", text) or ["0"]
-    edges = re.findall(r" cov: (\d+)", text) or ["0"]
+    edges = re.findall(r" cov: (\d+)", text[text.find("INITED"):]) or ["0"]
     print(f"{name:<12}{used:>8.0f}{runs[-1]:>12}{edges[0]:>10} -> {edges[-1]}", flush=True)
     if fuzzer.returncode != 0:
         print(*[line for line in text.splitlines()[-150:] if not re.match(r"#\d", line)], sep="\n", flush=True)

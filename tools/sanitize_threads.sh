@@ -6,7 +6,9 @@ set -euo pipefail
 reports=$(mktemp -d)
 trap 'rm -rf "$reports"' EXIT
 chmod 1777 "$reports"
-export CNUAS_TEST_TSAN_OPTIONS="log_path=$reports/report report_thread_leaks=0"
+# This is a kernel's own store. Kernels may race on a volatile flag, and one test's do.
+echo 'race:cnuas::gpu::store_one' >"$reports/.allowed"
+export CNUAS_TEST_TSAN_OPTIONS="log_path=$reports/report suppressions=$reports/.allowed report_thread_leaks=0"
 
 collectives=tests/gpu/test_collectives.py
 (($#)) || set -- \
@@ -14,6 +16,7 @@ collectives=tests/gpu/test_collectives.py
   "$collectives::test_every_collective["{fast,switched,rdma}-3] \
   "$collectives::test_"{one_process_drives_several_accelerators,openshmem,the_others_hear_of_a_rank_that_gives_up} \
   "$collectives::test_guests" \
+  tests/hosts/test_split_sweep.py::test_tasks_give_what_one_gives \
   tests/web/test_rest.py \
   tests/test_bmc.py::test_{mains_loss_shows_over_redfish,a_dead_nodes_sensors_are_unavailable_and_never_stale} \
   tests/twin/test_bridge.py::test_a_mains_cut_shows_in_the_time_samples
