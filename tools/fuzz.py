@@ -43,7 +43,8 @@ def finds_nothing(name: str, corpus: Path, flags: list[str], seconds: float) -> 
     edges = re.findall(r" cov: (\d+)", text[text.find("INITED"):]) or ["0"]
     print(f"{name:<12}{used:>8.0f}{runs[-1]:>12}{edges[0]:>10} -> {edges[-1]}", flush=True)
     if fuzzer.returncode != 0:
-        print(*[line for line in text.splitlines()[-150:] if not re.match(r"#\d", line)], sep="\n", flush=True)
+        report = [line for line in text.splitlines()[-150:] if not re.match(r"#\d", line)]
+        print("\n".join(report), flush=True)
     return fuzzer.returncode == 0
 
 

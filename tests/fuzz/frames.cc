@@ -134,9 +134,17 @@ std::string make_capture(LinkLayer link_layer, const Gid& address) {
 
 Target target() {
   const Gid ipv6 = Gid::from_parts(kLinkLocalPrefix, 1);
-  return {run,
-          {make_capture(LinkLayer::kEthernet, Gid::from_ipv4(kNetwork)),
-           make_capture(LinkLayer::kEthernet, ipv6), make_capture(LinkLayer::kInfiniBand, ipv6)}};
+  Target made{run,
+              {make_capture(LinkLayer::kEthernet, Gid::from_ipv4(kNetwork)),
+               make_capture(LinkLayer::kEthernet, ipv6), make_capture(LinkLayer::kInfiniBand, ipv6)}};
+  // libpcap has no counters to guide the fuzzer to the other link types: raw IP, and Linux's two cooked ones.
+  constexpr std::size_t kLinkTypeAt = 1 + 20;
+  for (const std::uint16_t type : {101, 113, 276}) {
+    std::string other = made.seeds.front();
+    std::ranges::copy(bytes_of(type), &other[kLinkTypeAt]);
+    made.seeds.push_back(other);
+  }
+  return made;
 }
 
 }  // namespace cnuas::fuzz

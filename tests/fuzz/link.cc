@@ -16,20 +16,31 @@ Buffer joined(std::initializer_list<Bytes> parts) {
   return whole;
 }
 
-Buffer any_frame(Input& input) {
-  const auto type = static_cast<FrameType>(1 + input.below(7));
+// The members of a collective must agree, so these change only now and then.
+struct Terms {
+  FrameType type = FrameType::kReduce;
+  Contribution contribution{.members = 2};
+  std::size_t data_bytes = 8;
+};
+
+Terms any_terms(Input& input) {
+  return {static_cast<FrameType>(1 + input.below(7)),
+          {input.below(2), input.below(2), input.pick<std::uint16_t>({2, 1, 3}), 0,
+           static_cast<Element>(input.below(10)), static_cast<Reduction>(input.below(4))},
+          input.pick<std::size_t>({8, 8, 8, 0, 3, 200, 200, kMaxPayloadBytes - Contribution::kBytes})};
+}
+
+Buffer any_frame(Terms& terms, Input& input) {
+  if (input.one_in(3)) terms = any_terms(input);
+  terms.contribution.index =
+      static_cast<std::uint16_t>((terms.contribution.index + 1) % terms.contribution.members);
   const auto source = input.pick<GpuId>({0, 1, 2, kBroadcast});
-  const auto destination = input.pick<GpuId>({kTheSwitch, kTheSwitch, 0, 1, kBroadcast});
-  const Contribution terms{input.below(2),
-                           input.below(2),
-                           input.pick<std::uint16_t>({2, 1, 3}),
-                           input.pick<std::uint16_t>({0, 1, 2}),
-                           static_cast<Element>(input.below(10)),
-                           static_cast<Reduction>(input.below(4))};
-  Buffer data(input.pick<std::size_t>({8, 8, 8, 0, 3, 200, 200, kMaxPayloadBytes - Contribution::kBytes}));
+  const auto destination = input.pick<GpuId>({kTheSwitch, kTheSwitch, kTheSwitch, 0, 1, kBroadcast});
+  Buffer data(terms.data_bytes);
   std::ranges::copy(input.bytes(std::min<std::size_t>(data.size(), 8)), data.begin());
-  Buffer frame = joined({header_of(type, source, destination, Contribution::kBytes + data.size()).bytes(),
-                         terms.fields().bytes(), data});
+  Buffer frame =
+      joined({header_of(terms.type, source, destination, Contribution::kBytes + data.size()).bytes(),
+              terms.contribution.fields().bytes(), data});
   input.spoil(MutableBytes(frame).first(kHeaderBytes + Contribution::kBytes));
   if (input.one_in(16)) frame.resize(input.below(frame.size() + 2));
   return frame;
@@ -43,6 +54,7 @@ void drain(Switch& device, Switch::Lane& lane) {
 void damage_switch(Input& input) {
   Switch device({.gpu_ports = 2});
   std::vector<Switch::Lane*> lanes;
+  Terms terms;
   for (const std::size_t port : {0, 1, 1, 2, 3}) lanes.push_back(device.attach(port, [] {}));
   while (input.has_step()) {
     Switch::Lane*& lane = input.pick_from(lanes);
@@ -55,7 +67,7 @@ void damage_switch(Input& input) {
         lane = device.attach(port, [] {});
         break;
       default:
-        const Packet packet = Packet::make(any_frame(input));
+        const Packet packet = Packet::make(any_frame(terms, input));
         for (int times = input.one_in(16) ? 40 : 1; times > 0 && !lane->paused(); --times)
           device.receive(*lane, packet);
     }

@@ -61,6 +61,8 @@ class Driver {
                     .to = input.pick({buffer_, kMailbox}),
                     .from = kMailbox + kDataOffset,
                     .bytes = kind == Kind::kLoad ? kKernel.size() : sizeof buffer_,
+                    .call = {.shape = {.grid = {input.pick({1U, 3U}), 1, 1}},
+                             .time_limit = std::chrono::nanoseconds(input.odd_number())},
                     .product = {4, 4, 4, 1, 1, matrix, matrix, matrix}};
     input.spoil(mutable_bytes_of(request));
     call(request, kind == Kind::kLoad ? Buffer(kKernel.begin(), kKernel.end()) : buffer_of(buffer_));

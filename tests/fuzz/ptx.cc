@@ -79,6 +79,14 @@ std::string module_with(std::string_view body, std::string_view declarations = "
 std::vector<std::string> make_seeds() {
   return {
       module_with(
+          "setp.lt.u32 %p0, %r1, 9;\n@%p0 bra few;\nbar.warp.sync -1;\nbar.sync 1, 64;\nbra on;\nfew:\n"
+          "shfl.sync.up.b32 %r0, %r1, 1, 0, 511;\nnanosleep.u32 1;\nbar.warp.sync -1;\nbar.sync 1, "
+          "64;\non:\n@%p0 trap;"),
+      module_with("{\n.param .b64 a;\n.param .b32 n;\nst.param.b64 [a], %rd0;\ncall __assertfail, (a, a, n, "
+                  "a, a);\n}",
+                  ".extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, "
+                  ".param .b64 e);"),
+      module_with(
           "add.cc.u32 %r2, %r1, -1;\naddc.u32 %r0, %r2, 0;\ndiv.s32 %r0, %r0, %r1;\nmul.hi.s64 %rd2, %rd1, "
           "3;\n"
           "bfe.s32 %r0, %r2, 8, 4;\nbfi.b32 %r0, %r0, 0, 30, 8;\nshl.b32 %r0, %r0, 32;\nabs.s16 %h0, %h1;"),

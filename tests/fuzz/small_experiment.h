@@ -13,8 +13,9 @@ struct SmallExperiment {
   std::string trace =
       "HYBRID_TRANSFORMER_FWD_IN_BCKWD model_parallel_NPU_group: 2 ep: 1\n"
       "1\nlayer -1 10 ALLREDUCE 4096 10 NONE 0 10 ALLTOALL 40000 100\n";
-  std::string topology = predict::render_topology(
-      predict::build_topology({.gpus = 4, .gpus_per_server = 2, .nics_per_asw = 2, .psws = 2}, "the seed"));
+  std::string topology = predict::render_topology(predict::build_topology(
+      {.gpus = 4, .gpus_per_server = 2, .nics_per_asw = 1, .psws = 2, .uplink_rate = 100 * predict::kGbps},
+      "the seed"));
   std::string conf =
       "PACKET_PAYLOAD_SIZE 4000\nBUFFER_SIZE 32\nL2_ACK_INTERVAL 1\nRP_TIMER 300\nEWMA_GAIN 0.00390625\n"
       "RATE_AI 200Mb/s\nRATE_HAI 1Gbps\nENABLE_QCN 0\n";

@@ -30,6 +30,8 @@ void run(Input& input) {
         chosen(4),
         chosen(5),
         chosen(6)};
+    if (chosen(1) && chosen(7))
+      experiment.options.routing = ExpertRouting{.experts = 4, .topk = 2, .tokens = 8};
     check_round_trip(experiment.trace, chosen(7));
   }
   experiment.run();
@@ -53,11 +55,16 @@ Target target() {
       "1\n"
       "ALPHA_RESUME_INTERVAL 1\nRATE_DECREASE_INTERVAL 1\nEWMA_GAIN 0.5\nRATE_AI 200Mb/s\nRATE_HAI "
       "1Gb/s\nMIN_RATE 1Mb/s\n"
-      "KMIN_MAP 1 400000000000 0\nKMAX_MAP 1 400000000000 1\nPMAX_MAP 1 400000000000 1\n"
+      "KMIN_MAP 2 100000000000 0 400000000000 0\nKMAX_MAP 2 100000000000 1 400000000000 1\nPMAX_MAP 2 "
+      "100000000000 1 400000000000 1\n"
       "ERROR_RATE_PER_LINK 0\nLINK_DOWN 1 0 4\nFLOW_FILE flows.txt\n# a comment\n";
-  Target made{run,
-              {"0" + sound.trace, "0" + model, "2" + model, "6" + model, "1" + sound.conf, "1" + congested},
-              {"MICRO", "BROADCAST", "attention_column", "grad_gather", "optimizer1", "cross_entropy1"}};
+  SmallExperiment marked = sound;
+  marked.conf = congested;
+  CNUAS_CHECK(marked.run());
+  Target made{
+      run,
+      {"0" + sound.trace, "0" + model, "2" + model, "\xB6" + model, "1" + sound.conf, "1" + congested},
+      {"MICRO", "BROADCAST", "attention_column", "grad_gather", "optimizer1", "cross_entropy1"}};
   for (const std::string_view key : SimaiConf::keys()) made.words.emplace_back(key);
   return made;
 }
