@@ -243,7 +243,6 @@ Value Lowering::convert_float(Value value, Type from, Type to) {
 
 void Lowering::convert() {
   const Type to = take_type(), from = take_type();
-  if (to.is_predicate() || from.is_predicate()) throw Unsupported{"the device lacks it for this type"};
   if (to.pair) {
     const std::vector<std::string_view> modifiers = modifiers_;
     const Value high = convert_float(read(1, from), from, to);

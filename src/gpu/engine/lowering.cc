@@ -242,6 +242,11 @@ void Lowering::ignore(std::initializer_list<std::string_view> modifiers) {
 ptx::Type Lowering::take_type() {
   for (const std::string_view modifier : modifiers_) {
     if (const std::optional<Type> type = ptx::type_named(modifier)) {
+      // A predicate has one bit and no bytes, which the rules of the other opcodes cannot work with.
+      constexpr std::string_view kOnPredicates[] = {"mov", "and",  "or",  "xor",
+                                                    "not", "vote", "bar", "barrier"};
+      if (type->is_predicate() && std::ranges::count(kOnPredicates, opcode_) == 0)
+        throw Unsupported{"the device lacks it for this type"};
       take(modifier);
       return *type;
     }
