@@ -46,6 +46,10 @@ if(TARGET GTest::gmock_main)
   add_subdirectory(tests/fuzz)
 endif()
 
+# That build has precompiled headers instead.
+if(NOT CNUAS_SANITIZE STREQUAL "memory")
+  include(cmake/unity.cmake)
+endif()
 if(CNUAS_SANITIZE)
   include(cmake/sanitize_${CNUAS_SANITIZE}.cmake)
 endif()

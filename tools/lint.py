@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CLEAN_MARKS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cnuas" / "clang-tidy"
+DATABASE = ROOT / "build" / "lint"  # clangd can use it too
 SCRIPTS_WITHOUT_SUFFIX = {"dev", ".ci/run"}
 
 # The four wings stand on base, os, pci and http, and never include one another.
@@ -79,8 +80,21 @@ def fingerprint(command: str, tidy_setup: bytes) -> str:
     return digest.hexdigest()
 
 
+def compile_commands_by_file() -> list[dict[str, str]]:
+    """The build joins some files (cmake/unity.cmake). Linted apart, each must include all that it uses."""
+    database = []
+    for entry in json.loads((ROOT / "build" / "compile_commands.json").read_text()):
+        built = entry["file"]
+        files = re.findall(r'#include "(.*)"', Path(built).read_text()) if "/Unity/" in built else [built]
+        for file in files:
+            database.append({**entry, "file": file, "command": entry["command"].replace(built, file)})
+    return database
+
+
 def tidy_passes(sources: list[str]) -> bool:
-    database = json.loads((ROOT / "build" / "compile_commands.json").read_text())
+    database = compile_commands_by_file()
+    DATABASE.mkdir(exist_ok=True)
+    (DATABASE / "compile_commands.json").write_text(json.dumps(database))
     commands = {os.path.relpath(entry["file"], ROOT): entry["command"] for entry in database}
     setup = (ROOT / ".clang-tidy").read_bytes() + subprocess.check_output(["clang-tidy", "--version"])
     CLEAN_MARKS.mkdir(parents=True, exist_ok=True)
@@ -93,7 +107,7 @@ def tidy_passes(sources: list[str]) -> bool:
         if mark.exists():
             return True
         # The compiler's own warnings are GCC's job, in the build.
-        result = subprocess.run(["clang-tidy", "-p", "build", "--quiet", "--extra-arg=-w", source],
+        result = subprocess.run(["clang-tidy", "-p", DATABASE, "--quiet", "--extra-arg=-w", source],
                                 capture_output=True, text=True)
         if result.returncode == 0:
             mark.touch()

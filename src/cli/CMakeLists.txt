@@ -24,7 +24,7 @@ target_link_libraries(cnuasd PRIVATE cnuas_lab_options)
 cnuas_library(split_options SOURCES split_options.cc USES cnuas_cli cnuas_task)
 add_executable(cnuas-hostd hostd_main.cc)
 target_link_libraries(cnuas-hostd PRIVATE cnuas_lab_options cnuas_split_options cnuas_hosts)
-set_source_files_properties(host_task.cc hostd_main.cc split_options.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(hostd_main.cc split_options.cc PROPERTIES COMPILE_OPTIONS -O0)
 
 # This target has just what host mode needs, and is all that the demo builds.
 add_executable(cnuas
@@ -42,8 +42,7 @@ add_executable(cnuas
   program_commands.cc
   wait_command.cc)
 target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_split_options cnuas_capture)
-set_source_files_properties(doctor_command.cc guest_commands.cc lab_commands.cc wait_command.cc
-  PROPERTIES COMPILE_OPTIONS -Og)
+target_compile_options(cnuas PRIVATE -Og)
 add_dependencies(cnuas cnuasd cnuas_preload guest_sources)
 configure_file(${PROJECT_SOURCE_DIR}/examples/demo.sh ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/cnuas/demo.sh COPYONLY)
 
@@ -61,7 +60,6 @@ if(TARGET cnuas_api)
   cnuas_part(serve SOURCES serve_main.cc USES cnuas_api cnuas_facility)
   add_dependencies(cnuas-serve cnuas web)
 endif()
-set_source_files_properties(management_wait.cc PROPERTIES COMPILE_OPTIONS -Og)
 cnuas_part(timing SOURCES timing_main.cc USES cnuas_timing)
 cnuas_part(facility SOURCES facility_bridge.cc facility_main.cc USES cnuas_facility cnuas_lab)
 set_source_files_properties(facility_bridge.cc facility_main.cc timing_main.cc PROPERTIES COMPILE_OPTIONS -Og)

@@ -13,7 +13,7 @@ using namespace manage::bmc;
 using nlohmann::json;
 
 // In the order of the enumerators.
-constexpr std::array kStateNames{"starting", "running", "failed"};
+constexpr std::array kBmcStates{"starting", "running", "failed"};
 
 json describe(Lab& lab, const Board& board) {
   const BoardSpec& spec = board.spec();
@@ -27,7 +27,7 @@ json describe(Lab& lab, const Board& board) {
   return {{"name", spec.name},
           {"kind", spec.kind},
           {"runs_on", runs_on},
-          {"state", kStateNames[static_cast<std::size_t>(board.state())]},
+          {"state", kBmcStates[static_cast<std::size_t>(board.state())]},
           {"redfish", "https://127.0.0.1:" + settings.at("redfish_port")},
           {"ipmi_port", std::stoi(settings.at("ipmi_port"))},
           {"user", ours ? json(settings.at("user")) : json()},
@@ -42,14 +42,14 @@ json describe(Lab& lab, const Board& board) {
             {"fault", (board.leds() & kFaultLed) != 0}}}};
 }
 
-json list(Lab& lab, const json&) {
+json list_bmcs(Lab& lab, const json&) {
   json all = json::array();
   if (!lab.plan().manage.enabled) return all;
   for (const Board& board : lab.management().boards()) all.push_back(describe(lab, board));
   return all;
 }
 
-std::string render_list(const json& result) {
+std::string render_bmc_list(const json& result) {
   if (result.empty()) return "The lab has no BMCs; `cnuas up --manage` starts them.\n";
   return render_rows(result, {"name", "kind", "state", "power", "redfish", "ipmi_port", "user", "password"});
 }
@@ -87,8 +87,9 @@ json power(Lab& lab, const json& arguments) {
 
 void add_bmc_operations(std::vector<Operation>& all) {
   const Parameter name{"name", "A BMC's name: its blade's or rack's, or a-tor for rack a's switch"};
-  all.push_back({"bmc", "List the BMCs, or work a front panel", {}, false, list, render_list});
-  all.push_back({"bmc list", "Show each BMC's addresses and credentials", {}, false, list, render_list});
+  all.push_back({"bmc", "List the BMCs, or work a front panel", {}, false, list_bmcs, render_bmc_list});
+  all.push_back(
+      {"bmc list", "Show each BMC's addresses and credentials", {}, false, list_bmcs, render_bmc_list});
   all.push_back({"bmc panel",
                  "Show a front panel's LEDs",
                  {name},

@@ -13,7 +13,7 @@ using nlohmann::json;
 using rdma::FaultReport;
 using Use = Parameter::Use;
 
-constexpr std::array kStateNames{"waiting", "active", "over"};
+constexpr std::array kFaultStates{"waiting", "active", "over"};
 constexpr std::array<std::pair<const char*, std::uint64_t FaultReport::*>, 9> kCounters{
     {{"seen", &FaultReport::seen},
      {"dropped", &FaultReport::dropped},
@@ -29,7 +29,7 @@ json describe(const Faults::Standing& fault) {
   const FaultReport& report = *fault.report;
   json description = describe_fault(fault.adapter.blade->plan->name, fault.adapter.index, report.spec);
   description["id"] = report.id;
-  description["state"] = kStateNames.at(static_cast<std::size_t>(report.state));
+  description["state"] = kFaultStates.at(static_cast<std::size_t>(report.state));
   for (const auto& [name, counter] : kCounters) description["counters"][name] = report.*counter;
   return description;
 }
@@ -49,7 +49,7 @@ std::vector<Faults::Standing> chosen_faults(Lab& lab, const json& arguments) {
   return faults;
 }
 
-json list(Lab& lab, const json& arguments) {
+json list_faults(Lab& lab, const json& arguments) {
   json faults = json::array();
   for (const Faults::Standing& fault : chosen_faults(lab, arguments)) faults.push_back(describe(fault));
   return {{"faults", std::move(faults)}};
@@ -82,7 +82,7 @@ json add(Lab& lab, const json& arguments) {
 }
 
 json clear(Lab& lab, const json& arguments) {
-  json cleared = list(lab, arguments)["faults"];
+  json cleared = list_faults(lab, arguments)["faults"];
   for (const Faults::Standing& fault : chosen_faults(lab, arguments)) lab.faults().remove(fault);
   return {{"cleared", std::move(cleared)}};
 }
@@ -99,7 +99,7 @@ std::string render_faults(json faults) {
   return render_rows(faults, {"id", "blade", "device", "options", "state", "so_far"});
 }
 
-std::string render_list(const json& result) {
+std::string render_fault_list(const json& result) {
   return result["faults"].empty() ? "No fault is set.\n" : render_faults(result["faults"]);
 }
 
@@ -128,11 +128,15 @@ void add_fault_operations(std::vector<Operation>& all) {
                  "Break a blade's link or adapter on purpose, or list the faults",
                  {},
                  false,
-                 list,
-                 render_list});
+                 list_faults,
+                 render_fault_list});
   all.push_back({"fault add", "Set a fault on a blade's link or adapter", settings, true, add, render_added});
-  all.push_back(
-      {"fault list", "Show the faults, and what each has done", {only_blade}, false, list, render_list});
+  all.push_back({"fault list",
+                 "Show the faults, and what each has done",
+                 {only_blade},
+                 false,
+                 list_faults,
+                 render_fault_list});
   all.push_back(
       {"fault clear", "Remove all faults, or some", {only_blade, only_id}, true, clear, render_cleared});
 }

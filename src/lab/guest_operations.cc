@@ -15,7 +15,7 @@ using Kind = Parameter::Kind;
 using Use = Parameter::Use;
 
 // In the order of the enumerators.
-constexpr std::array kStateNames{"stopped", "booting", "running", "stopping"};
+constexpr std::array kGuestStates{"stopped", "booting", "running", "stopping"};
 
 json describe(const Blade& blade) {
   json description{{"blade", blade.plan->name},
@@ -27,7 +27,7 @@ json describe(const Blade& blade) {
   if (!blade.guest) return description;
 
   const Guest& guest = *blade.guest;
-  description["state"] = kStateNames[static_cast<std::size_t>(guest.state())];
+  description["state"] = kGuestStates[static_cast<std::size_t>(guest.state())];
   description["kernel"] = blade.plan->settings.guest.kernel;
   if (guest.pid() == 0) return description;
   description["pid"] = guest.pid();
@@ -36,7 +36,7 @@ json describe(const Blade& blade) {
   return description;
 }
 
-json list(Lab& lab, const json&) {
+json list_blades(Lab& lab, const json&) {
   json blades = json::array();
   for (const Blade& blade : lab.blades()) {
     blades.push_back(describe(blade));
@@ -46,7 +46,7 @@ json list(Lab& lab, const json&) {
   return {{"blades", std::move(blades)}};
 }
 
-std::string render_list(const json& result) {
+std::string render_blade_list(const json& result) {
   return render_rows(result["blades"],
                      {"blade", "mode", "state", "address", "pid", "hypervisor", "transport"});
 }
@@ -96,9 +96,14 @@ json console(Lab& lab, const json& arguments) {
 
 void add_guest_operations(std::vector<Operation>& all) {
   const Parameter blade{"blade", "A guest blade's name, such as a0"};
+  all.push_back({"blade",
+                 "List the blades, or start, stop or look into a guest",
+                 {},
+                 false,
+                 list_blades,
+                 render_blade_list});
   all.push_back(
-      {"blade", "List the blades, or start, stop or look into a guest", {}, false, list, render_list});
-  all.push_back({"blade list", "Show each blade's mode and state", {}, false, list, render_list});
+      {"blade list", "Show each blade's mode and state", {}, false, list_blades, render_blade_list});
   all.push_back(
       {"blade start",
        "Begin to boot a guest; what is left out is as at its last start",

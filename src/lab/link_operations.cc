@@ -69,7 +69,7 @@ json list_switches(Lab& lab, const json&) {
   return {{"switches", std::move(switches)}, {"cables", std::move(cables)}};
 }
 
-std::string render_switches(const json& result) {
+std::string render_link_switches(const json& result) {
   return render_rows(result["switches"], {"rack", "ports", "links_up", "switched_bytes", "offloaded_bytes",
                                           "fast_bytes", "drops"});
 }
@@ -104,7 +104,7 @@ void add_link_operations(std::vector<Operation>& all) {
         {},
         false,
         list_switches,
-        render_switches},
+        render_link_switches},
        {"link ports", "Show each port's cable, state and traffic", {rack}, false, ports, link::render_ports},
        {"link counters", "Show each counter that is not zero", {rack}, false, ports, link::render_counters},
        {"link fdb",

@@ -20,7 +20,7 @@ using Use = Parameter::Use;
 constexpr std::int64_t kHighestLoad = 60'000;
 constexpr std::int64_t kHighestSpeed = 3600;
 // In the order of the enumerators.
-constexpr std::array kStateNames{"starting", "running", "pulled", "dead"};
+constexpr std::array kModuleStates{"starting", "running", "pulled", "dead"};
 const std::vector<std::string_view> kFaultNames{"none", "fan", "overheat", "converter"};
 
 void add_values(json& object, std::span<const Quantity> names, const std::vector<double>& values) {
@@ -35,7 +35,7 @@ json describe_module(const Shelf& shelf, std::size_t index, const std::optional<
   const Shelf::State state = shelf.state(index);
   json module{{"module", slot.name},
               {"address", slot.address},
-              {"state", kStateNames[static_cast<std::size_t>(state)]},
+              {"state", kModuleStates[static_cast<std::size_t>(state)]},
               {"fault", kFaultNames[static_cast<std::size_t>(shelf.fault(index))]},
               {"activity", reading ? json(reading->activity) : json()},
               {"alarms", reading ? json(reading->alarms) : json::array()}};
@@ -76,7 +76,7 @@ RackPower& chosen_rack(Lab& lab, const json& arguments) {
   return lab.management().rack_named(arguments["rack"].get<std::string>());
 }
 
-json status(Lab& lab, const json& arguments) {
+json shelf_status(Lab& lab, const json& arguments) {
   json shelves = json::array();
   if (arguments.contains("rack")) {
     shelves.push_back(describe(lab, chosen_rack(lab, arguments)));
@@ -123,7 +123,7 @@ std::string render_modules(json modules, std::vector<std::string> columns) {
   return render_rows(modules, columns);
 }
 
-std::string render_status(const json& result) {
+std::string render_shelf_status(const json& result) {
   std::string text;
   for (const json& shelf : result["shelves"]) {
     const json& modbus = shelf["modbus"];
@@ -203,14 +203,18 @@ json readiness(Lab& lab, const json&) {
 
 void add_shelf_operations(std::vector<Operation>& all) {
   const Parameter module{"module", "psu0 to psu5, or bbu0 to bbu5"};
-  all.push_back(
-      {"shelf", "Show the power shelves, or change what happens to one", {}, false, status, render_status});
+  all.push_back({"shelf",
+                 "Show the power shelves, or change what happens to one",
+                 {},
+                 false,
+                 shelf_status,
+                 render_shelf_status});
   all.push_back({"shelf status",
                  "Show a shelf's readings, and where its Modbus segment is",
                  {{"rack", "A rack's name; by default, all", Kind::kText, Use::kOptional}},
                  false,
-                 status,
-                 render_status});
+                 shelf_status,
+                 render_shelf_status});
   all.push_back(
       change("shelf mains", "Cut a rack's mains, or restore it", {{"state", "on or off"}}, set_mains));
   all.back().render = render_mains;

@@ -8,7 +8,7 @@ namespace {
 // Far above what a peer may have in flight; only a flood of duplicates reaches it.
 constexpr std::size_t kMaxReplies = 4 * kHighestLimits.max_rd_atomic;
 // The deepest receive queue.
-constexpr int kMaxFlushedPerTurn = 1 << 16;
+constexpr int kMaxReceivesFlushed = 1 << 16;
 
 Operation read_response(bool first, bool last) {
   if (first) return last ? Operation::kReadResponseOnly : Operation::kReadResponseFirst;
@@ -157,7 +157,7 @@ void Responder::flush() {
   if (state_.holds_receive) flush_one();
   state_ = {.expected_psn = state_.expected_psn};
   ReceiveQueue* queue = qp_.spec().receive_queue;
-  for (int i = 0; queue != nullptr && i < kMaxFlushedPerTurn && queue->fetch(receive_); ++i) flush_one();
+  for (int i = 0; queue != nullptr && i < kMaxReceivesFlushed && queue->fetch(receive_); ++i) flush_one();
 }
 
 void Responder::reset() {

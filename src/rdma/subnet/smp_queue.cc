@@ -5,7 +5,7 @@
 namespace cnuas::rdma::subnet {
 namespace {
 
-constexpr std::size_t kWindow = 128;
+constexpr std::size_t kMaxOnTheirWay = 128;
 constexpr Patience kPatience{std::chrono::milliseconds(100), 2};
 
 }  // namespace
@@ -33,7 +33,7 @@ void SmpQueue::clear() {
 }
 
 void SmpQueue::pump() {
-  for (; !waiting_.empty() && on_their_way_.size() < kWindow; waiting_.pop_front()) {
+  for (; !waiting_.empty() && on_their_way_.size() < kMaxOnTheirWay; waiting_.pop_front()) {
     Entry& entry = waiting_.front();
     const auto transaction = static_cast<std::uint32_t>(++sent_);
     Smp smp{.header = {.management_class = MadClass::kSubnetDirected,

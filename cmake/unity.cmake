@@ -1,0 +1,12 @@
+# ./dev demo has five minutes from a bare machine, and most of compiling these is reading the same headers again.
+# So their files are compiled ten at a time, and two files of one library cannot have the same private name.
+set(joined
+  cnuas_base cnuas_os
+  cnuas_capture cnuas_cm cnuas_fabric cnuas_function cnuas_host cnuas_nic cnuas_subnet cnuas_switch
+  cnuas_link_switch cnuas_board cnuas_shelf
+  cnuas_plan cnuas_lab cnuas_lab_reports cnuas)
+set_target_properties(${joined} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+foreach(target IN LISTS joined)
+  # GCC takes an included source for a header, where a member of a private type would be a mistake.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endforeach()
