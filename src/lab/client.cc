@@ -48,9 +48,20 @@ std::optional<pid_t> daemon_process(const LabDirectory& directory) {
   }
 }
 
+void warn_of_lost_hosts(const std::string& reply_to_down) {
+  const json reply = json::parse(reply_to_down, nullptr, false);
+  if (!reply.contains("result")) return;
+  for (const json& host : reply["result"].value("hosts", json::array())) {
+    if (host["state"] != "lost") continue;
+    fmt::print(stderr, "cnuas: warning: host {} is out of reach; if it still runs, end it there too\n",
+               host["host"].dump());
+  }
+}
+
 bool asked_to_stop(const LabDirectory& directory) {
   try {
-    os::LineClient(directory.control_socket()).ask(R"({"operation": "down"})", kPatienceToStop);
+    warn_of_lost_hosts(
+        os::LineClient(directory.control_socket()).ask(R"({"operation": "down"})", kPatienceToStop));
     return true;
   } catch (const std::system_error& error) {
     return error.code().value() != ETIMEDOUT;

@@ -1,6 +1,7 @@
 """Hosts that come, go and are turned away."""
 
 import os
+import re
 import shutil
 import signal
 import stat
@@ -56,6 +57,7 @@ def test_hosts_notice_a_pulled_cable_and_find_each_other_again(cluster):
     assert (cluster.work / "meeting/host0").read_text().startswith("192.0.2.1:")
     cluster.nodes[1].shell(*"ip link set eth0 down".split())
     # Asking must not hang, though the question is on its way when the silence is noticed.
+    assert [switch["links_up"] for switch in cluster.nodes[0].json("status")["switches"]] == [1, 0]
     assert [node.host_states() for node in cluster.nodes] == [["up", "lost"], ["lost", "up"]]
     assert cluster.nodes[1].link("b", UPLINK) == "down"
     cluster.nodes[1].shell(*"ip link set eth0 up".split())
@@ -76,7 +78,7 @@ def test_one_of_two_lost_hosts_can_come_back_alone(cluster):
     wait_until(lambda: node.host_states() == ["up", "lost", "lost"], "both to be lost")
     returned = cluster.nodes[1].host(2, "three.toml", hosts=3).wait_for_output(UP)
     node.run("c0", "ping", "-c", 1, "a0")
-    node.cnuas("down")
+    assert re.findall(r"host (\d) is out of reach", node.cnuas("down").stderr) == ["1"]
     launcher.wait()
     returned.wait()
 

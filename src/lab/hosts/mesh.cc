@@ -213,9 +213,11 @@ void Mesh::give_up() const {
       absent.push_back(fmt::format("host {} ({})", host, peers_[host].trouble));
   }
   if (absent.empty()) absent.emplace_back("the others to meet one another");
-  throw Failure("host {} has waited {:g} s for {}; every host must see {}, and --join-timeout allows longer",
-                task_.seat.host, std::chrono::duration<double>(task_.patience).count(),
-                fmt::join(absent, ", "), place_.directory().native());
+  throw Failure(
+      "host {} has waited {:g} s for {}; every host must see {}, --listen INTERFACE gives an address in "
+      "place of a name, and --join-timeout allows longer",
+      task_.seat.host, std::chrono::duration<double>(task_.patience).count(), fmt::join(absent, ", "),
+      place_.directory().native());
 }
 
 }  // namespace cnuas::lab::hosts

@@ -41,7 +41,7 @@ void Requests::route(const json& request, std::string_view line, const Reply& re
   const std::string operation = request["operation"];
   const json& arguments = request["arguments"];
   if (operation == "down") {
-    reply(reply_from([] { return json::object(); }));
+    reply(reply_from([&] { return json{{"hosts", list_hosts()}}; }));
     return hooks_.end_lab();
   }
   if (operation == "hosts") return reply(reply_from([&] { return json{{"hosts", list_hosts()}}; }));
@@ -72,17 +72,24 @@ void Requests::gather(const json& request, std::string_view line, const Reply& r
     std::vector<json> results;
     std::size_t awaited = 0;
     std::string error;
+
+    void take(std::size_t host, std::optional<std::string_view> answer) {
+      if (json parsed = json::parse(answer.value_or(""), nullptr, false); parsed.contains("result")) {
+        results[host] = std::move(parsed["result"]);
+      } else if (answer && error.empty()) {
+        error = *answer;
+      }
+    }
   };
   const auto all =
       std::make_shared<Gathering>(Gathering{request, std::vector<json>(placement_.hosts), placement_.hosts});
   for (std::size_t host = 0; host < placement_.hosts; ++host) {
     ask(host, line, [this, all, host, reply](std::optional<std::string_view> answer) {
-      if (json parsed = json::parse(answer.value_or(""), nullptr, false); parsed.contains("result")) {
-        all->results[host] = std::move(parsed["result"]);
-      } else if (answer && all->error.empty()) {
-        all->error = *answer;
-      }
+      all->take(host, answer);
       if (--all->awaited != 0) return;
+      // A host that was lost while we waited has taken links down, which our own first answer shows as up.
+      if (!answer && all->error.empty() && !operation_of(all->request).changes_state)
+        all->take(placement_.own_host, serve_here(all->request.dump()));
       reply(!all->error.empty() ? all->error
                                 : reply_from([&] { return combine(all->request, std::move(all->results)); }));
     });
