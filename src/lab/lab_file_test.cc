@@ -116,7 +116,9 @@ TEST(LabFile, BladesCanBeChosenByRanges) {
 
 TEST(LabFile, WarnsOfNoSubnetManagerWhereThereIsNoInfiniBand) {
   EXPECT_THAT(warnings_about(load_plan({.no_subnet_manager = true})), ElementsAre(HasSubstr("only RoCE")));
-  EXPECT_TRUE(warnings_about(load_plan({.link_layer = rdma::LinkLayer::kInfiniBand, .no_subnet_manager = true})).empty());
+  EXPECT_TRUE(
+      warnings_about(load_plan({.link_layer = rdma::LinkLayer::kInfiniBand, .no_subnet_manager = true}))
+          .empty());
 }
 
 TEST(LabFile, EachRefusalGivesTheLineTheCauseAndTheRemedy) {
