@@ -158,6 +158,7 @@ class Product:
         self.area = Path(self._area.name)
         self.area.chmod(0o755)
         self.account = pwd.getpwnam("nobody") if IS_ROOT else None
+        self._shared = set()
         self.prefix = self.area if IS_ROOT else BUILD
         if IS_ROOT:
             for part in ("bin", "lib"):
@@ -180,9 +181,11 @@ class Product:
         if not IS_ROOT:
             return path
         copy = self.area / path.relative_to(BUILD if path.is_relative_to(BUILD) else ROOT)
-        if not copy.exists():
+        # Not copy.exists(): a folder is there as soon as one of its files has been shared.
+        if self._shared.isdisjoint([path, *path.parents]):
+            self._shared.add(path)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
+            shutil.copytree(path, copy, dirs_exist_ok=True) if path.is_dir() else shutil.copy(path, copy)
             top = self.area / copy.relative_to(self.area).parts[0]
             subprocess.run(["chmod", "-R", "a+rX", top], check=True)
         return copy
