@@ -58,6 +58,15 @@ bool Shelf::ready() {
   return ready_;
 }
 
+Readings Shelf::readings() const {
+  Readings heard = monitor_.readings();
+  // A module's last reply can still be on the wire when it goes, and be overheard afterwards.
+  for (std::size_t module = 0; module < kModules; ++module) {
+    if (state(module) == State::kPulled || state(module) == State::kDead) heard[module].reset();
+  }
+  return heard;
+}
+
 Shelf::State Shelf::state(std::size_t module) const { return modules_[module]->state; }
 Fault Shelf::fault(std::size_t module) const { return modules_[module]->fault; }
 

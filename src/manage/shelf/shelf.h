@@ -28,7 +28,7 @@ class Shelf {
   modbus::Segment& segment() { return segment_; }
   const std::string& pty() const { return pty_.path(); }
   std::uint16_t tcp_port() const { return tcp_.port(); }
-  Readings readings() const { return monitor_.readings(); }
+  Readings readings() const;
   // Whether every module's firmware has started, and whether each has answered too. Both stay true.
   bool started() const { return started_; }
   bool ready();
