@@ -9,4 +9,6 @@ set_target_properties(${joined} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE
 foreach(target IN LISTS joined)
   # GCC takes an included source for a header, where a member of a private type would be a mistake.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  # CMake includes them by their full paths, which would otherwise end up in the programs' messages.
+  target_compile_options(${target} PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 endforeach()

@@ -80,7 +80,8 @@ CHECKS = {part: globals()[f"check_{part}"] for part in PARTS}
 
 
 def files_that_name_the_checkout(prefix):
-    return subprocess.run(["grep", "-rlF", f"{ROOT}/", prefix], capture_output=True, text=True).stdout.split()
+    found = subprocess.run(["grep", "-rlF", f"{ROOT}/", prefix], capture_output=True, text=True)
+    return found.stdout.splitlines()
 
 
 # What is typed before Tab, and what the shell must make of it. A lab with a0 and b0 is up.
