@@ -81,7 +81,7 @@ def measure_reference_cases() -> Iterator[Figure]:
 def measure_congested_cases() -> Iterator[Figure]:
     m2s = simulate(M2S)
     yield Figure("m2s: finish time off by", percent_off(m2s, M2S_FINISH_NS), "%", "<=", 1)
-    yield Figure("m2s: CPU", m2s.cpu_seconds, "s", "<=", 60)
+    yield Figure("m2s: CPU", m2s.cpu_seconds, "s", "<=", 60, f"peak memory {m2s.megabytes:.0f} MB")
 
     one, two = (simulate(FLAGSHIP, "--duration", FLAGSHIP_CUTOFF, "--workers", workers) for workers in "12")
     rate = two.result["fabric_data_packets"] / two.wall_seconds
