@@ -129,8 +129,7 @@ def test_a_hang_is_explained_while_it_lasts_and_afterwards(shared_lab, mistakes,
     assert entry["id"] in shared_lab.json("why", "--last", 0)["ongoing"]
     program.kill()
     wait_until(lambda: entry["id"] not in shared_lab.json("why")["ongoing"], "the hang to end")
-    # A retry that meets the dying process fails, and may add an entry of another kind.
-    after, = [later for later in entries_of(shared_lab, program) if later["kind"] == "hang"]
+    after, = entries_of(shared_lab, program)
     assert (after["id"], after["ongoing"]) == (entry["id"], False)
 
 

@@ -120,13 +120,16 @@ TEST(Faults, AnUnmappedReceiveFailsAtBothEnds) {
   EXPECT_EQ(b.next_completion().status, IBV_WC_LOC_PROT_ERR);
 }
 
-TEST(Faults, APeerKilledInMidTransferGivesAnErrorCompletion) {
+TEST(Faults, APeerKilledInMidTransferFallsSilent) {
   Endpoint a(0, {});
   const Address own = a.address();
   int pipe_ends[2];
   ASSERT_EQ(pipe(pipe_ends), 0);
   const pid_t child = fork();
   if (child == 0) {
+    // Freeing this draws out the time in which it has queue pairs but no memory.
+    if (mmap(nullptr, 256 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) == MAP_FAILED)
+      _exit(1);
     Endpoint b(1, {});
     b.connect(own);
     const Address address = b.address();
@@ -146,8 +149,7 @@ TEST(Faults, APeerKilledInMidTransferGivesAnErrorCompletion) {
   }
   waitpid(child, nullptr, 0);
   EXPECT_GT(done, 5);
-  // Which one depends on whether its memory or its queue pair was the first to go.
-  EXPECT_TRUE(status == IBV_WC_RETRY_EXC_ERR || status == IBV_WC_REM_OP_ERR) << status;
+  EXPECT_EQ(status, IBV_WC_RETRY_EXC_ERR);
 }
 
 // The test that starts this one kills the daemon when it says so.

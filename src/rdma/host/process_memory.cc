@@ -37,6 +37,7 @@ std::uint64_t ProcessMemory::copy(Direction direction, std::span<const Extent> r
     if (copied >= 0) return copied;
     // Yama or seccomp says no, or the main thread has exited. The file is slower but needs no permission.
     if (errno != EPERM && errno != ENOSYS && errno != ESRCH) return 0;
+    memory_is_gone_ = errno == ESRCH && !memory_file_;
     direct_copy_forbidden_ = true;
   }
   return copy_through_file(direction, remote, local);
@@ -54,6 +55,8 @@ std::uint64_t ProcessMemory::copy_through_file(Direction direction, std::span<co
       const ssize_t moved = direction == Direction::kRead
                                 ? pread(memory_file_.get(), rest.iov_base, size, position)
                                 : pwrite(memory_file_.get(), rest.iov_base, size, position);
+      // An address that is not mapped gives EIO instead.
+      if (moved == 0 && size != 0) memory_is_gone_ = true;
       if (moved != static_cast<ssize_t>(size)) return copied + std::max<ssize_t>(moved, 0);
       copied += size;
       rest = {static_cast<char*>(rest.iov_base) + size, rest.iov_len - size};

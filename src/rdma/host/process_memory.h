@@ -21,6 +21,7 @@ class ProcessMemory final : public AddressSpace {
 
   std::uint64_t read(std::span<const Extent> from, std::span<const iovec> to) override;
   std::uint64_t write(std::span<const Extent> to, std::span<const iovec> from) override;
+  bool has_ended() const override { return !alive() || memory_is_gone_; }
 
  private:
   enum class Direction { kRead, kWrite };
@@ -33,6 +34,7 @@ class ProcessMemory final : public AddressSpace {
   os::Fd lifeline_;
   os::Fd memory_file_;
   bool direct_copy_forbidden_ = false;
+  bool memory_is_gone_ = false;  // which comes before the lifeline hangs up
   std::optional<os::Watch> watch_;
 };
 

@@ -162,16 +162,23 @@ void Adapter::refresh_routes() {
 
 void Adapter::record(Mishap mishap) {
   mishap.when = scheduler.now();
-  if (const QueuePair* qp = mishap.qp != 0 ? qps.find(mishap.qp) : nullptr) mishap.process = qp->spec().owner;
+  if (const QueuePair* qp = mishap.qp != 0 ? qps.find(mishap.qp) : nullptr) {
+    if (qp->is_orphaned()) return;
+    mishap.process = qp->spec().owner;
+  }
   if (mishaps.size() == kMishapsKept) mishaps.pop_front();
   mishap_observers.notify(mishaps.emplace_back(std::move(mishap)));
 }
 
 // A program that hangs is usually killed before anybody asks why, and one that fails takes its peer down.
-void Adapter::remember_destroyed(const QueuePair& qp) {
+void Adapter::record_hangs(const QueuePair& qp) {
   std::vector<Mishap> hangs;
   qp.find_hangs(hangs);
   for (Mishap& hang : hangs) record(std::move(hang));
+}
+
+void Adapter::remember_destroyed(const QueuePair& qp) {
+  record_hangs(qp);
   if (destroyed_qps.size() == kDestroyedQpsKept) destroyed_qps.pop_back();
   destroyed_qps.emplace_front(qp.report()).destroyed = true;
 }

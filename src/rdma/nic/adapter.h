@@ -38,6 +38,7 @@ struct Adapter final : NicPort::Demultiplexer {
 
   void count(NicCounter counter) { port.counters().add(counter); }
   void record(Mishap mishap);
+  void record_hangs(const QueuePair& qp);
   void remember_destroyed(const QueuePair& qp);
 
   // The link's settings, if it has a rate or PFC.

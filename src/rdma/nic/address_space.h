@@ -22,6 +22,9 @@ class AddressSpace {
   // in order; the result is how many did, which is fewer only if the next one faulted.
   virtual std::uint64_t read(std::span<const Extent> from, std::span<const iovec> to) = 0;
   virtual std::uint64_t write(std::span<const Extent> to, std::span<const iovec> from) = 0;
+
+  // Asked after a fault: whether it was that of a process which has ended.
+  virtual bool has_ended() const { return false; }
 };
 
 }  // namespace cnuas::rdma

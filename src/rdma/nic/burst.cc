@@ -10,11 +10,12 @@ MutableBytes Burst::add(const Packet& packet, const Route& route, std::size_t pa
   return open.payload;
 }
 
-std::optional<Psn> Burst::send() {
-  std::optional<Psn> faulted;
-  if (const auto tag = dma_.run()) {
-    faulted = pending_[*tag].psn;
-    pending_.resize(*tag);
+std::optional<DmaFault> Burst::send() {
+  std::optional<DmaFault> fault = dma_.run();
+  if (fault) {
+    const std::size_t first_lost = fault->tag;
+    fault->tag = pending_[first_lost].psn.raw();
+    pending_.resize(first_lost);
   }
   for (Pending& packet : pending_) {
     if (packet.discarded) continue;
@@ -22,7 +23,7 @@ std::optional<Psn> Burst::send() {
     port_.send(std::move(packet.frame), *packet.route);
   }
   pending_.clear();
-  return faulted;
+  return fault;
 }
 
 }  // namespace cnuas::rdma

@@ -31,8 +31,8 @@ class Burst {
   DmaQueue& dma() { return dma_; }
   void discard_last() { pending_.back().discarded = true; }
 
-  // If a payload faults, only the packets before it are sent, and the result is its PSN.
-  std::optional<Psn> send();
+  // If a payload faults, only the packets before it are sent, and the fault's tag is its PSN.
+  std::optional<DmaFault> send();
 
  private:
   struct Pending {

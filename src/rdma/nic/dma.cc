@@ -67,7 +67,7 @@ void DmaQueue::copy_pending() {
   std::uint64_t copied =
       direction_ == Direction::kToMemory ? space_->write(extents_, locals_) : space_->read(extents_, locals_);
   for (std::size_t i = 0; i < locals_.size() && !fault_; ++i) {
-    if (copied < locals_[i].iov_len) fault_ = tags_[i];
+    if (copied < locals_[i].iov_len) fault_ = {tags_[i], space_->has_ended()};
     copied -= locals_[i].iov_len;
   }
   extents_.clear();
@@ -75,7 +75,7 @@ void DmaQueue::copy_pending() {
   tags_.clear();
 }
 
-std::optional<std::uint64_t> DmaQueue::run() {
+std::optional<DmaFault> DmaQueue::run() {
   copy_pending();
   return std::exchange(fault_, std::nullopt);
 }

@@ -8,6 +8,14 @@
 
 namespace cnuas::rdma {
 
+struct DmaFault {
+  // Tags that name a packet have its PSN in their low bits.
+  Psn psn() const { return Psn(static_cast<std::uint32_t>(tag)); }
+
+  std::uint64_t tag = 0;  // of the copy that faulted
+  bool process_has_ended = false;
+};
+
 class DmaQueue {
  public:
   enum class Direction { kFromMemory, kToMemory };
@@ -22,8 +30,8 @@ class DmaQueue {
   std::optional<Reason> add(const MemoryKeys& keys, Access owner, std::span<const ibv_sge> buffers,
                             std::uint64_t offset, Bytes local, std::uint64_t tag);
 
-  // Makes the copies, in order. If one faults it gives that one's tag, and none after it was made.
-  std::optional<std::uint64_t> run();
+  // Makes the copies, in order. If one faults, none after it is made.
+  std::optional<DmaFault> run();
 
  private:
   void add_piece(AddressSpace& space, std::uint64_t address, Bytes local, std::uint64_t tag);
@@ -34,13 +42,8 @@ class DmaQueue {
   std::vector<Extent> extents_;
   std::vector<iovec> locals_;
   std::vector<std::uint64_t> tags_;  // one for each of locals_
-  std::optional<std::uint64_t> fault_;
+  std::optional<DmaFault> fault_;
 };
-
-// Why a copy that the keys allowed can fail.
-inline Reason memory_fault() {
-  return {Cause::kUnmappedMemory, "the registered memory is no longer mapped, or its process has ended"};
-}
 
 std::uint64_t total_length(std::span<const ibv_sge> buffers);
 

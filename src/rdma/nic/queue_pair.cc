@@ -85,7 +85,7 @@ void QueuePair::move_to(ibv_qp_state next, bool announce_drain) {
   attributes_.qp_state = next;
   if (next == IBV_QPS_RESET) {
     attributes_ = {};
-    heard_from_peer_ = lost_a_completion_ = flush_needs_explaining_ = false;
+    heard_from_peer_ = lost_a_completion_ = flush_needs_explaining_ = orphaned_ = false;
     drops_noted_ = 0;
     dcqcn.reset();
     requester_.reset();
@@ -286,6 +286,14 @@ void QueuePair::complete(CompletionQueue& cq, ibv_wc& completion, bool solicited
   // The half that called is in the middle of its work, so the error waits for tend().
   if (!cq.add(completion, solicited, adapter_.scheduler.now()) && !std::exchange(lost_a_completion_, true))
     adapter_.watch(*this);
+}
+
+Reason QueuePair::take_fault(const DmaFault& fault) {
+  if (fault.process_has_ended) {
+    adapter_.record_hangs(*this);
+    orphaned_ = true;
+  }
+  return {Cause::kUnmappedMemory, "the registered memory is no longer mapped"};
 }
 
 void QueuePair::enter_error() {

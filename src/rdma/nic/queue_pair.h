@@ -5,6 +5,7 @@
 #include <string>
 
 #include "rdma/nic/dcqcn.h"
+#include "rdma/nic/dma.h"
 #include "rdma/nic/requester.h"
 #include "rdma/nic/responder.h"
 #include "rdma/nic/shared_queues.h"
@@ -65,6 +66,12 @@ class QueuePair {
   void complete_receive(ibv_wc completion, bool solicited) { complete(receive_cq_, completion, solicited); }
   void raise(ibv_event_type event) const { spec_.on_event(event); }
 
+  // Gives the reason why a copy that the keys allowed has failed.
+  Reason take_fault(const DmaFault& fault);
+  // A dying process loses its memory before its queue pairs, which hardware hides by pinning. One that has
+  // found its memory gone acts as if already destroyed: it sends no NAK, and its failures are not recorded.
+  bool is_orphaned() const { return orphaned_; }
+
   // Flushes both queues. Whoever calls it has completed the request that failed.
   void enter_error();
   // After a failed send, an unreliable queue pair goes on receiving.
@@ -95,6 +102,7 @@ class QueuePair {
   bool heard_from_peer_ = false;
   bool lost_a_completion_ = false;
   bool flush_needs_explaining_ = false;
+  bool orphaned_ = false;
   std::uint64_t drops_noted_ = 0;  // a bit for each Cause
   Instant next_cnp_ = kAtOnce;
   Requester requester_;

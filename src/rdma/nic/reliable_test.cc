@@ -359,6 +359,35 @@ TEST(RcMistake, UnequalMtusAreNamed) {
   EXPECT_THAT(pair.b.nic.mishaps().back().what, HasSubstr("path MTU of 1024"));
 }
 
+void end_process_of(Node& node) {
+  node.memory->unmapped_from = 0;
+  node.memory->ended = true;
+}
+
+TEST(DyingProcess, FallsSilentAndIsNotBlamed) {
+  for (const auto opcode : {IBV_WR_SEND, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD}) {
+    SCOPED_TRACE(opcode);
+    Pair pair;
+    pair.b.post_receive(8);
+    end_process_of(pair.b);
+    pair.a.post(opcode, 8);
+    pair.settle();
+    EXPECT_THAT(pair.a.sent.statuses(), ElementsAre(IBV_WC_RETRY_EXC_ERR));
+    EXPECT_TRUE(pair.b.nic.mishaps().empty());
+  }
+}
+
+TEST(DyingProcess, LeavesTheHangThatItWasKilledFor) {
+  Pair pair;
+  pair.a.post(IBV_WR_SEND, 8);
+  pair.settle();
+  end_process_of(pair.a);
+  pair.settle();
+  pair.a.nic.destroy_qp(pair.a.qp);
+  ASSERT_EQ(pair.a.nic.mishaps().size(), 1);
+  EXPECT_EQ(pair.a.nic.mishaps().back().cause, Cause::kEndlessRnr);
+}
+
 TEST(QpInError, FlushesWhatIsPostedAfterwardsEvenUnsignalled) {
   Pair pair;
   pair.a.move_to(IBV_QPS_ERR);

@@ -210,9 +210,8 @@ void Requester::on_timer() {
 }
 
 void Requester::settle() {
-  if (const auto tag = adapter_.incoming.run()) {
-    fail_at(Psn(static_cast<std::uint32_t>(*tag)), IBV_WC_LOC_PROT_ERR, memory_fault());
-  }
+  if (const auto fault = adapter_.incoming.run())
+    fail_at(fault->psn(), IBV_WC_LOC_PROT_ERR, qp_.take_fault(*fault));
   retire();
   if (progress_.cursor < works_.size()) adapter_.schedule(qp_);
 }

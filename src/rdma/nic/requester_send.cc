@@ -49,7 +49,7 @@ void Requester::transmit() {
       emit_next_packet(work);
     }
   }
-  if (const std::optional<Psn> faulted = burst.send()) fail_at(*faulted, IBV_WC_LOC_PROT_ERR, memory_fault());
+  if (const auto fault = burst.send()) fail_at(fault->psn(), IBV_WC_LOC_PROT_ERR, qp_.take_fault(*fault));
 
   // Unreliable requests are done once sent. Either way this passes over those that were carried out locally.
   acknowledge_before(qp_.reliable() ? progress_.unacknowledged_psn : progress_.send_psn);

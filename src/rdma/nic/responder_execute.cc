@@ -9,18 +9,17 @@ namespace {
 constexpr std::uint32_t kAtomicSize = sizeof(std::uint64_t);
 
 // Nothing else runs in the adapter meanwhile, which is all that IBV_ATOMIC_HCA promises.
-std::optional<std::uint64_t> read_modify_write(const Grant& grant, const Packet& packet, Adapter& adapter) {
-  std::uint64_t original = 0;
+std::optional<DmaFault> read_modify_write(const Grant& grant, const Packet& packet, Adapter& adapter,
+                                          std::uint64_t& original) {
   adapter.burst.dma().add(grant, mutable_bytes_of(original), 0);
-  if (adapter.burst.dma().run()) return std::nullopt;
+  if (const auto fault = adapter.burst.dma().run()) return fault;
 
   const AtomicEth& operands = packet.atomic_eth;
   const bool adds = packet.bth.opcode.operation() == Operation::kFetchAdd;
-  if (!adds && original != operands.compare) return original;
+  if (!adds && original != operands.compare) return std::nullopt;
   const std::uint64_t result = adds ? original + operands.swap_or_add : operands.swap_or_add;
   adapter.incoming.add(grant, bytes_of(result), 0);
-  if (adapter.incoming.run()) return std::nullopt;
-  return original;
+  return adapter.incoming.run();
 }
 
 }  // namespace
@@ -225,8 +224,8 @@ bool Responder::execute_atomic(const Packet& packet, const OpcodeTraits& traits)
   } else {
     commit_writes();  // it must see what came before it
     if (state_.failure) return false;
-    reply.atomic_original = read_modify_write(grant, packet, adapter_);
-    if (!reply.atomic_original) return reject(psn, Aeth::kNakRemoteOperational, memory_fault());
+    if (const auto fault = read_modify_write(grant, packet, adapter_, reply.atomic_original.emplace()))
+      return reject(psn, Aeth::kNakRemoteOperational, qp_.take_fault(*fault));
   }
   queue_reply(reply);
   reply.repeated = true;

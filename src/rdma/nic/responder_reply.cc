@@ -29,13 +29,12 @@ std::uint64_t Responder::dma_tag(Psn psn) const {
 }
 
 void Responder::commit_writes() {
-  const std::optional<std::uint64_t> fault = adapter_.incoming.run();
+  const std::optional<DmaFault> fault = adapter_.incoming.run();
   datagram_headers_.clear();
   if (fault) {
-    const Psn psn(static_cast<std::uint32_t>(*fault));
-    const bool in_a_receive = (*fault >> 24 & 1) != 0;
-    abandon_replies_from(psn, Aeth::kNakRemoteOperational, memory_fault());
-    const std::size_t first_lost = *fault >> 32;
+    const bool in_a_receive = (fault->tag >> 24 & 1) != 0;
+    abandon_replies_from(fault->psn(), Aeth::kNakRemoteOperational, qp_.take_fault(*fault));
+    const std::size_t first_lost = fault->tag >> 32;
     for (std::size_t i = first_lost; i < state_.completions.size(); ++i) {
       state_.completions[i].entry.status =
           in_a_receive && i == first_lost ? IBV_WC_LOC_PROT_ERR : IBV_WC_WR_FLUSH_ERR;
@@ -75,9 +74,9 @@ void Responder::transmit() {
   while (!replies.empty() && !adapter_.burst.slice_is_full()) {
     if (emit_next_packet(replies.front())) replies.erase(replies.begin());
   }
-  if (const std::optional<Psn> faulted = adapter_.burst.send()) {
+  if (const std::optional<DmaFault> fault = adapter_.burst.send()) {
     replies.clear();
-    abandon_replies_from(*faulted, Aeth::kNakRemoteOperational, memory_fault());
+    abandon_replies_from(fault->psn(), Aeth::kNakRemoteOperational, qp_.take_fault(*fault));
   }
   if (replies.empty()) conclude();
 }
@@ -125,7 +124,7 @@ void Responder::conclude() {
   }
 
   const Failure failure = *std::exchange(state_.failure, std::nullopt);
-  if (qp_.reliable()) send_acknowledgement({failure.syndrome, failure.psn});
+  if (qp_.reliable() && !qp_.is_orphaned()) send_acknowledgement({failure.syndrome, failure.psn});
   if (state_.holds_receive && failure.status != IBV_WC_WR_FLUSH_ERR) {
     record_failed_receive(failure.status, failure.reason);
     state_.holds_receive = false;

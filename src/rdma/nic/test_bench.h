@@ -21,12 +21,14 @@ inline constexpr std::uint32_t kQKey = 0x1234;
 struct Memory final : AddressSpace {
   std::uint64_t read(std::span<const Extent> from, std::span<const iovec> to) override;
   std::uint64_t write(std::span<const Extent> to, std::span<const iovec> from) override;
+  bool has_ended() const override { return ended; }
 
   std::vector<std::uint8_t> at(std::uint64_t address, std::size_t length) const;
   std::uint64_t word_at(std::uint64_t address) const;
 
   std::vector<std::uint8_t> bytes;
   std::uint64_t unmapped_from = ~std::uint64_t{0};
+  bool ended = false;
 };
 
 struct Sends final : SendQueue {
