@@ -88,10 +88,14 @@ def test_a_click_stalls_a_transfer_and_another_lets_it_go_on(lab, page):
     def arrived():
         return lab.adapter("b0")["counters"]["rx_bytes"]
 
+    rate = f'{card("Port 8")} figcaption .series1 b'
+
+    def shows_traffic():
+        return page.text(rate).endswith(("Mb/s", "Gb/s"))  # which one depends on the machine
+
     page.click('[aria-label="Switch a"]')
     page.click('.cage[aria-label^="Port 8"]')
-    rate = f'{card("Port 8")} figcaption .series1 b'
-    page.shows("Mb/s", rate)
+    wait_until(shows_traffic, "the graph to show the transfer")
     page.click(f'{card("Port 8")} button', "Take down")
     page.find('.cage[aria-label="Port 8, b:8, taken down"]')
     stalled_at = arrived()
@@ -99,7 +103,7 @@ def test_a_click_stalls_a_transfer_and_another_lets_it_go_on(lab, page):
     assert arrived() == stalled_at
 
     page.click(f'{card("Port 8")} button', "Bring up")
-    page.shows("Mb/s", rate)
+    wait_until(shows_traffic, "the graph to show the transfer")
     wait_until(lambda: arrived() > stalled_at + 1_000_000, "the transfer to go on")
     assert client.returncode is None and lab.adapter("a0")["counters"]["failed_completions"] == 0
     page.shows(lab.json("addr", "b0")["mac"], card("Ethernet forwarding table"))
