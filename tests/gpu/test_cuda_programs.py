@@ -17,8 +17,10 @@ def on_each_target(laptop, *command):
     return {laptop.shell(*command, env={"CNUAS_GPU_SIMD": target}).stdout for target in TARGETS}
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", NEEDS)
 def test_the_examples_match_the_cpu(programs, laptop, target):
+    if target not in TARGETS:
+        pytest.skip(f"needs a processor with {target}")
     examples = programs.build_examples()
     assert len(examples) == 10
     for example in examples:
