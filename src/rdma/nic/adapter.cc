@@ -170,13 +170,14 @@ void Adapter::record(Mishap mishap) {
   mishap_observers.notify(mishaps.emplace_back(std::move(mishap)));
 }
 
-// A program that hangs is usually killed before anybody asks why, and one that fails takes its peer down.
+// A program that hangs is usually killed before anybody asks why.
 void Adapter::record_hangs(const QueuePair& qp) {
   std::vector<Mishap> hangs;
   qp.find_hangs(hangs);
   for (Mishap& hang : hangs) record(std::move(hang));
 }
 
+// A program that fails takes its peer down, whose failure is then explained from this report.
 void Adapter::remember_destroyed(const QueuePair& qp) {
   record_hangs(qp);
   if (destroyed_qps.size() == kDestroyedQpsKept) destroyed_qps.pop_back();

@@ -66,7 +66,7 @@ class QueuePair {
   void complete_receive(ibv_wc completion, bool solicited) { complete(receive_cq_, completion, solicited); }
   void raise(ibv_event_type event) const { spec_.on_event(event); }
 
-  // Gives the reason why a copy that the keys allowed has failed.
+  // Gives the reason why a copy that the keys allowed has failed, and notes whether the process has ended.
   Reason take_fault(const DmaFault& fault);
   // A dying process loses its memory before its queue pairs, which hardware hides by pinning. One that has
   // found its memory gone acts as if already destroyed: it sends no NAK, and its failures are not recorded.
