@@ -35,12 +35,24 @@ def carry(lab, megabytes):
     wait_until(lambda: port(lab)["tx_bytes"] > goal, "the traffic to get through")
 
 
-def tshark(lab, blade, wanted, *fields):
-    lab.cnuas("capture", blade, "-o", "flow.pcap", "--count", 1500)
-    command = ["tshark", "-r", "flow.pcap", "-o", "ip.check_checksum:TRUE"]
-    assert lab.shell(*command, "-Y", "_ws.malformed || ip.checksum.status == 0").stdout == ""
-    found = lab.shell(*command, "-Y", wanted, "-Tfields", *[f"-e{field}" for field in fields]).stdout
-    return {tuple(line.split("\t")) for line in found.splitlines()}
+def expect_on_wire(lab, blade, wanted, fields, expected):
+    """The frames that match `wanted` must show each of the `expected` values of `fields`, and no other.
+
+    Marks, CNPs and pauses come in bursts as the queue swings, so one capture may fall between two of them.
+    """
+    tshark = ["tshark", "-r", "flow.pcap", "-o", "ip.check_checksum:TRUE"]
+    unseen = set(expected)
+
+    def has_seen_all():
+        lab.cnuas("capture", blade, "-o", "flow.pcap", "--count", 5000)
+        assert lab.shell(*tshark, "-Y", "_ws.malformed || ip.checksum.status == 0").stdout == ""
+        listing = lab.shell(*tshark, "-Y", wanted, "-Tfields", *[f"-e{field}" for field in fields]).stdout
+        found = {tuple(line.split("\t")) for line in listing.splitlines()}
+        assert found <= expected
+        unseen.difference_update(found)
+        return not unseen
+
+    wait_until(has_seen_all, f"each of {expected} on {blade}'s cable")
 
 
 def test_an_incast_drops_without_pfc(lab):
@@ -55,8 +67,8 @@ def test_an_incast_loses_nothing_with_pfc_and_tshark_reads_the_pauses(make_lab):
                         '[[dcb.port]]\nat = "a:7"\nrate = "1Gb/s"\n')
     start_flows(lab, [(blade, PRIORITY_3) for blade in SENDERS])
     carry(lab, 50)
-    pauses = tshark(lab, "a0", "macc", "eth.dst", "macc.opcode", "macc.cbfc.enbv", "macc.cbfc.pause_time.c3")
-    assert pauses == {("01:80:c2:00:00:01", "0x0101", "0x0008", quanta) for quanta in ("65535", "0")}
+    expect_on_wire(lab, "a0", "macc", ["eth.dst", "macc.opcode", "macc.cbfc.enbv", "macc.cbfc.pause_time.c3"],
+                   {("01:80:c2:00:00:01", "0x0101", "0x0008", quanta) for quanta in ("65535", "0")})
     assert lab.json("switch")["switches"][0]["drops"] == 0
     for blade in SENDERS:
         counters = lab.adapter(blade)["counters"]
@@ -69,10 +81,11 @@ def test_marks_bring_cnps_which_tshark_reads_and_which_slow_the_senders(make_lab
     carry(lab, 50)
     qp, = lab.adapter("a0")["qps"]
     assert qp["dcqcn_bits_per_second"] < 10**9
-    assert tshark(lab, "a0", "infiniband.bth.opcode == 0x81", "frame.len", "ip.dsfield.dscp", "ip.src",
-                  "infiniband.bth.destqp") == {("74", "48", lab.address("a7"), f"{qp['qp']:#08x}")}
-    assert tshark(lab, "a7", "infiniband.bth.opcode == 1", "ip.dsfield.dscp", "ip.dsfield.ecn") == {
-        ("26", "2"), ("26", "3")}
+    expect_on_wire(lab, "a0", "infiniband.bth.opcode == 0x81",
+                   ["frame.len", "ip.dsfield.dscp", "ip.src", "infiniband.bth.destqp"],
+                   {("74", "48", lab.address("a7"), f"{qp['qp']:#08x}")})
+    expect_on_wire(lab, "a7", "infiniband.bth.opcode == 1", ["ip.dsfield.dscp", "ip.dsfield.ecn"],
+                   {("26", "2"), ("26", "3")})
     assert "icrc_bad\": 0" in lab.cnuas("decode", "--json", "flow.pcap").stdout
     assert lab.json("switch")["switches"][0]["drops"] == 0
 
