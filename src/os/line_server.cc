@@ -1,5 +1,9 @@
 #include "os/line_server.h"
 
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <system_error>
@@ -11,7 +15,19 @@ namespace {
 using Piece = std::array<char, 1 << 16>;
 
 [[noreturn]] void throw_no_reply(int error) {
-  throw std::system_error(error == EAGAIN ? ETIMEDOUT : error, std::generic_category(), "no reply");
+  throw std::system_error(error, std::generic_category(), "no reply");
+}
+
+// Not SO_RCVTIMEO, whose wait starts afresh after each signal, and each time the process is continued.
+void await(const Fd& socket, short event, Duration patience) {
+  using Clock = std::chrono::steady_clock;
+  const Instant deadline = Clock::now() + patience;
+  const auto milliseconds_left = [deadline] {
+    const Duration left = std::max(deadline - Clock::now(), Duration::zero());
+    return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(left).count());
+  };
+  pollfd watched{socket.get(), event, 0};
+  if (TEMP_FAILURE_RETRY(poll(&watched, 1, milliseconds_left())) == 0) throw_no_reply(ETIMEDOUT);
 }
 
 }  // namespace
@@ -131,27 +147,22 @@ LineServer::~LineServer() = default;
 LineClient::LineClient(const std::filesystem::path& path) : socket_(connect_unix(path, SOCK_STREAM)) {}
 
 std::string LineClient::ask(std::string_view request, Duration patience) {
-  const auto microseconds = std::chrono::ceil<std::chrono::microseconds>(patience).count();
-  const timeval timeout{microseconds / 1'000'000, microseconds % 1'000'000};
-  for (const int direction : {SO_SNDTIMEO, SO_RCVTIMEO}) {
-    checked(setsockopt(socket_.get(), SOL_SOCKET, direction, &timeout, sizeof timeout), "set a timeout");
-  }
-
   const std::string line = std::string(request) + '\n';
   for (std::size_t sent = 0; sent < line.size();) {
-    const ssize_t size = send(socket_.get(), &line[sent], line.size() - sent, MSG_NOSIGNAL);
+    await(socket_, POLLOUT, patience);
+    const ssize_t size = send(socket_.get(), &line[sent], line.size() - sent, MSG_NOSIGNAL | MSG_DONTWAIT);
     if (size >= 0) sent += static_cast<std::size_t>(size);
     if (size < 0 && errno == EPIPE) break;  // the server may have said why it stopped reading
-    if (size < 0 && errno != EINTR) throw_no_reply(errno);
+    if (size < 0 && errno != EAGAIN) throw_no_reply(errno);
   }
 
   std::string reply;
   Piece piece;
   while (!reply.ends_with('\n')) {
+    await(socket_, POLLIN, patience);
     const ssize_t size = recv(socket_.get(), piece.data(), piece.size(), 0);
-    if (size > 0) reply.append(piece.data(), static_cast<std::size_t>(size));
-    if (size == 0) throw_no_reply(ECONNRESET);
-    if (size < 0 && errno != EINTR) throw_no_reply(errno);
+    if (size <= 0) throw_no_reply(size == 0 ? ECONNRESET : errno);
+    reply.append(piece.data(), static_cast<std::size_t>(size));
     if (reply.size() > kMaxReplyLineBytes) throw_no_reply(EMSGSIZE);
   }
   reply.pop_back();

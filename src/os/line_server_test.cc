@@ -3,8 +3,11 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <csignal>
 #include <future>
 #include <system_error>
+#include <thread>
 
 namespace cnuas::os {
 namespace {
@@ -81,6 +84,22 @@ TEST_F(LineServerTest, TakesTheLongestRequestAndRefusesALongerOne) {
 
 TEST_F(LineServerTest, TheClientGivesUpOnSilence) {
   converse([this] { EXPECT_THROW(LineClient(path_).ask("never", 10ms), std::system_error); });
+}
+
+TEST_F(LineServerTest, SignalsDoNotRenewTheClientsPatience) {
+  const auto usual = std::signal(SIGUSR1, [](int) {});
+  converse([this] {
+    std::atomic signals_left = 10'000;
+    const std::jthread signaller([&, client = pthread_self()](const std::stop_token& stop) {
+      while (!stop.stop_requested() && --signals_left > 0) {
+        pthread_kill(client, SIGUSR1);
+        std::this_thread::sleep_for(1ms);
+      }
+    });
+    EXPECT_THROW(LineClient(path_).ask("never", 200ms), std::system_error);
+    EXPECT_GT(signals_left, 0);
+  });
+  std::signal(SIGUSR1, usual);
 }
 
 }  // namespace
