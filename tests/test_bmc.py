@@ -144,7 +144,7 @@ def test_a_dead_nodes_sensors_are_unavailable_and_never_stale(lab):
     assert rack.get(f"{SUBSYSTEM}/PowerSupplies/psu1")["Status"]["State"] == "UnavailableOffline"
     lab.cnuas("shelf", "insert", "a", "psu1")
     wait_until(lambda: "psu1 answers again" in rack.events(), "the PSU to return")
-    assert rack.sensor("voltage_psu1_input_voltage")["Reading"] == 230
+    wait_until(lambda: rack.sensor("voltage_psu1_input_voltage")["Reading"] == 230, "its readings")
 
 
 def test_the_mapper_and_sensors_keep_openbmcs_contract(lab):
@@ -177,17 +177,22 @@ def test_a_power_cycle_from_the_command_line_ends_a_blades_programs(lab):
 def test_a_switchs_ports_show_their_optical_modules(lab):
     top, ports = Bmc(lab, "a-tor"), "/redfish/v1/Fabrics/fabric/Switches/switch/Ports"
     assert top.get(f"{ports}/port5")["SFP"]["Status"]["State"] == "Absent"
-    port = top.get(f"{ports}/port1")
-    assert (port["LinkStatus"], port["SFP"]["PartNumber"]) == ("LinkUp", "CN-400G-DR4")
-    assert top.sensor("power_port1_rx_power")["Reading"] == 0.001
+    assert top.get(f"{ports}/port1")["SFP"]["PartNumber"] == "CN-400G-DR4"
+
+    def await_port(link, watts):
+        wait_until(lambda: top.get(f"{ports}/port1")["LinkStatus"] == link and
+                   top.sensor("power_port1_rx_power")["Reading"] == watts, f"{link} with {watts} W of light")
+
+    await_port("LinkUp", 0.001)
     lab.cnuas("bmc", "power", "a1", "off")
-    wait_until(lambda: top.sensor("power_port1_rx_power")["Reading"] == 0, "the light to go")
-    assert top.get(f"{ports}/port1")["LinkStatus"] == "LinkDown"
+    await_port("LinkDown", 0)
     lab.cnuas("bmc", "power", "a1", "on")
+    await_port("LinkUp", 0.001)
     top.reset("ForceOff")
-    wait_until(lambda: lab.json("switch")["switches"][0]["links_up"] == 0, "the switch to go off")
+    await_port("LinkDown", 0)
+    assert lab.json("switch")["switches"][0]["links_up"] == 0
     top.reset("On")
-    wait_until(lambda: top.get(f"{ports}/port1")["LinkStatus"] == "LinkUp", "the link")
+    await_port("LinkUp", 0.001)
 
 
 def test_the_front_panel_works_both_ways(lab):
@@ -199,8 +204,15 @@ def test_the_front_panel_works_both_ways(lab):
     lab.cnuas("bmc", "press", "a", "power")
     wait_until(lambda: not lab.json("bmc", "panel", "a")["leds"]["power"], "the rack to go off")
     assert blade_state(lab, "a1") == "stopped"
+    # A sled's BMC hears later. Until it has, it would pass off the old boot as the new one.
+    sleds = [Bmc(lab, name) for name in ("a0", "a1")]
+    for sled in sleds:
+        sled.await_power("Off")
+        assert sled.events()[-1] == "The power went off unexpectedly"
     rack.reset("On")
-    wait_until(lambda: blade_state(lab, "a1") == "running", "the blades to return")
+    for sled in sleds:
+        sled.await_post()
+    assert blade_state(lab, "a1") == "running"
 
 
 @pytest.mark.parametrize("method, path, body, expected", [
@@ -273,9 +285,10 @@ def test_a_new_password_serves_both_protocols_and_outlasts_a_restart(lab):
     bmc.account = user, "a'new$one#"
 
     program = sleeper(lab, "a1")
+    helpers = set(children_of(lab.daemon_pid()))
     bmc.redfishtool("Managers", "-1", "reset", "GracefulRestart")
-    for state in ("starting", "running"):
-        wait_until(lambda: Bmc(lab, "a1").entry["state"] == state, f"the BMC to be {state}")
+    wait_until(lambda: helpers - set(children_of(lab.daemon_pid())), "the BMC's process to end")
+    wait_until(lambda: Bmc(lab, "a1").entry["state"] == "running", "the BMC to run again")
     assert bmc.events() == ["The BMC has started"] and "is on" in bmc.ipmitool("power", "status")
     assert program.returncode is None
     bmc.request("PATCH", f"{ACCOUNTS}/{user}", {"Password": old})
