@@ -70,10 +70,10 @@ def test_opensm_in_a_guest_runs_the_subnet(make_lab):
     assert lab.json("addr", "b0")["state"].lower() != "active"
     lab.start("a0", "opensm", "-t", 2000, "-f", "opensm.log",
               env={"OSM_CACHE_DIR": lab.work, "OSM_TMP_DIR": lab.work})
-    # Until a0 too has joined, the ARP request reaches nobody, and ping sends a second probe.
+    # Until a0 too has joined, the ARP request reaches nobody.
     for blade in ("a0", "b0"):
         wait_until(lambda: sh(lab, blade, "cat /sys/class/net/ib0/carrier") == "1\n", "IPoIB's group", SLOW)
-    assert " 1 received" in sh(lab, "b0", "ping -c 1 -w 100 a0")
+    assert "64 bytes from" in sh(lab, "b0", "ping -c 1 -w 100 a0")
     assert "invalid data" not in pair(lab, "a0", "b0", "ibv_rc_pingpong", "-c", "-e", "-n", 20)
 
 

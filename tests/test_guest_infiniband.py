@@ -18,7 +18,8 @@ def test_the_function_is_an_infiniband_controller(lab):
 
 
 def test_ping_over_ipoib(lab):
-    assert " 3 received" in sh(lab, "a0", "ping -c 3 -w 60 -i 0.2 -s 1800 -I ib0 b0")
+    # With a deadline ping sends until it has its replies, so late ones can bring it more than three.
+    assert sh(lab, "a0", "ping -c 3 -w 60 -i 0.2 -s 1800 -I ib0 b0").count("1808 bytes from") >= 3
 
 
 @pytest.mark.parametrize("kind", ["rc", "uc", "ud", "srq"])

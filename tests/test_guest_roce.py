@@ -85,8 +85,9 @@ def test_the_function_is_bound_to_our_driver_and_is_the_only_network(lab):
 
 
 def test_ping_and_its_counters(lab):
-    for peer in ("b0", "a1"):
-        assert " 0% packet loss" in sh(lab, "a0", f"ping -c 3 -i 0.05 -s 8000 -M do {peer}")
+    # One at a time: once ping has had a reply, it waits only two round trips for the rest.
+    for peer in 3 * ["b0", "a1"]:
+        assert " 1 received" in sh(lab, "a0", f"ping -c 1 -W 60 -s 8000 -M do {peer}")
     counters = dict(line.split(":") for line in sh(lab, "a0", "ethtool -S cnuas0").replace(" ", "").split())
     assert 6 * 8000 <= int(counters["tx_bytes"]) <= lab.adapter("a0")["counters"]["tx_bytes"]
 

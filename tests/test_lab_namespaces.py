@@ -33,24 +33,26 @@ def uplink(lab):
     return lab.json("switch", "counters", "b", "--port", "8")["ports"][0]
 
 
-def ping(lab, blade, *arguments, **options):
-    return lab.run(blade, "ping", "-n", "-c", "3", "-i", "0.01", "-W", "1", *arguments, **options)
+def expect_pongs(lab, blade, *arguments):
+    """One at a time: once ping has had a reply, it waits only two round trips for the rest."""
+    for _ in range(3):
+        assert " 1 received" in lab.run(blade, "ping", "-n", "-c", 1, "-W", 30, *arguments).stdout
 
 
 def test_ping_crosses_the_switches_to_a_blade_that_nobody_has_entered(lab):
     assert lab.address("b7") == "10.42.1.8"
     lab.shell("sleep", "0.1")
     assert uplink(lab)["rx_frames"] == uplink(lab)["tx_frames"] == 0
-    assert "3 received" in ping(lab, "a0", "-s", "8000", "-M", "do", "b7").stdout
+    expect_pongs(lab, "a0", "-s", "8000", "-M", "do", "b7")
     assert min(uplink(lab)["rx_bytes"], uplink(lab)["tx_bytes"]) > 3 * 8000
     assert lab.adapter("b7")["mac"] in lab.run("a0", "ip", "neighbour", "show", "10.42.1.8").stdout
-    assert "3 received" in ping(lab, "a0", lab.adapter("b7")["gids"][0] + "%cnuas0").stdout
+    expect_pongs(lab, "a0", lab.adapter("b7")["gids"][0] + "%cnuas0")
 
 
 def test_cutting_a_cable_cuts_ip_traffic(lab):
     lab.cnuas("switch", "link", "a", "8", "down")
-    assert "0 received" in ping(lab, "a0", "b0", check=False).stdout
-    assert "3 received" in ping(lab, "a0", "a1").stdout
+    assert " 0 received" in lab.run("a0", "ping", "-n", "-c", 1, "-W", 1, "b0", check=False).stdout
+    expect_pongs(lab, "a0", "a1")
     lab.cnuas("switch", "link", "a", "0", "down")
     assert "NO-CARRIER" in lab.run("a0", "ip", "link", "show", "cnuas0").stdout
 
@@ -88,13 +90,13 @@ def test_each_of_a_blades_adapters_answers_for_its_own_address_only(namespaces, 
                            network = "namespace"
                            rack = [{name = "a", blades = 2, adapters_per_blade = 2}]""")
     for index, address in enumerate(["10.42.0.2", "10.42.0.4"]):
-        assert "3 received" in ping(lab, "a0", address).stdout
+        expect_pongs(lab, "a0", address)
         assert lab.adapter("a1", index)["mac"] in lab.run("a0", "ip", "neighbour", "show", address).stdout
 
 
 def test_the_lab_survives_a_program_that_deletes_its_interface(lab):
     lab.run("a0", "ip", "link", "delete", "cnuas0")
-    assert "3 received" in ping(lab, "a1", "b0").stdout
+    expect_pongs(lab, "a1", "b0")
     state = Path(f"/proc/{lab.daemon_pid()}/stat")
     wait_until(lambda: state.read_text().split()[2] == "S", "the daemon to sleep", timeout=10)
 
