@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import BUILD, TWO_ADAPTERS, wait_until
+from harness import BUILD, TWO_ADAPTERS, open_files_of, wait_until
 
 
 @pytest.fixture
@@ -23,12 +23,11 @@ def run_suite(lab, checks, suite):
 
 
 def daemon_holdings(lab):
-    process = Path(f"/proc/{lab.daemon_pid()}")
-    rings = (process / "maps").read_text().count("cnuas-queues")
+    daemon = lab.daemon_pid()
+    rings = Path(f"/proc/{daemon}/maps").read_text().count("cnuas-queues")
     objects = sum(sum(lab.adapter("a0", index)["resources"].values()) for index in (0, 1))
     # Sockets are left out: the one for the question above may not have closed yet.
-    files = [link for link in map(os.path.realpath, (process / "fd").iterdir()) if "socket:" not in link
-             and Path(link).parent != process / "fd"]
+    files = [target for target in open_files_of(daemon) if not target.startswith("socket:")]
     return len(files), rings, objects
 
 

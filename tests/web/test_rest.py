@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from harness import is_running, wait_until
+from harness import is_running, open_files_of, wait_until
 from prometheus_client.parser import text_string_to_metric_families
 from serving import HOSTILE_NAME, Server, hold_adapter
 
@@ -234,7 +234,7 @@ def test_a_tunnel_and_a_link_are_let_in(shared):
 def test_it_listens_on_loopback_alone(shared):
     rows = [line.split() for name in ["tcp", "tcp6"] if (table := Path("/proc/net") / name).exists()
             for line in table.read_text().splitlines()]
-    own = {path.readlink().name for path in Path(f"/proc/{shared.process.pid}/fd").iterdir() if path.exists()}
+    own = open_files_of(shared.process.pid)
     assert [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in own] == [
         f"0100007F:{shared.port:04X}"]
 
