@@ -14,7 +14,7 @@ PRIORITY_3, PRIORITY_4 = 26 << 2, 34 << 2
 def start_flows(lab, flows):
     """Each (blade, traffic class) sends to a7 until the test ends."""
     for number, (blade, traffic_class) in enumerate(flows):
-        command = ["ib_send_bw", "-x", 1, "-F", "-N", "-e", "-n", 200_000, "-u", 18, "-p", 18600 + number,
+        command = ["ib_send_bw", "-x", 1, "-F", "-N", "-e", "-n", 200_000, "-p", 18600 + number,
                    "-s", 1 << 20, f"--tclass={traffic_class}"]
         lab.serve("a7", *command, ready=18600 + number)
         client = lab.start(blade, *command, "a7")

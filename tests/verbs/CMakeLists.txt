@@ -1,6 +1,6 @@
 # These run on a blade, so pytest starts them (test_verbs.py, test_why.py) and CTest does not.
 cnuas_library(verbs_endpoint SOURCES endpoint.cc USES ibverbs)
-add_executable(verbs_check faults_test.cc verbs_test.cc)
+add_executable(verbs_check crowd_test.cc faults_test.cc verbs_test.cc)
 target_link_libraries(verbs_check PRIVATE cnuas_verbs_endpoint GTest::gtest_main)
 add_executable(verbs_mistakes mistakes_main.cc)
 target_link_libraries(verbs_mistakes PRIVATE cnuas_verbs_endpoint)

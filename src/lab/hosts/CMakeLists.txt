@@ -10,7 +10,7 @@ cnuas_library(host_mesh
   USES cnuas_task cnuas_os OpenSSL::SSL Threads::Threads)
 
 cnuas_library(hosts
-  SOURCES cables.cc host.cc merge.cc requests.cc session_agent.cc sessions.cc side_lan.cc
+  SOURCES cables.cc escort_relay.cc host.cc merge.cc requests.cc session_agent.cc sessions.cc side_lan.cc
   USES cnuas_lab cnuas_host_mesh
   TESTS cables_test.cc merge_test.cc)
 set_source_files_properties(host.cc meeting_place.cc merge.cc requests.cc session_agent.cc sessions.cc tcp.cc

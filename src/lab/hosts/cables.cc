@@ -1,5 +1,6 @@
 #include "lab/hosts/cables.h"
 
+#include "lab/hosts/escort_relay.h"
 #include "rdma/switch/port_queues.h"
 
 namespace cnuas::lab::hosts {
@@ -8,6 +9,12 @@ namespace {
 struct FrameHead {
   std::uint32_t from_end = 0;
   std::uint32_t hops = 0;  // so that a routing loop through two hosts ends like any other
+  EscortRelay::Ticket ticket = 0;
+};
+
+// The tickets follow it.
+struct TicketsHead {
+  std::uint64_t from_end = 0;
 };
 
 struct Credit {
@@ -29,6 +36,12 @@ class Cables::Crossing {
         host_(cables.host_of(own_end ^ 1)),
         shadow_(cables.port_of(own_end ^ 1)),
         counters_(cables.switches_[cables.place_of(own_end).device].counters(cables.place_of(own_end).port)),
+        escorts_(scheduler,
+                 [this](const std::vector<EscortRelay::Ticket>& tickets) {
+                   post_.send(host_, Topic::kTickets, bytes_of(TicketsHead{own_end_}),
+                              {reinterpret_cast<const std::uint8_t*>(tickets.data()),
+                               std::span(tickets).size_bytes()});
+                 }),
         repayment_(scheduler, [this] { repay(); }),
         credit_subscription_(shadow_.credit_observers().add([this] { repayment_.arm_at_once(); })) {
     shadow_.set_detour([this](rdma::Direction direction, rdma::Frame frame) {
@@ -37,11 +50,13 @@ class Cables::Crossing {
   }
   ~Crossing() { shadow_.set_detour(nullptr); }
 
-  void receive(Bytes bytes, std::uint32_t hops) {
+  void receive(const FrameHead& head, Bytes bytes) {
     constexpr std::uint32_t kMoreThanAnyRoute = 255;
+    rdma::Escort deputy = escorts_.deputy_for(head.ticket);
     if (bytes.size() > rdma::Frame::kMaxSize) return counters_.add(rdma::SwitchCounter::kDropOversized);
     rdma::Frame frame(bytes);
-    for (hops = std::min(hops, kMoreThanAnyRoute); hops > 0; --hops) frame.count_hop();
+    frame.escort() = std::move(deputy);
+    for (std::uint32_t hops = std::min(head.hops, kMoreThanAnyRoute); hops > 0; --hops) frame.count_hop();
     if (!shadow_.link_up()) counters_.add(rdma::SwitchCounter::kDropLinkDown);
     shadow_.resume(rdma::Direction::kSent, std::move(frame));
     // The timer runs after the switch has had the frame, and has perhaps withheld its credits.
@@ -53,7 +68,14 @@ class Cables::Crossing {
     shadow_.withhold_credits(in_flight_ >= kWindow);
   }
 
+  void take_tickets(Bytes tickets) {
+    using Ticket = EscortRelay::Ticket;
+    for (; tickets.size() >= sizeof(Ticket); tickets = tickets.subspan(sizeof(Ticket)))
+      escorts_.take_back(pci::read_as<Ticket>(tickets));
+  }
+
   void reset() {
+    escorts_.reset();
     owed_ = 0;
     take_credit(in_flight_);
   }
@@ -61,7 +83,8 @@ class Cables::Crossing {
  private:
   void send(rdma::Frame frame) {
     if (in_flight_ >= kMostInFlight) return counters_.add(rdma::SwitchCounter::kDropQueueFull);
-    post_.send(host_, Topic::kFrame, bytes_of(FrameHead{own_end_, frame.count_hop() - 1}), frame.bytes());
+    const FrameHead head{own_end_, frame.count_hop() - 1, escorts_.keep(std::move(frame.escort()))};
+    post_.send(host_, Topic::kFrame, bytes_of(head), frame.bytes());
     if ((in_flight_ += cost_of(frame.size())) >= kWindow) shadow_.withhold_credits(true);
   }
 
@@ -78,6 +101,7 @@ class Cables::Crossing {
   rdma::SwitchCounters& counters_;
   std::size_t in_flight_ = 0;
   std::size_t owed_ = 0;
+  EscortRelay escorts_;
   Timer repayment_;
   Subscription credit_subscription_;
 };
@@ -110,8 +134,13 @@ Cables::Cables(Scheduler& scheduler, const LabPlan& plan, std::deque<rdma::Switc
        post.take<FrameHead>(Topic::kFrame,
                             [this](std::size_t host, FrameHead head, Bytes frame) {
                               if (Crossing* crossing = crossing_from(host, head.from_end))
-                                crossing->receive(frame, head.hops);
+                                crossing->receive(head, frame);
                             }),
+       post.take<TicketsHead>(Topic::kTickets,
+                              [this](std::size_t host, TicketsHead head, Bytes tickets) {
+                                if (Crossing* crossing = crossing_from(host, head.from_end))
+                                  crossing->take_tickets(tickets);
+                              }),
        post.take<Credit>(Topic::kCredit, [this](std::size_t host, Credit credit, Bytes) {
          if (Crossing* crossing = crossing_from(host, credit.from_end)) crossing->take_credit(credit.bytes);
        })});

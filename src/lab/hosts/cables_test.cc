@@ -139,6 +139,30 @@ TEST_F(SplitFabric, CarriesTheSameBytesWhileTheHostsAreJoined) {
   EXPECT_EQ(sites[0].got.size(), 1);
 }
 
+TEST_F(SplitFabric, AnEscortWaitsForAsLongAsItsFrameLivesOnTheOtherHost) {
+  build();
+  const Escort escort = Escort::make();
+  const auto send_and_keep = [&] {
+    Frame frame = ethernet();
+    frame.escort() = escort;
+    sites[0].station.send(std::move(frame));
+    carry();
+  };
+  const auto is_back_in_a_while = [&] {
+    scheduler.run_for(10ms);
+    carry();
+    return escort.is_alone();
+  };
+  send_and_keep();
+  EXPECT_FALSE(is_back_in_a_while());
+  sites[1].got.clear();
+  EXPECT_TRUE(is_back_in_a_while());
+
+  send_and_keep();
+  set_presence(0, 1, false);
+  EXPECT_TRUE(escort.is_alone());
+}
+
 TEST_F(SplitFabric, ALinkIsUpOnlyWhileBothEndsAreEnabled) {
   build();
   const auto set = [&](std::size_t host, bool enabled) {
@@ -227,7 +251,7 @@ TEST_F(SplitFabric, ASlowCablePausesTheSenderOfALosslessPriority) {
 
 TEST_F(SplitFabric, IgnoresMessagesAboutCablesThatAreNotTheSendersOwn) {
   build();
-  for (const Topic topic : {Topic::kCableEnd, Topic::kFrame, Topic::kCredit}) {
+  for (const Topic topic : {Topic::kCableEnd, Topic::kFrame, Topic::kCredit, Topic::kTickets}) {
     for (const int fill : {0, 0xFF}) {
       for (const std::size_t size : {0, 7, 16, 20'000})
         sites[0].inbox(topic).notify(1, std::vector<std::uint8_t>(size, static_cast<std::uint8_t>(fill)));

@@ -19,6 +19,7 @@ enum class Topic : std::uint8_t {
   kCableEnd,
   kFrame,
   kCredit,
+  kTickets,
   // side_lan.cc
   kSideFrame,
   // requests.cc

@@ -1,3 +1,3 @@
 cnuas_library(fabric
-  SOURCES dcb.cc frame.cc lossy_cable.cc port.cc setting.cc shaping.cc
+  SOURCES dcb.cc escort.cc frame.cc lossy_cable.cc port.cc setting.cc shaping.cc
   USES cnuas_base)

@@ -61,7 +61,7 @@ BufferPool& pool_for(std::size_t size) {
 
 }  // namespace
 
-Frame::Frame(std::size_t size) : data_(pool_for(size).take(size)), size_(size) {}
+Frame::Frame(std::size_t size) : data_(pool_for(size).take(size)), size_(static_cast<std::uint32_t>(size)) {}
 
 Frame::Frame(Bytes bytes) : Frame(bytes.size()) { std::copy(bytes.begin(), bytes.end(), data_); }
 

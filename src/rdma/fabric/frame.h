@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "rdma/fabric/escort.h"
 
 namespace cnuas::rdma {
 
@@ -22,11 +23,13 @@ class Frame {
   Frame(Frame&& other) noexcept
       : data_(std::exchange(other.data_, nullptr)),
         size_(std::exchange(other.size_, 0)),
-        hops_(other.hops_) {}
+        hops_(other.hops_),
+        escort_(std::move(other.escort_)) {}
   Frame& operator=(Frame other) noexcept {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
     hops_ = other.hops_;
+    escort_ = std::move(other.escort_);
     return *this;
   }
   ~Frame() {
@@ -36,12 +39,18 @@ class Frame {
   Frame clone() const {
     Frame copy(bytes());
     copy.hops_ = hops_;
+    copy.escort_ = escort_;
     return copy;
   }
 
   // How many switches have called this. An InfiniBand packet has no hop limit of its own, and one caught
   // in a routing loop would keep the lab busy for ever.
   unsigned count_hop() { return ++hops_; }
+
+  // Whoever holds a frame back for a reason that hardware would have too, such as an injected delay, clears
+  // it.
+  Escort& escort() { return escort_; }
+  const Escort& escort() const { return escort_; }
 
   std::size_t size() const { return size_; }
   // Stay valid when the frame is moved.
@@ -52,8 +61,9 @@ class Frame {
   void recycle();
 
   std::uint8_t* data_ = nullptr;
-  std::size_t size_ = 0;
+  std::uint32_t size_ = 0;
   unsigned hops_ = 0;
+  Escort escort_;
 };
 
 }  // namespace cnuas::rdma

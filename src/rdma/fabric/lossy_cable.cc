@@ -30,6 +30,7 @@ void LossyCable::pass_on(Frame frame, Port& exit) {
     return;
   }
   const Duration delay(1 + random_.below(impairments_.max_delay.count()));
+  frame.escort() = {};
   held_.emplace(scheduler_.now() + delay, std::pair(std::move(frame), &exit));
   release_.arm_at(held_.begin()->first);
 }

@@ -234,6 +234,7 @@ void Injector::damage(Fault& fault, Direction direction, Frame frame, PacketKind
   fault.delayed += spec.delay != Duration{} ? 1 : 0;
   const auto pass_on = [&](Frame copy) {
     if (wait == Duration{}) return carry(fault.id, direction, std::move(copy));
+    copy.escort() = {};  // a delay that was asked for counts towards timeouts
     fault.held.emplace(scheduler_.now() + wait, std::pair(direction, std::move(copy)));
     fault.due.arm_at(fault.held.begin()->first);
   };

@@ -45,7 +45,7 @@ Adapter::Adapter(Scheduler& clock, NicConfig configuration)
       resume_subscription_(port.resume_observers().add([this] { transmit_.arm_at_once(); })),
       dcb_subscription_(port.cable().dcb_observers().add([this] { follow_link_settings(); })) {}
 
-void Adapter::receive(const Packet& packet, Bytes frame) {
+void Adapter::receive(const Packet& packet, const Frame& frame) {
   const std::optional<Grh>& grh = packet.route.grh;
   if (!grh || !grh->destination.is_multicast()) {
     deliver(packet.bth.destination_qp, packet, frame);
@@ -58,7 +58,7 @@ void Adapter::receive(const Packet& packet, Bytes frame) {
   }
 }
 
-void Adapter::deliver(std::uint32_t number, const Packet& packet, Bytes frame) {
+void Adapter::deliver(std::uint32_t number, const Packet& packet, const Frame& frame) {
   QueuePair* qp = unsettled_ != nullptr && unsettled_->number() == number ? unsettled_ : qps.find(number);
   if (qp == nullptr) return turn_away(qp, packet, NicCounter::kDropUnknownQp);
 

@@ -26,7 +26,7 @@ struct AddressHandle {
 struct Adapter final : NicPort::Demultiplexer {
   Adapter(Scheduler& clock, NicConfig configuration);
 
-  void receive(const Packet& packet, Bytes frame) override;
+  void receive(const Packet& packet, const Frame& frame) override;
   void end_of_batch() override;
   bool has_qp(std::uint32_t number) const override { return qps.find(number) != nullptr; }
   bool has_joined(const Gid& group) const override { return groups.contains(group); }
@@ -64,7 +64,7 @@ struct Adapter final : NicPort::Demultiplexer {
   std::function<void(std::string_view)> verb_gate;
 
  private:
-  void deliver(std::uint32_t number, const Packet& packet, Bytes frame);
+  void deliver(std::uint32_t number, const Packet& packet, const Frame& frame);
   void turn_away(QueuePair* qp, const Packet& packet, NicCounter reason);
   void follow_link_settings();
   void transmit_slice();

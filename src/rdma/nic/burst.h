@@ -29,6 +29,7 @@ class Burst {
   // Copies for the packet added last take this tag.
   std::uint64_t last_tag() const { return pending_.size() - 1; }
   DmaQueue& dma() { return dma_; }
+  void escort_last(const Escort& escort) { pending_.back().frame.escort() = escort; }
   void discard_last() { pending_.back().discarded = true; }
 
   // If a payload faults, only the packets before it are sent, and the fault's tag is its PSN.

@@ -36,7 +36,7 @@ inline constexpr NicLimits kHighestLimits{.max_qp_wr = 65535,
 
 // The same as current hardware. At the smallest MTU a message this long takes a quarter of all PSNs.
 inline constexpr std::uint32_t kMaxMessageLength = 1 << 30;
-// Adapters have a shortest timeout. Ours, 16.8 ms, outlasts the wait for a turn on a busy host.
+// Adapters have a shortest timeout. Ours, 16.8 ms, gives a peer outside the lab some time to get a core.
 inline constexpr std::uint8_t kShortestAckTimeout = 12;
 inline constexpr std::uint32_t kMaxGroups = 8192;
 inline constexpr std::uint32_t kMaxQpsPerGroup = 256;

@@ -13,7 +13,7 @@ constexpr std::size_t kInfiniBandPKeys = 32;
 constexpr std::uint8_t kDefaultHopLimit = 64;
 constexpr std::uint16_t kFirstDynamicPort = 0xC000;
 constexpr std::uint32_t kMaxFlowLabel = 0xF'FFFF;
-// Acknowledgements and plain Ethernet; queue pairs keep their requests to themselves while paused.
+// Management and plain Ethernet; queue pairs keep their packets to themselves while paused.
 constexpr std::size_t kMaxHeldFrames = 4096;
 
 PortSettings initial_settings(const NicConfig& config) {
@@ -199,7 +199,7 @@ void NicPort::send(Frame frame, const Route& route) {
 }
 
 bool NicPort::hold_if_paused(Frame& frame) {
-  if ((paused() & only(priority_of(frame.bytes()))) == 0) return false;
+  if (!is_paused(priority_of(frame.bytes()))) return false;
   if (held_.size() < kMaxHeldFrames) {
     held_.push_back(std::move(frame));
   } else {
@@ -228,20 +228,20 @@ void NicPort::receive(std::vector<Frame>& frames) {
   for (const Frame& frame : frames) {
     counters_.add(NicCounter::kRxFrames);
     counters_.add(NicCounter::kRxBytes, frame.size());
-    receive_one(frame.bytes());
+    receive_one(frame);
   }
   transport_.end_of_batch();
 }
 
-void NicPort::receive_one(Bytes frame) {
-  if (gids_.empty()) return receive_ethernet(frame);
-  const ParseResult result = parse(frame, link_layer(), arrived_);
+void NicPort::receive_one(const Frame& frame) {
+  if (gids_.empty()) return receive_ethernet(frame.bytes());
+  const ParseResult result = parse(frame.bytes(), link_layer(), arrived_);
   const bool for_qp0 = link_layer() == LinkLayer::kInfiniBand && arrived_.bth.destination_qp == 0;
   const bool on_management_lane =
       link_layer() == LinkLayer::kInfiniBand && arrived_.route.lrh.virtual_lane == kManagementLane;
   if (result == ParseResult::kNotRdma ||
       (guest_owns_addresses_ && result == ParseResult::kOk && !is_for_us(arrived_.route))) {
-    receive_ethernet(frame);
+    receive_ethernet(frame.bytes());
   } else if (result != ParseResult::kOk) {
     counters_.add(counter_for(result));
   } else if (for_qp0 != on_management_lane) {
@@ -294,7 +294,7 @@ std::optional<std::uint16_t> NicPort::index_of_pkey(std::uint16_t arrived) const
   return static_cast<std::uint16_t>(found - settings_.pkeys.begin());
 }
 
-void NicPort::receive_management(const Packet& packet, Bytes frame) {
+void NicPort::receive_management(const Packet& packet, const Frame& frame) {
   ManagementPacket management{.route = packet.route,
                               .local_qp = packet.bth.destination_qp,
                               .remote_qp = packet.deth.source_qp,

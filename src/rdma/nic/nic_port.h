@@ -34,7 +34,7 @@ class NicPort {
   // Where packets for users' queue pairs go. The frames outlive end_of_batch().
   class Demultiplexer {
    public:
-    virtual void receive(const Packet& packet, Bytes frame) = 0;
+    virtual void receive(const Packet& packet, const Frame& frame) = 0;
     virtual void end_of_batch() = 0;
     virtual bool has_qp(std::uint32_t number) const = 0;
     virtual bool has_joined(const Gid& group) const = 0;
@@ -90,6 +90,7 @@ class NicPort {
 
   // The priorities that the switch has paused. Frames of theirs that are sent all the same wait in the port.
   PrioritySet paused() const { return pauses_.paused(); }
+  bool is_paused(unsigned priority) const { return (paused() & only(priority)) != 0; }
   Observers<>& resume_observers() { return resume_observers_; }
 
   // Sends a sealed frame that was built for `route`: onto the cable, back to ourselves, or for multicast
@@ -98,9 +99,9 @@ class NicPort {
 
  private:
   void receive(std::vector<Frame>& frames);
-  void receive_one(Bytes frame);
+  void receive_one(const Frame& frame);
   void receive_ethernet(Bytes frame);
-  void receive_management(const Packet& packet, Bytes frame);
+  void receive_management(const Packet& packet, const Frame& frame);
   bool is_for_us(const Route& route) const;
   bool owns(Lid lid) const;
   void put_on_cable(Frame frame);

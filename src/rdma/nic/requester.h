@@ -41,6 +41,7 @@ class Requester {
   struct Progress {
     Psn unacknowledged_psn;
     Psn send_psn;              // goes back for a retry
+    Psn asked_psn;             // after the last packet that asked for an answer, since going back
     Psn fresh_psn;             // the first that was never sent
     Psn unassigned_psn;        // the first that no fetched request has
     std::size_t finished = 0;  // works at the front that only wait to be completed
@@ -77,6 +78,8 @@ class Requester {
   void retry();
   std::string describe_wait() const;
   void go_back();
+  bool is_owed_an_answer() const { return progress_.unacknowledged_psn.is_before(progress_.asked_psn); }
+  bool only_waits_its_turn() const;
   void restart_ack_timer();
   void on_timer();
   void fail_at(Psn psn, ibv_wc_status status, Reason reason);
@@ -89,6 +92,7 @@ class Requester {
   QueuePair& qp_;
   WorkList works_;
   Progress progress_;
+  Escort escort_ = Escort::make();
   Timer timer_;
 };
 

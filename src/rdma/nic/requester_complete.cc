@@ -145,6 +145,13 @@ std::string Requester::describe_wait() const {
                      peer, progress_.unacknowledged_psn.raw());
 }
 
+// Among thousands of busy queue pairs, a turn can take longer to come round than a hang takes to be noticed.
+bool Requester::only_waits_its_turn() const {
+  if (progress_.retries != 0 || progress_.rnr_naks != 0 || adapter_.port.is_paused(qp_.priority()))
+    return false;
+  return !is_owed_an_answer() || !escort_.is_alone();
+}
+
 std::optional<Reason> Requester::find_hang(Instant long_ago) const {
   const std::uint32_t depth = qp_.spec().send_depth;
   if (depth != 0 && progress_.unreleased >= depth) {
@@ -154,7 +161,8 @@ std::optional<Reason> Requester::find_hang(Instant long_ago) const {
                     "so every post fails with ENOMEM and no completion will come",
                     depth)};
   }
-  if (!qp_.reliable() || progress_.finished == works_.size() || progress_.last_moved > long_ago)
+  if (!qp_.reliable() || progress_.finished == works_.size() || progress_.last_moved > long_ago ||
+      only_waits_its_turn())
     return std::nullopt;
   const Work& work = works_[progress_.finished];
   const std::string wait = fmt::format(
@@ -183,15 +191,17 @@ void Requester::retry() {
 }
 
 void Requester::go_back() {
-  progress_.send_psn = progress_.unacknowledged_psn;
+  progress_.send_psn = progress_.asked_psn = progress_.unacknowledged_psn;
   progress_.cursor = progress_.finished;
   progress_.ack_deadline = kNever;
 }
 
+// The timer runs only for a packet that has left and has asked for an answer. The middle of a message, whose
+// rest waits for its turn, gets none.
 // The deadline moves at every acknowledgement, so the timer is left where it is and catches up when it fires.
 void Requester::restart_ack_timer() {
   const std::uint8_t code = qp_.attributes().timeout;
-  if (code == 0 || progress_.send_psn == progress_.unacknowledged_psn) {
+  if (code == 0 || !is_owed_an_answer()) {
     progress_.ack_deadline = kNever;
     return;
   }
@@ -203,6 +213,7 @@ void Requester::restart_ack_timer() {
 void Requester::on_timer() {
   if (std::exchange(progress_.waiting_after_rnr, false)) return adapter_.schedule(qp_);
   if (progress_.ack_deadline > adapter_.scheduler.now()) return timer_.arm_at(progress_.ack_deadline);
+  if (!escort_.is_alone()) return restart_ack_timer();
   adapter_.count(NicCounter::kAckTimeouts);
   progress_.rnr_naks = 0;
   retry();
@@ -231,6 +242,7 @@ void Requester::fail_at(Psn psn, ibv_wc_status status, Reason reason) {
   if (index < progress_.cursor && index >= progress_.finished) {
     progress_.cursor = index;
     progress_.send_psn = psn;
+    if (psn.is_before(progress_.asked_psn)) progress_.asked_psn = psn;
   }
 }
 

@@ -21,7 +21,8 @@ Requester::Requester(Adapter& adapter, QueuePair& qp)
     : adapter_(adapter), qp_(qp), timer_(adapter.scheduler, [this] { on_timer(); }) {}
 
 void Requester::start_at(Psn psn) {
-  progress_ = {.unacknowledged_psn = psn, .send_psn = psn, .fresh_psn = psn, .unassigned_psn = psn};
+  progress_ = {
+      .unacknowledged_psn = psn, .send_psn = psn, .asked_psn = psn, .fresh_psn = psn, .unassigned_psn = psn};
 }
 
 void Requester::reset() {
@@ -161,7 +162,7 @@ void Requester::emit_next_packet(Work& work) {
 
   Packet& packet = qp_.packet_for_peer(operation_of(work, index == 0, last), psn);
   const OpcodeTraits& traits = traits_of(packet.bth.opcode);
-  // At the rates of a paced link, that many packets can take longer than the ACK timeout.
+  // On a paced link, that many packets take so long that the window would open in jerks.
   packet.bth.ack_request =
       qp_.reliable() && (last || psn.raw() % kAckEvery == 0 || adapter_.paced_link() != nullptr);
   packet.bth.solicited = last && (request.flags & IBV_SEND_SOLICITED) != 0 &&
@@ -185,6 +186,10 @@ void Requester::emit_next_packet(Work& work) {
 
   progress_.send_psn = last ? work.end_psn() : psn + 1;
   if (last) ++progress_.cursor;
+  if (packet.bth.ack_request) {
+    progress_.asked_psn = progress_.send_psn;
+    adapter_.burst.escort_last(escort_);
+  }
   if (psn.is_before(progress_.fresh_psn)) {
     adapter_.count(NicCounter::kRetransmittedPackets);
   } else {

@@ -22,7 +22,7 @@ class Responder {
   void reset();
 
   // Takes a request packet. What it brings reaches memory and the completion queue at settle().
-  void receive(const Packet& packet, Bytes frame);
+  void receive(const Packet& packet, const Frame& frame);
   void settle();
 
   // Sends responses until the adapter's slice is full or none is left.
@@ -72,6 +72,7 @@ class Responder {
     std::vector<Reply> recent_atomics;               // so that a duplicate is answered without being executed
     std::optional<Acknowledgement> acknowledgement;  // cumulative, so only the latest is kept
     std::optional<Failure> failure;
+    Escort escort;                        // the requester's, until it has had all its answers
     std::vector<Completion> completions;  // waiting for their DMA
   };
 

@@ -24,11 +24,12 @@ std::optional<DmaFault> read_modify_write(const Grant& grant, const Packet& pack
 
 }  // namespace
 
-void Responder::receive(const Packet& packet, Bytes frame) {
+void Responder::receive(const Packet& packet, const Frame& frame) {
   if (state_.failure) return adapter_.count(NicCounter::kDropQpNotReady);
+  if (frame.escort()) state_.escort = frame.escort();
   const OpcodeTraits& traits = traits_of(packet.bth.opcode);
   switch (qp_.transport()) {
-    case Transport::kUd: return receive_datagram(packet, frame);
+    case Transport::kUd: return receive_datagram(packet, frame.bytes());
     case Transport::kUc: return receive_unreliable(packet, traits);
     default: return receive_reliable(packet, traits);
   }

@@ -48,7 +48,10 @@ void Responder::commit_writes() {
 
 void Responder::settle() {
   commit_writes();
-  if (state_.replies.empty()) {
+  // While it is paused, an acknowledgement waits here, where a later one can replace it, and not in the port.
+  const bool must_wait = adapter_.port.paused() != 0 && state_.acknowledgement && !state_.failure &&
+                         adapter_.port.is_paused(qp_.priority());
+  if (state_.replies.empty() && !must_wait) {
     conclude();
   } else {
     adapter_.schedule(qp_);
@@ -70,7 +73,7 @@ void Responder::queue_reply(const Reply& reply) {
 
 void Responder::transmit() {
   std::vector<Reply>& replies = state_.replies;
-  if (replies.empty()) return;
+  if (replies.empty() && !state_.acknowledgement) return;
   while (!replies.empty() && !adapter_.burst.slice_is_full()) {
     if (emit_next_packet(replies.front())) replies.erase(replies.begin());
   }
@@ -105,6 +108,7 @@ bool Responder::emit_next_packet(Reply& reply) {
   packet.atomic_original = reply.atomic_original.value_or(0);
   const MutableBytes payload = burst.add(packet, qp_.route(), piece.length);
   if (grant) burst.dma().add(grant, payload, burst.last_tag());
+  burst.escort_last(state_.escort);
   ++reply.packets_sent;
   return last;
 }
@@ -120,6 +124,7 @@ void Responder::conclude() {
   const std::optional<Acknowledgement> acknowledgement = std::exchange(state_.acknowledgement, std::nullopt);
   if (!state_.failure) {
     if (acknowledgement) send_acknowledgement(*acknowledgement);
+    state_.escort = {};
     return;
   }
 
@@ -146,7 +151,9 @@ void Responder::record_failed_receive(ibv_wc_status status, const Reason& reason
 void Responder::send_acknowledgement(Acknowledgement acknowledgement) {
   Packet& packet = qp_.packet_for_peer(Operation::kAcknowledge, acknowledgement.psn);
   packet.aeth = {acknowledgement.syndrome, state_.msn & 0xFF'FFFF};
-  adapter_.port.send(emit(packet), qp_.route());
+  Frame frame = emit(packet);
+  frame.escort() = std::move(state_.escort);
+  adapter_.port.send(std::move(frame), qp_.route());
 }
 
 void Responder::flush() {

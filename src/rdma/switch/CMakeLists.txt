@@ -9,5 +9,5 @@ cnuas_library(switch
     switch.cc
     switch_sockets.cc
   USES cnuas_wire cnuas_os nlohmann_json::nlohmann_json
-  TESTS congestion_test.cc switch_test.cc
+  TESTS congestion_test.cc lossless_test.cc switch_test.cc
   TEST_USES cnuas_nic_bench)

@@ -134,6 +134,8 @@ void InfiniBandRelay::enqueue(PortNumber entry, PortNumber exit, Frame frame) {
     queues_[exit] = std::make_unique<Queue>(
         scheduler_, [this, exit] { drain(exit); },
         [this, exit] {
+          // After the daemon has been held up, the credits and the expiry come in the same turn.
+          if (switch_.port(exit - 1).has_credits()) return drain(exit);
           queues_[exit]->stalled = true;
           discard(exit, SwitchCounter::kDropLifetime);
         });

@@ -11,6 +11,15 @@ namespace {
 // What a port sends before its peer gets a turn, in which that may ask for a pause.
 constexpr std::size_t kTurnBytes = 256 << 10;
 
+// A queue from which nothing has left at this many looks is stuck, as in a pause storm, and not just slow.
+// That is about a second at 1 Gb/s or more, and longer in proportion on a slower link.
+constexpr unsigned kLooksUntilStuck = 32;
+
+Duration look_interval(const Port& cable) {
+  return std::max(pause_time(PauseRequest::kLongest, cable.bits_per_second()),
+                  pause_time(PauseRequest::kLongest, 0));
+}
+
 constexpr std::uint64_t bytes_in(std::uint32_t kib) { return std::uint64_t{kib} << 10; }
 
 // The inverse of eui64_of().
@@ -47,6 +56,7 @@ struct PortQueues::PortState {
                     sent_this_turn = 0;
                     all.serve(*this);
                   }),
+        next_look(all.scheduler_, [this, &all] { all.look_for_stalls(*this); }),
         renewal(all.scheduler_, [this, &all] { all.send_pause(*this, pausing); }),
         credit_subscription(
             all.switch_.port(port).credit_observers().add([this] { next_turn.arm_at_once(); })) {}
@@ -64,6 +74,8 @@ struct PortQueues::PortState {
   Pauses pauses;
   std::size_t sent_this_turn = 0;
   Timer next_turn;
+  std::array<unsigned, kPriorities> looks_since_sending{};
+  Timer next_look;
 
   // On the way in.
   std::array<std::uint64_t, kPriorities> lossless_bytes{};
@@ -166,11 +178,23 @@ void PortQueues::serve(PortState& port) {
     port.next_turn.arm_at_once();
   }
   in_use_[port.index] = dcb.has_queues() || port.waiting != 0 ? 1 : 0;
+  if (port.waiting != 0 && !port.next_look.armed())
+    port.next_look.arm_after(look_interval(switch_.port(port.index)));
+}
+
+// The senders of what is stuck time out, as they would on hardware.
+void PortQueues::look_for_stalls(PortState& port) {
+  for (unsigned priority = 0; priority < kPriorities; ++priority) {
+    if (port.queues[priority].empty() || ++port.looks_since_sending[priority] < kLooksUntilStuck) continue;
+    for (PortState::Waiting& stuck : port.queues[priority]) stuck.frame.escort() = {};
+  }
+  if (port.waiting != 0) port.next_look.arm_after(look_interval(switch_.port(port.index)));
 }
 
 Frame PortQueues::dequeue(PortState& port, unsigned priority) {
   auto [frame, source] = std::move(port.queues[priority].front());
   port.queues[priority].pop_front();
+  port.looks_since_sending[priority] = 0;
   if (port.queues[priority].empty()) port.waiting &= static_cast<PrioritySet>(~only(priority));
   port.reports[priority].queued_bytes -= frame.size();
   if (source != nullptr &&

@@ -48,6 +48,7 @@ class PortQueues {
   Frame dequeue(PortState& port, unsigned priority);
   void set_pausing(PortState& port, PrioritySet wanted);
   void send_pause(PortState& port, PrioritySet priorities);
+  void look_for_stalls(PortState& port);
   void follow_link(std::size_t port);
 
   Scheduler& scheduler_;

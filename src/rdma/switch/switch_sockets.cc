@@ -80,6 +80,7 @@ class Client {
     for (Frame& frame : frames) {
       if (waiting_.empty() && write(frame)) continue;
       if (waiting_.size() < kMaxWaiting) {
+        frame.escort() = {};  // a client that does not read is as silent as one that does not answer
         waiting_.push_back(std::move(frame));
       } else {
         counters_.add(SwitchCounter::kDropClientStalled);
