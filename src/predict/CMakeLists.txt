@@ -2,6 +2,7 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 add_subdirectory(formats)
 add_subdirectory(network)
+add_subdirectory(system)
 add_subdirectory(training)
 add_subdirectory(scenario)
 add_subdirectory(report)

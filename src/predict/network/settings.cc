@@ -17,6 +17,19 @@ std::int64_t Transport::packets_until_simai_sees_sent(std::int64_t bytes) const 
   return noticed(last_payload(bytes)) ? packets_in(bytes) : 0;
 }
 
+EcnRamp usual_ramp(BitRate rate) {
+  if (rate >= 1600 * kGbps) return {600'000, 2'400'000, 0.2};
+  if (rate >= 400 * kGbps) return {800'000, 3'200'000, 0.2};
+  if (rate >= 200 * kGbps) return {300'000, 1'200'000, 0.8};
+  const std::int64_t kmin = rate >= 100 * kGbps ? 400'000 : rate >= 50 * kGbps ? 200'000 : 100'000;
+  return {kmin, 4 * kmin, 0.2};
+}
+
+void NetworkSettings::follow_nccl(const NcclSettings& settings, Topology& topology) {
+  nccl = settings;
+  topology.meshes_are_nvlink = true;
+}
+
 std::uint32_t NetworkSettings::largest_payload() const {
   std::uint32_t largest = 0;
   for (const Transport& transport : transports) largest = std::max(largest, transport.payload_bytes);

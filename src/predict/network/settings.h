@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "predict/network/nccl_settings.h"
 #include "predict/network/topology.h"
 
 namespace cnuas::predict {
@@ -63,6 +64,9 @@ struct EcnRamp {
   double pmax = 0;
 };
 
+// The ramp that SimAI ships for the nearest rate at or below this one.
+EcnRamp usual_ramp(BitRate rate);
+
 struct LinkFailure {
   Nanos time = 0;
   std::uint32_t link = 0;
@@ -78,7 +82,10 @@ struct NetworkSettings {
   std::map<BitRate, std::int64_t> headroom_by_rate;  // replaces what `headroom` would derive
   std::vector<Transport> transports{Transport{}};
   std::vector<LinkFailure> failures;
+  // Set under the fidelity `nccl`. Without it the network keeps to SimAI's rules.
+  std::optional<NcclSettings> nccl;
 
+  void follow_nccl(const NcclSettings& settings, Topology& topology);
   std::uint32_t largest_payload() const;
   // What a port can still receive once it has asked for a pause: the larger of SimAI's figure and
   // a round trip's bytes with a packet in progress at each end.

@@ -37,13 +37,17 @@ struct Topology {
   std::uint32_t switches = 0;
   std::string gpu_type;
   std::vector<Link> links;
+  bool meshes_are_nvlink = false;  // links between two GPUs of a server; to SimAI they are Ethernet
 
   std::uint32_t nodes() const { return gpus + nvswitches + switches; }
   PortId ports() const { return static_cast<PortId>(2 * links.size()); }
   bool is_gpu(NodeId node) const { return node < gpus; }
   bool is_nvswitch(NodeId node) const { return node >= gpus && node < gpus + nvswitches; }
   bool is_fabric_switch(NodeId node) const { return node >= gpus + nvswitches; }
-  bool is_nvlink(const Link& link) const { return is_nvswitch(link.a) || is_nvswitch(link.b); }
+  bool is_nvlink(const Link& link) const {
+    return is_nvswitch(link.a) || is_nvswitch(link.b) ||
+           (meshes_are_nvlink && is_gpu(link.a) && is_gpu(link.b) && server_of(link.a) == server_of(link.b));
+  }
   std::uint32_t server_of(NodeId gpu) const { return gpu / gpus_per_server; }
   const Link& link_of(PortId port) const { return links[port / 2]; }
   NodeId node_of(PortId port) const { return port % 2 == 0 ? link_of(port).a : link_of(port).b; }

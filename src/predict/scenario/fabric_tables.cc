@@ -11,15 +11,6 @@ namespace {
 constexpr std::size_t kMaxTransports = 1000;
 constexpr std::string_view kOneClass = "all traffic is in one class, as in SimAI";
 
-// The ramp that SimAI ships for the nearest rate at or below this one.
-EcnRamp usual_ramp(BitRate rate) {
-  if (rate >= 1600 * kGbps) return {600'000, 2'400'000, 0.2};
-  if (rate >= 400 * kGbps) return {800'000, 3'200'000, 0.2};
-  if (rate >= 200 * kGbps) return {300'000, 1'200'000, 0.8};
-  const std::int64_t kmin = rate >= 100 * kGbps ? 400'000 : rate >= 50 * kGbps ? 200'000 : 100'000;
-  return {kmin, 4 * kmin, 0.2};
-}
-
 BitRate read_link_rate(const TomlValue& entry, const Topology& topology) {
   const BitRate rate = entry.at("rate_bps").integer(kMinRate, kMaxRate);
   if (std::none_of(topology.links.begin(), topology.links.end(),

@@ -4,14 +4,12 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
+#include "predict/formats/dimensions.h"
 #include "predict/formats/escape.h"
 
 namespace cnuas::predict::timing {
 namespace {
 
-const Dimension kSize{R"(a size such as 4096 or "64 KiB")",
-                      {{"TiB", 0x1p40}, {"GiB", 0x1p30}, {"MiB", 0x1p20}, {"KiB", 0x1p10}, {"B", 1}},
-                      {{"", 1}, {"kB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12}}};
 const Dimension kCount{R"(a count such as 16 or "2.5 G")",
                        {{"P", 1e15}, {"T", 1e12}, {"G", 1e9}, {"M", 1e6}, {"k", 1e3}},
                        {{"", 1}}};
@@ -21,7 +19,7 @@ Demand read_demand(const TomlValue& table) {
   for (std::size_t resource = 0; resource < kResources; ++resource) {
     const TomlValue* value = table.find(kResourceNames[resource]);
     if (value == nullptr) continue;
-    const double count = (resource == kBytes ? kSize : kCount).read(*value, -HUGE_VAL, HUGE_VAL);
+    const double count = (resource == kBytes ? kSizeUnits : kCount).read(*value, -HUGE_VAL, HUGE_VAL);
     // The slack is for the rounding in such as 1.1 x 1e9.
     if (count < 0 || count > kMaxCount || std::abs(count - std::round(count)) > count * 1e-12)
       value->refuse(fmt::format("must be a whole number from 0 to {}, not {}", kMaxCount, count));

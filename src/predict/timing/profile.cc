@@ -6,6 +6,7 @@
 #include "base/spelling.h"
 #include "base/text_file.h"
 #include "base/text_table.h"
+#include "predict/formats/dimensions.h"
 #include "predict/formats/escape.h"
 
 namespace cnuas::predict::timing {
@@ -23,20 +24,6 @@ const Dimension kCountRate{
 const Dimension kFrequency{R"(a frequency such as "3 GHz")",
                            {{"GHz", 1e9}, {"MHz", 1e6}, {"kHz", 1e3}, {"Hz", 1}},
                            kCountRate.units};
-const Dimension kBitRate{R"(a rate such as "400 Gb/s" or "50 GB/s")",
-                         {{"Tb/s", 1e12}, {"Gb/s", 1e9}, {"Mb/s", 1e6}, {"kb/s", 1e3}, {"b/s", 1}},
-                         {{"Tbps", 1e12},
-                          {"Gbps", 1e9},
-                          {"Mbps", 1e6},
-                          {"kbps", 1e3},
-                          {"bps", 1},
-                          {"TB/s", 8e12},
-                          {"GB/s", 8e9},
-                          {"MB/s", 8e6},
-                          {"kB/s", 8e3},
-                          {"B/s", 8},
-                          {"GiB/s", 0x8p30},
-                          {"MiB/s", 0x8p20}}};
 
 // A value stands alone, and is then assumed, or in a table with its basis. Gives the value itself.
 const TomlValue* labelled(const TomlValue& table, std::string_view key, Component& component) {
@@ -68,7 +55,7 @@ Component read_component(const TomlValue& table) {
     component.lanes = static_cast<std::uint32_t>(lanes->integer(1, kMaxLanes));
   if (const TomlValue* fixed = labelled(table, "fixed", component)) own.fixed = read_time(*fixed);
   for (std::size_t resource = 0; resource < kResources; ++resource) {
-    const Dimension& dimension = resource == kBytes    ? kBitRate
+    const Dimension& dimension = resource == kBytes    ? kRateUnits
                                  : resource == kCycles ? kFrequency
                                                        : kCountRate;
     if (const TomlValue* rate = labelled(table, kResourceNames[resource], component))

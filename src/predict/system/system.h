@@ -1,0 +1,71 @@
+// A kind of cluster: its GPU, its server, and the rules by which a fabric is sized to a job.
+#pragma once
+
+#include "base/toml_reader.h"
+#include "predict/network/settings.h"
+
+namespace cnuas::predict {
+
+struct System {
+  struct Gpu {
+    std::string name;
+    double bf16_flops = 0;  // a second, dense, at the peak
+    double fp8_flops = 0;   // 0 if the GPU has no such type
+    std::int64_t memory_bytes = 0;
+    double memory_bandwidth = 0;  // bytes a second
+  };
+  // One NVLink domain, which for an NVL72 is the rack.
+  struct Server {
+    std::uint32_t gpus = 8;
+    bool mesh = false;        // each pair of GPUs has a link, and there is no NVSwitch
+    BitRate nvlink_rate = 0;  // of payload, from one GPU over all its links
+    Nanos nvlink_delay = 25;
+  };
+  // Each GPU has an adapter. What is unset follows from the rest and the job's size.
+  struct Fabric {
+    BitRate adapter_rate = 0;
+    std::optional<std::uint32_t> rails;  // GPU n is on rail n % rails, and a leaf serves one rail
+    std::uint32_t radix = 64;
+    std::optional<std::uint32_t> leaf_ports;  // those that face adapters
+    double oversubscription = 1;              // at the leaves
+    std::optional<std::uint32_t> spines;      // above one leaf; replaces the oversubscription
+    std::uint32_t parallel_links = 1;         // from a leaf to each of its spines
+    std::optional<std::uint32_t> tiers;
+    std::uint32_t planes = 1;  // separate fabrics, which share each adapter's rate
+    Nanos link_delay = 500;
+    std::uint32_t mtu = 4096;
+    std::int64_t buffer_bytes = 64 << 20;
+  };
+
+  std::string name;  // as the user gave it
+  std::string text;  // of its file
+  Gpu gpu;
+  Server server;
+  Fabric fabric;
+  NcclSettings nccl;
+  Nanos launch_time = 0;  // what the host adds to a collective that is timed by itself
+};
+
+struct Cluster {
+  Topology topology;
+  NetworkSettings network;
+};
+
+std::vector<std::string_view> built_in_systems();
+// A built-in system, or else a file. These all throw InputError.
+System load_system(const std::string& name_or_path);
+System parse_system(std::string text, const std::string& name);
+
+// The keys of a system file, as "fabric.spines".
+std::vector<std::string_view> system_keys();
+// Changes one of them from text on a command line, which needs no quotes. `place` is for messages.
+void set_system_key(System& system, std::string_view key, const std::string& value, const std::string& place);
+
+// Exactly `gpus` GPUs, so the last server may be partly filled. The network follows the fidelity `nccl`.
+Cluster build_cluster(const System& system, std::uint32_t gpus);
+// The same network for links that come from elsewhere.
+NetworkSettings network_of(const System& system, Topology& topology);
+// For a topology file, which has only the name of its GPU to go by.
+System system_for_gpu_type(std::string_view gpu_type);
+
+}  // namespace cnuas::predict

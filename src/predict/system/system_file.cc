@@ -1,0 +1,203 @@
+// Reading system files, and the ones that are built in.
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "base/text_file.h"
+#include "predict/formats/dimensions.h"
+#include "predict/formats/escape.h"
+#include "predict/system/system.h"
+
+namespace cnuas::predict {
+namespace {
+
+struct BuiltIn {
+  std::string_view name;
+  std::string_view text;
+};
+
+const std::vector<BuiltIn> kBuiltIn = {
+#include "built_in_systems.inc"
+};
+
+const Dimension kFlopRate{R"(a rate such as "989 TFLOP/s")",
+                          {{"PFLOP/s", 1e15}, {"TFLOP/s", 1e12}, {"GFLOP/s", 1e9}},
+                          {{"PFLOPS", 1e15}, {"TFLOPS", 1e12}, {"GFLOPS", 1e9}}};
+const Dimension kDelay{R"(a time such as "500 ns")",
+                       {{"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"ns", 1}},
+                       {{"\u00B5s", 1e3}, {"\u03BCs", 1e3}}};
+
+BitRate rate(const TomlValue& value) { return std::llround(kRateUnits.read(value, kGbps, kMaxRate)); }
+Nanos delay(const TomlValue& value, Nanos min) {
+  return std::llround(kDelay.read(value, static_cast<double>(min), kMaxLinkDelay));
+}
+std::int64_t size(const TomlValue& value, double min, double max) {
+  return std::llround(kSizeUnits.read(value, min, max));
+}
+std::uint32_t count(const TomlValue& value, std::uint32_t min, std::uint32_t max) {
+  return static_cast<std::uint32_t>(value.integer(min, max));
+}
+std::optional<std::uint32_t> count_or_auto(const TomlValue& value, std::uint32_t min, std::uint32_t max) {
+  if (value.kind() == TomlValue::Kind::kText && value.text() == "auto") return std::nullopt;
+  return count(value, min, max);
+}
+template <typename Choice>
+std::optional<Choice> choice_or_auto(const TomlValue& value, std::vector<std::string_view> names) {
+  names.emplace_back("auto");
+  const std::size_t chosen = value.choice(names);
+  return chosen + 1 == names.size() ? std::nullopt : std::optional(static_cast<Choice>(chosen));
+}
+
+enum Need : bool { kOptional, kRequired };
+
+struct Key {
+  std::string_view path;
+  Need need;
+  void (*read)(const TomlValue&, System&);
+
+  std::string_view table() const { return path.substr(0, path.find('.')); }
+  std::string_view name() const { return path.substr(path.find('.') + 1); }
+};
+
+using Value = const TomlValue&;
+constexpr std::uint32_t kMaxPorts = kMaxPortsPerSwitch;
+constexpr std::uint32_t kMaxPlanes = 8;
+
+const std::vector<Key> kKeys = {
+    {"gpu.name", kRequired, [](Value v, System& s) { s.gpu.name = read_name(v); }},
+    {"gpu.generation", kRequired,
+     [](Value v, System& s) {
+       s.nccl.generation = static_cast<GpuGeneration>(v.choice({"ampere", "hopper", "blackwell"}));
+     }},
+    {"gpu.bf16", kRequired, [](Value v, System& s) { s.gpu.bf16_flops = kFlopRate.read(v, 1e9, 1e19); }},
+    {"gpu.fp8", kOptional, [](Value v, System& s) { s.gpu.fp8_flops = kFlopRate.read(v, 1e9, 1e19); }},
+    {"gpu.memory", kRequired, [](Value v, System& s) { s.gpu.memory_bytes = size(v, 1e6, 1e15); }},
+    {"gpu.memory_bandwidth", kRequired,
+     [](Value v, System& s) { s.gpu.memory_bandwidth = kRateUnits.read(v, 8e9, 8e15) / 8; }},
+
+    {"server.gpus", kRequired, [](Value v, System& s) { s.server.gpus = count(v, 1, kMaxPorts); }},
+    {"server.wiring", kOptional,
+     [](Value v, System& s) {
+       s.server.mesh = v.choice({"switch", "mesh"}) == 1;
+     }},
+    {"server.nvlink_rate", kRequired, [](Value v, System& s) { s.server.nvlink_rate = rate(v); }},
+    {"server.nvlink_delay", kOptional, [](Value v, System& s) { s.server.nvlink_delay = delay(v, 1); }},
+
+    {"fabric.adapter_rate", kRequired, [](Value v, System& s) { s.fabric.adapter_rate = rate(v); }},
+    {"fabric.rails", kOptional, [](Value v, System& s) { s.fabric.rails = count_or_auto(v, 1, kMaxPorts); }},
+    {"fabric.radix", kOptional, [](Value v, System& s) { s.fabric.radix = count(v, 2, kMaxPorts); }},
+    {"fabric.leaf_ports", kOptional,
+     [](Value v, System& s) { s.fabric.leaf_ports = count_or_auto(v, 1, kMaxPorts); }},
+    {"fabric.oversubscription", kOptional,
+     [](Value v, System& s) { s.fabric.oversubscription = v.number(1, kMaxPorts); }},
+    {"fabric.spines", kOptional,
+     [](Value v, System& s) { s.fabric.spines = count_or_auto(v, 1, kMaxPorts); }},
+    {"fabric.parallel_links", kOptional,
+     [](Value v, System& s) { s.fabric.parallel_links = count(v, 1, kMaxPorts); }},
+    {"fabric.tiers", kOptional, [](Value v, System& s) { s.fabric.tiers = count_or_auto(v, 2, 3); }},
+    {"fabric.planes", kOptional, [](Value v, System& s) { s.fabric.planes = count(v, 1, kMaxPlanes); }},
+    {"fabric.link_delay", kOptional, [](Value v, System& s) { s.fabric.link_delay = delay(v, 1); }},
+    {"fabric.mtu", kOptional,
+     [](Value v, System& s) { s.fabric.mtu = count(v, kMinPayloadBytes, kMaxPayloadBytes); }},
+    {"fabric.buffer", kOptional,
+     [](Value v, System& s) { s.fabric.buffer_bytes = size(v, 1, kMaxBufferBytes); }},
+
+    {"nccl.algorithm", kOptional,
+     [](Value v, System& s) { s.nccl.algorithm = choice_or_auto<Algorithm>(v, kAlgorithmNames); }},
+    {"nccl.protocol", kOptional,
+     [](Value v, System& s) { s.nccl.protocol = choice_or_auto<Protocol>(v, kProtocolNames); }},
+    {"nccl.pxn", kOptional, [](Value v, System& s) { s.nccl.pxn = v.boolean(); }},
+    {"nccl.nvls", kOptional, [](Value v, System& s) { s.nccl.nvls = v.boolean(); }},
+    {"nccl.nvls_efficiency", kOptional,
+     [](Value v, System& s) { s.nccl.nvls_efficiency = v.number(0.01, 1); }},
+    {"nccl.nvls_latency", kOptional, [](Value v, System& s) { s.nccl.nvls_latency = delay(v, 0); }},
+    {"nccl.nvls_fill_rounds", kOptional,
+     [](Value v, System& s) { s.nccl.nvls_fill_rounds = v.number(0, 100); }},
+    {"nccl.sharp", kOptional, [](Value v, System& s) { s.nccl.sharp = v.boolean(); }},
+    {"nccl.sharp_rate", kOptional, [](Value v, System& s) { s.nccl.sharp_rate = rate(v); }},
+    {"nccl.launch_time", kOptional, [](Value v, System& s) { s.launch_time = delay(v, 0); }},
+};
+
+void read_table(const TomlValue& root, std::string_view name, System& system) {
+  std::vector<std::string_view> known;
+  for (const Key& key : kKeys) {
+    if (key.table() == name) known.push_back(key.name());
+  }
+  root.table_or_empty(name).allow_keys(known);
+  for (const Key& key : kKeys) {
+    if (key.table() != name) continue;
+    const TomlValue* value =
+        key.need == kRequired ? &root.at(name).at(key.name()) : root.table_or_empty(name).find(key.name());
+    if (value != nullptr) key.read(*value, system);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string_view> built_in_systems() {
+  std::vector<std::string_view> names(kBuiltIn.size());
+  std::transform(kBuiltIn.begin(), kBuiltIn.end(), names.begin(),
+                 [](const BuiltIn& one) { return one.name; });
+  return names;
+}
+
+System parse_system(std::string text, const std::string& name) {
+  const TomlValue root = parse_toml(text, name);
+  check_version(root);
+  root.allow_keys({"version", "gpu", "server", "fabric", "nccl"});
+  System system{.name = name, .text = std::move(text)};
+  for (const std::string_view table : {"gpu", "server", "fabric", "nccl"}) read_table(root, table, system);
+  return system;
+}
+
+System load_system(const std::string& name_or_path) {
+  for (const BuiltIn& built_in : kBuiltIn) {
+    if (built_in.name == name_or_path) return parse_system(std::string(built_in.text), name_or_path);
+  }
+  if (std::error_code unreadable; name_or_path.find_first_of("./") == std::string::npos &&
+                                  !std::filesystem::exists(name_or_path, unreadable)) {
+    throw InputError("{} is neither a built-in system nor a file; {}", quote_word(name_or_path),
+                     suggest_spelling(name_or_path, built_in_systems()));
+  }
+  return parse_system(read_text_file(name_or_path, kMaxTomlBytes), name_or_path);
+}
+
+std::vector<std::string_view> system_keys() {
+  std::vector<std::string_view> paths(kKeys.size());
+  std::transform(kKeys.begin(), kKeys.end(), paths.begin(), [](const Key& key) { return key.path; });
+  return paths;
+}
+
+void set_system_key(System& system, std::string_view key, const std::string& value,
+                    const std::string& place) {
+  const auto known =
+      std::find_if(kKeys.begin(), kKeys.end(), [&](const Key& one) { return one.path == key; });
+  if (known == kKeys.end())
+    throw InputError("{}: unknown key {}; {}", place, quote_word(key), suggest_spelling(key, system_keys()));
+  const auto number = parse_number(value);
+  const std::string toml = number                                ? fmt::format("{}", *number)
+                           : value == "true" || value == "false" ? value
+                                                                 : json_string(value);
+  try {
+    known->read(parse_toml("value = " + toml, "").at("value"), system);
+  } catch (const InputError& error) {
+    // The reader names a file, a line and a key that the user never wrote.
+    constexpr std::string_view kOwnPlace = ":1: value: ";
+    const std::string_view problem = error.what();
+    throw InputError("{}: {}", place,
+                     problem.starts_with(kOwnPlace) ? problem.substr(kOwnPlace.size()) : problem);
+  }
+}
+
+System system_for_gpu_type(std::string_view gpu_type) {
+  for (const auto& [prefix, name] :
+       {std::pair{"H", "h100"}, {"GH", "h100"}, {"B", "b200"}, {"GB", "gb200-nvl72"}}) {
+    const std::string_view rest = gpu_type.substr(std::min(gpu_type.size(), std::string_view(prefix).size()));
+    if (gpu_type.starts_with(prefix) && parse_whole_number(rest)) return load_system(name);
+  }
+  return load_system("a100");
+}
+
+}  // namespace cnuas::predict
