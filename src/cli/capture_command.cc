@@ -1,9 +1,7 @@
-#include <fcntl.h>
 #include <unistd.h>
 
-#include <cstring>
-
 #include "base/error.h"
+#include "base/output_file.h"
 #include "cli/guest_commands.h"
 #include "cli/lab_commands.h"
 #include "lab/capture.h"
@@ -13,20 +11,26 @@
 namespace cnuas::cli {
 namespace {
 
-os::Fd open_output(const std::string& path) {
+OutputFile open_output(const std::string& path) {
   if (path == "-" && isatty(STDOUT_FILENO) != 0) {
     throw InputError("a capture is not text; give a file after -o, or pipe it to `tshark -r -`");
   }
-  os::Fd file(path == "-" ? dup(STDOUT_FILENO)
-                          : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!file) throw InputError("{}: cannot be written: {}", path, std::strerror(errno));
-  return file;
+  return OutputFile(path == "-" ? "/dev/stdout" : path);
 }
 
-void write_all(const os::Fd& file, Bytes bytes) {
-  while (!bytes.empty()) {
-    bytes = bytes.subspan(os::checked(write(file.get(), bytes.data(), bytes.size()), "write the capture"));
-  }
+// Frames that have arrived are kept however the capture ends. One that never began costs no older file.
+void record(const std::string& path, const std::function<void(const OutputSink&)>& receive) {
+  OutputFile file = open_output(path);
+  bool began = false;
+  const auto append = [&](std::string_view piece) {
+    file.write(piece);
+    file.show_progress();
+    began = true;
+  };
+  write_each({[&] { receive(append); },
+              [&] {
+                if (began) file.commit();
+              }});
 }
 
 // The same command runs on the blade's host, and its output comes back into the file.
@@ -39,10 +43,12 @@ int capture_on_another_host(const lab::LabDirectory& directory, const Arguments&
     if (const auto value = arguments.text(option)) again.push_back(fmt::format("{}={}", option, *value));
   }
   const lab::Agent agent = lab::enter_blade(directory, blade).value_or(lab::Agent());
-  dup2(open_output(*arguments.text("--out")).get(), STDOUT_FILENO);
   if (std::freopen("/dev/null", "r", stdin) == nullptr) throw Failure("cannot open /dev/null");
   put_cnuas_on_path();
-  return exec_through_agent(blade, agent, again);
+  int status = 0;
+  record(*arguments.text("--out"),
+         [&](const OutputSink& append) { status = exec_through_agent(blade, agent, again, append); });
+  return status;
 }
 
 int capture(const Arguments& arguments) {
@@ -55,15 +61,16 @@ int capture(const Arguments& arguments) {
   const auto adapter = lab::adapter_to_capture(directory, blade, arguments.text("--device"));
   if (!adapter) return capture_on_another_host(directory, arguments);
   const lab::CaptureRequest request{*adapter, count};
-  const os::Fd file = open_output(path);
 
   bool started = false;
-  const os::Fd stop = os::catch_stop_signals();
-  const lab::CaptureProgress progress =
-      lab::receive_capture(directory, request, stop.get(), [&](Bytes piece) {
-        write_all(file, piece);
-        if (!std::exchange(started, true)) fmt::print(stderr, "Capturing on {}; Ctrl-C ends it.\n", blade);
-      });
+  lab::CaptureProgress progress;
+  record(path, [&](const OutputSink& append) {
+    const os::Fd stop = os::catch_stop_signals();
+    progress = lab::receive_capture(directory, request, stop.get(), [&](Bytes piece) {
+      append({reinterpret_cast<const char*>(piece.data()), piece.size()});
+      if (!std::exchange(started, true)) fmt::print(stderr, "Capturing on {}; Ctrl-C ends it.\n", blade);
+    });
+  });
 
   if (arguments.has("--json")) {
     fmt::print("{{\"frames\": {}, \"dropped\": {}}}\n", progress.frames, progress.dropped);

@@ -163,9 +163,7 @@ std::vector<ShelfMaster> join_shelves(const Campus& campus, const os::Fd& stop) 
 
 class Bridge {
  public:
-  // A link is followed here, because OutputFile would write through one in place.
-  Bridge(const Campus& campus, const BridgeSettings& settings)
-      : campus_(campus), settings_(settings), path_(std::filesystem::weakly_canonical(settings.scene)) {}
+  Bridge(const Campus& campus, const BridgeSettings& settings) : campus_(campus), settings_(settings) {}
 
   void record() {
     const Clock::time_point start = Clock::now();
@@ -183,7 +181,7 @@ class Bridge {
   void save() {
     if (!std::exchange(unsaved_, false)) return;
     const Clock::time_point began = Clock::now();
-    write_file(path_, usd_text(build_scene(campus_, histories_)));
+    write_file(settings_.scene, usd_text(build_scene(campus_, histories_)));
     next_save_ = Clock::now() + kRestPerSave * (Clock::now() - began);
   }
 
@@ -214,7 +212,6 @@ class Bridge {
 
   const Campus& campus_;
   const BridgeSettings& settings_;
-  const std::string path_;
   const os::Fd stop_ = os::catch_stop_signals();
   std::vector<ShelfMaster> masters_ = join_shelves(campus_, stop_);
   std::map<std::string, ShelfHistory> histories_;
@@ -229,7 +226,7 @@ void run_bridge(const Campus& campus, const BridgeSettings& settings) {
   Bridge bridge(campus, settings);
   try {
     bridge.record();
-  } catch (const Failure&) {
+  } catch (const std::exception&) {
     bridge.save();
     throw;
   }

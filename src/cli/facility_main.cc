@@ -19,6 +19,7 @@ using namespace predict::facility;
 constexpr double kUsualSweepSeconds = 2;
 constexpr std::int64_t kUsualIntervals = 400;
 constexpr std::int64_t kMaxIntervals = 1'000'000;
+constexpr std::size_t kMaxPlanBytes = 1 << 28;
 
 Campus campus_of(const Arguments& arguments) {
   return read_campus(read_toml_file(*arguments.text("CAMPUS")));
@@ -34,24 +35,57 @@ std::filesystem::path scene_path(const Arguments& arguments) {
 
 int load(const Arguments& arguments) {
   const Campus campus = campus_of(arguments);
-  write_if_asked(arguments, "--csv", [&] { return load_csv(campus); });
-  fmt::print("{}", arguments.has("--json") ? load_json(campus) : load_table(campus));
+  write_each({to_file_if_asked(arguments, "--csv", [&] { return load_csv(campus); }), to_standard_output([&] {
+                return arguments.has("--json") ? load_json(campus) : load_table(campus);
+              })});
   return 0;
+}
+
+// A plan ends in a digest of itself, which tells it from a drawing of the user's, and from a plan that they
+// have edited.
+std::string seal_for(std::string_view plan) {
+  return fmt::format("<!-- Drawn by cnuas facility build: {:016x} -->\n",
+                     std::hash<std::string_view>()(plan));
+}
+
+bool is_untouched_plan(const std::string& path) {
+  std::error_code unreadable;
+  if (std::filesystem::file_size(path, unreadable) > kMaxPlanBytes) return false;
+  const std::string text = read_file(path, kMaxPlanBytes);
+  const std::string_view plan = std::string_view(text).substr(0, text.rfind("<!--"));
+  return text.substr(plan.size()) == seal_for(plan);
+}
+
+std::string plan_beside(std::filesystem::path scene) {
+  std::string path = scene.replace_extension(".svg");
+  std::error_code absent;
+  if (std::filesystem::exists(path, absent) && !is_untouched_plan(path)) {
+    throw InputError(
+        "{0}: is there already, and is not a site plan as this command left it; give --plan {0} to replace "
+        "it, "
+        "or --plan with another name",
+        path);
+  }
+  return path;
 }
 
 int build(const Arguments& arguments) {
   const Campus campus = campus_of(arguments);
   const std::filesystem::path path = scene_path(arguments);
-  const std::string plan_path =
-      arguments.text("--plan").value_or(std::filesystem::path(path).replace_extension(".svg"));
-  if (plan_path == path) throw InputError("{}: cannot be both the scene and the plan; rename one", plan_path);
+  const std::string plan_path = arguments.has("--plan") ? *arguments.text("--plan") : plan_beside(path);
+  refuse_overwriting({}, {{"--output", path}, {"--plan", plan_path}});
   OutputFile usd(path);
   OutputFile plan(plan_path);
   const Scene scene = build_scene(campus);
-  usd.write(usd_text(scene));
-  plan.write(site_plan(campus, scene));
-  usd.commit();
-  plan.commit();
+  write_each({[&] {
+                usd.write(usd_text(scene));
+                usd.commit();
+              },
+              [&] {
+                const std::string drawing = site_plan(campus, scene);
+                plan.write(drawing + seal_for(drawing));
+                plan.commit();
+              }});
   fmt::print(stderr, "wrote the scene to {} and the site plan to {}\n", path.native(), plan_path);
   return 0;
 }
@@ -76,9 +110,9 @@ int power(const Arguments& arguments) {
   const std::string trace = *arguments.text("TRACE");
   const StepPower step(read_step_activity(read_text_file(trace, kMaxStepTraceBytes), trace), load, campus.pue,
                        intervals);
-  write_if_asked(arguments, "--csv", [&] { return step.csv(); });
-  write_if_asked(arguments, "--plot", [&] { return step.plot(campus.name); });
-  fmt::print("{}", arguments.has("--json") ? step.json() : step.table());
+  write_each({to_file_if_asked(arguments, "--csv", [&] { return step.csv(); }),
+              to_file_if_asked(arguments, "--plot", [&] { return step.plot(campus.name); }),
+              to_standard_output([&] { return arguments.has("--json") ? step.json() : step.table(); })});
   return 0;
 }
 

@@ -5,7 +5,6 @@
 
 #include <deque>
 #include <fstream>
-#include <iostream>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <thread>
@@ -15,6 +14,7 @@
 #include "lab/client.h"
 #include "lab/service.h"
 #include "os/process.h"
+#include "os/program.h"
 
 namespace cnuas::cli {
 namespace {
@@ -165,7 +165,8 @@ int show_console(const Arguments& arguments) {
   constexpr std::string_view kCursorQuery = "\x1B[6n";
   for (std::size_t at = 0; (at = log.find(kCursorQuery, at)) != std::string::npos;)
     log.erase(at, kCursorQuery.size());
-  std::cout << log << (arguments.has("--attach") || log.ends_with('\n') ? "" : "\n") << std::flush;
+  fmt::print("{}{}", log, arguments.has("--attach") || log.ends_with('\n') ? "" : "\n");
+  os::flush_standard_output();
   if (arguments.has("--attach")) attach_terminal(files["socket"].get<std::string>());
   return 0;
 }

@@ -1,10 +1,8 @@
 // `cnuas exec` on a guest or another host: this process stands in for the program, and passes streams and
 // signals along.
 #include <cnuas_agent.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -17,6 +15,7 @@
 #include "lab/blade_environment.h"
 #include "lab/client.h"
 #include "os/process.h"
+#include "os/program.h"
 #include "os/unix_socket.h"
 
 namespace cnuas::cli {
@@ -50,15 +49,17 @@ std::uint32_t terminal_size() {
   return size.ws_row == 0 ? 24 << 16 | 80 : size.ws_row << 16 | size.ws_col;
 }
 
-// What cannot be written is dropped; a closed pipe ends us with SIGPIPE, as it would the program.
-void write_all(int fd, std::string_view bytes) {
+// Gives errno, or 0. A closed pipe ends us with SIGPIPE, as it would the program.
+int write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     pollfd room{fd, POLLOUT, 0};
     poll(&room, 1, -1);
     const ssize_t done = write(fd, bytes.data(), bytes.size());
-    if (done < 0 && errno != EAGAIN) return;
+    if (done < 0 && errno == EPIPE) os::die_of(SIGPIPE);
+    if (done < 0 && errno != EAGAIN) return errno;
     bytes.remove_prefix(std::max<ssize_t>(done, 0));
   }
+  return 0;
 }
 
 // Empty at the end of the input.
@@ -79,8 +80,10 @@ os::Fd catch_signals() {
 
 class Session {
  public:
-  Session(const std::filesystem::path& socket, const std::vector<std::string>& command)
-      : socket_(os::connect_unix(socket, SOCK_STREAM)), signals_(catch_signals()) {
+  Session(const std::filesystem::path& socket, const std::vector<std::string>& command, OutputSink output)
+      : socket_(os::connect_unix(socket, SOCK_STREAM)),
+        signals_(catch_signals()),
+        output_(std::move(output)) {
     const bool interactive = isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0 && may_read_input();
     if (interactive) terminal_.emplace();
     const cnuas_agent_start start{static_cast<std::uint32_t>(command.size()),
@@ -140,7 +143,11 @@ class Session {
     if (message.kind == CNUAS_AGENT_INPUT_TAKEN) input_wanted_ = true;
     if (message.kind == CNUAS_AGENT_EXIT) status_ = static_cast<int>(message.value);
     if (message.kind == CNUAS_AGENT_OUTPUT) {
-      write_all(message.value == STDOUT_FILENO ? STDOUT_FILENO : STDERR_FILENO, body);
+      if (message.value == STDOUT_FILENO) {
+        output_(body);
+      } else {
+        write_all(STDERR_FILENO, body);
+      }
       send(CNUAS_AGENT_OUTPUT_TAKEN, 0);
     }
     return true;
@@ -148,36 +155,28 @@ class Session {
 
   os::Fd socket_;
   os::Fd signals_;
+  OutputSink output_;
   std::optional<RawTerminal> terminal_;
   bool input_wanted_ = true;
   std::optional<int> status_;
 };
 
-void die_of(int signal) {
-  const rlimit no_core{};
-  setrlimit(RLIMIT_CORE, &no_core);
-  std::signal(signal, SIG_DFL);
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, signal);
-  sigprocmask(SIG_UNBLOCK, &only, nullptr);
-  std::raise(signal);
-}
-
 }  // namespace
 
 int exec_through_agent(const std::string& blade, const lab::Agent& agent,
-                       const std::vector<std::string>& command) {
+                       const std::vector<std::string>& command, const OutputSink& output) {
   lab::leave_blade();
-  // If a standard stream is closed, the socket must not take its number.
-  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
-    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
-  }
   const auto directory = lab::LabDirectory::from_environment();
   // On another host the program has the shim, which explains its failure.
   const bool explains = !agent.on_another_host;
   const std::uint64_t before = explains ? lab::last_why_id(directory) : 0;
-  const std::optional<int> status = Session(agent.socket, command).run();
+  // The program cannot be told that its output is lost. It runs to its end, and we fail in its place.
+  int lost = 0;
+  const OutputSink print = [&](std::string_view bytes) {
+    if (lost == 0) lost = write_all(STDOUT_FILENO, bytes);
+  };
+  const std::optional<int> status = Session(agent.socket, command, output ? output : print).run();
+  if (lost != 0) os::throw_lost_output(lost);
   if (!status && agent.on_another_host)
     throw Failure("the host of blade {} was lost under the program, or the lab has ended", blade);
   if (!status) throw Failure("blade {0} stopped under the program; see `cnuas blade console {0}`", blade);
@@ -189,7 +188,7 @@ int exec_through_agent(const std::string& blade, const lab::Agent& agent,
       fmt::print(stderr, "cnuas: {}\n", gone.what());  // the program's status matters more
     }
   }
-  if (WIFSIGNALED(*status)) die_of(WTERMSIG(*status));
+  if (WIFSIGNALED(*status)) os::die_of(WTERMSIG(*status));
   return os::shell_status(*status);
 }
 
@@ -202,7 +201,8 @@ void attach_terminal(const std::filesystem::path& socket) {
     const bool typed = waits[0].revents == 0;
     const std::string bytes = read_some(typed ? STDIN_FILENO : console.get());
     if (bytes.empty() || (typed && bytes.find(kControlBracket) != std::string::npos)) return;
-    write_all(typed ? console.get() : STDOUT_FILENO, bytes);
+    const int error = write_all(typed ? console.get() : STDOUT_FILENO, bytes);
+    if (error != 0 && !typed) os::throw_lost_output(error);
   }
 }
 

@@ -13,6 +13,7 @@
 #include "lab/descriptions.h"
 #include "lab/ibnetdiscover.h"
 #include "lab/service.h"
+#include "os/program.h"
 
 namespace cnuas::cli {
 namespace {
@@ -103,7 +104,7 @@ int up_as_task(const Arguments& arguments, const lab::hosts::Task& task) {
   if (daemon.exit_status != 0) return daemon.exit_status;
   // Under a launcher, whose tasks share one output, once is enough.
   if (task.seat.host == 0 || arguments.has("--host")) report_ready(arguments, directory);
-  std::fflush(stdout);
+  os::flush_standard_output();
   return stay_with_host(directory, daemon);
 }
 
@@ -161,7 +162,6 @@ int import_fabric(const Arguments& arguments) {
       lab::import_ibnetdiscover(read_text_file(file, lab::kMaxTopologyBytes), file);
   for (const std::string& what : imported.left_out) fmt::print(stderr, "cnuas: left out: {}\n", what);
   fmt::print("{}", imported.lab_file);
-  if (std::fflush(stdout) != 0) os::throw_errno("write the lab file");
   return 0;
 }
 

@@ -1,13 +1,18 @@
 #include "cli/launch_recording.h"
 
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <set>
 
 #include "base/error.h"
+#include "os/process.h"
 #include "predict/training/trace.h"
 
 namespace cnuas::cli {
@@ -33,21 +38,33 @@ std::vector<Note> read_notes(const std::string& path) {
   std::ifstream lines(path);
   for (Note note; lines >> note.name >> note.bytes >> note.ranks >> note.consecutive >> note.gap_nanoseconds;)
     notes.push_back(note);
+  if (!lines.eof()) throw Failure("the job's notes in {} are gone or damaged, so no trace was written", path);
   return notes;
 }
 
 }  // namespace
 
 LaunchRecording::LaunchRecording(const std::string& path)
-    : path_(path),
-      trace_(path),
-      notes_path_(std::filesystem::absolute(fmt::format(".cnuas-notes-{}", getpid()))) {
-  if (!std::ofstream(notes_path_))
+    : path_(path), trace_(path), notes_path_(std::filesystem::absolute(".cnuas-notes-XXXXXX")) {
+  if (!os::Fd(mkostemp(notes_path_.data(), O_CLOEXEC)))
     throw InputError(
         "recording keeps notes in the current directory, which cannot be written; go to another");
+  // A process outside our group removes the notes if we are killed.
+  std::pair<os::Fd, os::Fd> ends = os::make_socket_pair(SOCK_STREAM);
+  sweeper_ = os::fork_child([&] {
+    setsid();
+    ends.first = os::Fd();
+    char nothing = 0;
+    TEMP_FAILURE_RETRY(read(ends.second.get(), &nothing, 1));
+    unlink(notes_path_.c_str());
+  });
+  lifeline_ = std::move(ends.first);
 }
 
-LaunchRecording::~LaunchRecording() { unlink(notes_path_.c_str()); }
+LaunchRecording::~LaunchRecording() {
+  lifeline_ = os::Fd();
+  waitpid(sweeper_, nullptr, 0);
+}
 
 // Only the backward pass can hold both kinds of group: tensor-parallel in the input-gradient column, and
 // data-parallel in the weight-gradient one. It runs from the last record up. The header leaves the size open.

@@ -1,7 +1,10 @@
 // Turns the notes of a job's rank 0 (gpu/ccl/recording.h) into an AICB trace.
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/output_file.h"
+#include "os/fd.h"
 
 namespace cnuas::cli {
 
@@ -20,6 +23,8 @@ class LaunchRecording {
   std::string path_;
   OutputFile trace_;
   std::string notes_path_;
+  pid_t sweeper_ = 0;
+  os::Fd lifeline_;
 };
 
 }  // namespace cnuas::cli

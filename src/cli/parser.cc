@@ -1,15 +1,16 @@
 #include <CLI/CLI.hpp>
 #include <span>
+#include <sstream>
 
 #include "base/error.h"
 #include "base/spelling.h"
 #include "cli/command.h"
 #include "os/process.h"
+#include "os/program.h"
 
 namespace cnuas::cli {
 namespace {
 
-constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
 
 std::string key_of(const Option& option) { return option.names.substr(option.names.rfind(',') + 1); }
@@ -152,7 +153,12 @@ int parse_and_run(CLI::App& program, const std::vector<Command>& commands, int a
   try {
     program.parse(own_words, argv);
   } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return program.exit(error);  // --help and --version
+    if (error.get_exit_code() == 0) {  // --help and --version
+      std::ostringstream text;
+      program.exit(error, text);
+      fmt::print("{}", text.view());
+      return 0;
+    }
     const CLI::App& chosen = deepest_chosen(program);
     if (error.get_exit_code() == static_cast<int>(CLI::ExitCodes::ExtrasError)) {
       explain_extra_word(chosen, command_of[&chosen], own_words != argc);
@@ -174,24 +180,19 @@ int parse_and_run(CLI::App& program, const std::vector<Command>& commands, int a
 
 int run_program(const std::string& name, const std::string& summary, const std::vector<Command>& commands,
                 int argc, char** argv) {
-  if (asks_for_commands(argc, argv)) return list_commands(summary, commands);
-  try {
+  return os::run_main(name, [&] {
+    if (asks_for_commands(argc, argv)) return list_commands(summary, commands);
     hand_over_to_part(commands, argc, argv);
     CLI::App program(summary, name);
     program.set_version_flag("--version", name + " " CNUAS_VERSION);
     program.require_subcommand(0, 1);
     return parse_and_run(program, commands, argc, argv);
-  } catch (const InputError& error) {
-    fmt::print(stderr, "{}: {}\n", name, error.what());
-    return kBadInput;
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "{}: {}\n", name, error.what());
-    return kFailed;
-  }
+  });
 }
 
 int run_part(const std::vector<Command>& commands, int argc, char** argv) {
-  if (asks_for_commands(argc, argv)) return list_commands("", commands);
+  if (asks_for_commands(argc, argv))
+    return os::run_main("cnuas", [&] { return list_commands("", commands); });
   std::string word = commands.front().path;
   std::vector<char*> words(argv, argv + argc);
   words.insert(words.begin() + 1, word.data());

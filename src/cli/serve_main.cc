@@ -1,8 +1,6 @@
 // `cnuas serve`: REST, live events, metrics and the web UI, until it is interrupted.
 #include <poll.h>
 
-#include <csignal>
-
 #include "api/guard.h"
 #include "api/site.h"
 #include "base/error.h"
@@ -10,6 +8,7 @@
 #include "base/text_file.h"
 #include "cli/lab_commands.h"
 #include "os/process.h"
+#include "os/program.h"
 #include "predict/facility/scene.h"
 #include "predict/formats/escape.h"
 
@@ -46,7 +45,7 @@ void announce(const Arguments& arguments, std::uint16_t port, const std::string&
   } else {
     fmt::print("{}\n", address);
   }
-  std::fflush(stdout);
+  os::flush_standard_output();
   fmt::print(stderr, "Open that address in a browser. Its token runs programs as you. Ctrl-C ends this.\n");
 }
 
@@ -57,7 +56,6 @@ int serve(const Arguments& arguments) {
   api::add_reports(site, reports_folder(arguments));
   add_campus(site, arguments.text("--campus"));
 
-  std::signal(SIGPIPE, SIG_IGN);
   const os::Fd stop = os::catch_stop_signals();
   const http::Server server = api::start_server(port, site.handlers());
   announce(arguments, server.port(), site.token());

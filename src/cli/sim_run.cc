@@ -1,10 +1,12 @@
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 
-#include "base/output_file.h"
+#include "cli/output_option.h"
 #include "cli/sim_request.h"
 #include "predict/report/analysis.h"
 #include "predict/report/reports.h"
@@ -21,14 +23,24 @@ constexpr int kMaxWorkers = 256;
 constexpr const char* kFctName = "/fct.txt";
 constexpr const char* kEndToEndName = "/ncclFlowModel_EndToEnd.csv";
 
-volatile std::sig_atomic_t stop_signal = 0;
+std::atomic<Clock::time_point> first_signal_at;
 
-// The first signal ends the run with what it has, and a second one ends the program.
+bool was_told_to_stop() { return first_signal_at.load() != Clock::time_point(); }
+
+// The first signal ends the run with what it has, and a later Ctrl-C ends the program. One event often sends
+// several at once: `timeout` signals us and then our group, and both the shell and the kernel report a
+// hang-up.
+void note_stop_signal(int signal) {
+  const Clock::time_point now = Clock::now();
+  if (!was_told_to_stop()) first_signal_at = now;
+  if (signal == SIGINT && now - first_signal_at.load() > std::chrono::seconds(1)) os::die_of(signal);
+}
+
 void stop_on_signals() {
-  struct sigaction action {};
-  action.sa_handler = [](int signal) { stop_signal = signal; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM, SIGXCPU}) {
+    // Under nohup, the run goes on.
+    if (std::signal(signal, note_stop_signal) == SIG_IGN && signal == SIGHUP) std::signal(signal, SIG_IGN);
+  }
 }
 
 // One line on the terminal that is written over. The estimate supposes that all packets cost the same.
@@ -114,8 +126,7 @@ struct Outputs {
       if (error) throw InputError("{}: cannot be made a directory: {}", *directory, error.message());
       fct.emplace(*directory + kFctName);
       if (arguments.has("--resume")) continue_log(*directory + kFctName, simulation, *fct);
-      end_to_end_path = *directory + kEndToEndName;
-      end_to_end.emplace(end_to_end_path);
+      end_to_end.emplace(*directory + kEndToEndName);
     }
     for (const auto& [option, file] :
          {std::pair{"--report", &report}, {"--perfetto", &perfetto}, {"--checkpoint", &checkpoint}}) {
@@ -123,37 +134,42 @@ struct Outputs {
     }
   }
 
-  void finish(const Scenario& scenario, Simulation& simulation, const Result& result) {
-    const auto fill = [](std::optional<OutputFile>& file, auto make_text) {
-      if (!file) return;
-      file->write(make_text());
-      file->commit();
-    };
-    fill(checkpoint, [&] { return make_checkpoint(scenario, simulation); });
-    if (fct) fct->commit();
+  // The checkpoint comes first, in case time is short. The summary comes last: its reader may be slow or
+  // gone.
+  void finish(const Scenario& scenario, Simulation& simulation, const Result& result,
+              const MakeText& summary) {
+    write_each({[&] { fill(checkpoint, [&] { return make_checkpoint(scenario, simulation); }); },
+                [&] { fill(fct, [] { return ""; }); }, [&] { finish_end_to_end(scenario, result); },
+                [&] { fill(report, [&] { return html_report(scenario, result); }); },
+                [&] { fill(perfetto, [&] { return perfetto_trace(scenario, result); }); },
+                to_standard_output(summary)});
+  }
+
+  static void fill(std::optional<OutputFile>& file, const MakeText& make_text) {
+    if (!file) return;
+    file->write(make_text());
+    file->commit();
+  }
+
+  void finish_end_to_end(const Scenario& scenario, const Result& result) {
     if (scenario.workload && result.finish_by_rank[0] != kNoTime) {
       fill(end_to_end, [&] { return end_to_end_csv(*scenario.workload, scenario.experiment.plan, result); });
     } else if (end_to_end) {
       // An earlier run's would pass for this one's.
-      std::error_code error;
-      const bool removed = std::filesystem::remove(end_to_end_path, error);
       print_notes({fmt::format("no EndToEnd file was written, because it describes {}{}",
                                scenario.workload ? "rank 0, which has not finished" : "a trace",
-                               removed ? "; an earlier run's was removed" : "")});
+                               end_to_end->remove_older() ? "; an earlier run's was removed" : "")});
     }
-    fill(report, [&] { return html_report(scenario, result); });
-    fill(perfetto, [&] { return perfetto_trace(scenario, result); });
   }
 
   std::optional<OutputFile> fct, end_to_end, report, perfetto, checkpoint;
-  std::string end_to_end_path;
 };
 
 Result simulate(const Scenario& scenario, Simulation& simulation, std::optional<OutputFile>& fct) {
   Progress progress(scenario, simulation);
   Simulation::Observers observers{.on_progress = [&](Nanos) {
     progress.show();
-    return stop_signal == 0;
+    return !was_told_to_stop();
   }};
   std::optional<FctFormatter> formatter;
   if (fct) {
@@ -186,6 +202,7 @@ int run(const Arguments& arguments) {
                               .keep_history = arguments.has("--report")};
   const Request request = read_request(arguments);
   check_output_paths(arguments, request);
+  if (arguments.has("--checkpoint")) stop_on_signals();
   const Scenario scenario = load_with_notes(request);
   Simulation simulation(scenario.experiment, options);
   if (const auto path = arguments.text("--resume")) {
@@ -198,17 +215,13 @@ int run(const Arguments& arguments) {
   Outputs outputs(arguments, simulation);
   const Result result = simulate(scenario, simulation, outputs.fct);
   print_notes(notes_on_result(scenario.experiment, result));
-
-  if (arguments.has("--json")) {
-    fmt::print("{}", json_summary(scenario, result));
-  } else {
+  outputs.finish(scenario, simulation, result, [&] {
+    if (arguments.has("--json")) return json_summary(scenario, result);
     const std::string record = manifest(scenario, result);
-    fmt::print("{}{}{}", record, record.empty() ? "" : "\n", text_summary(scenario, result));
-  }
-  std::fflush(stdout);
-  outputs.finish(scenario, simulation, result);
+    return fmt::format("{}{}{}", record, record.empty() ? "" : "\n", text_summary(scenario, result));
+  });
   if (result.status == Result::Status::kStuck) throw Failure("the run is stuck: {}", result.stuck_reason);
-  if (result.status == Result::Status::kStopped && stop_signal != 0)
+  if (result.status == Result::Status::kStopped && was_told_to_stop())
     throw Failure("interrupted at {}", format_time(result.end));
   return 0;
 }
@@ -217,18 +230,19 @@ int run(const Arguments& arguments) {
 
 Command sim_run_command() {
   using Kind = Option::Kind;
-  return {"sim run", "Run a scenario, or a trace with SimAI's options and AS_* variables",
-          request_options({
-              {"-t,--workers", "Threads to simulate on; the result is the same", Kind::kValue, false, "N"},
-              {"--json", "Print the result as one JSON object", Kind::kFlag},
-              {"--out", "Write SimAI's EndToEnd and FCT files here", Kind::kValue, false, "DIR"},
-              {"--report", "Write a self-contained HTML report", Kind::kValue, false, "FILE"},
-              {"--perfetto", "Write a trace that Perfetto opens", Kind::kValue, false, "FILE"},
-              {"--checkpoint", "Save the state when the run stops: at its duration, or on Ctrl-C",
-               Kind::kValue, false, "FILE"},
-              {"--resume", "Go on from a checkpoint of the same inputs", Kind::kValue, false, "FILE"},
-          }),
-          run};
+  return {
+      "sim run", "Run a scenario, or a trace with SimAI's options and AS_* variables",
+      request_options({
+          {"-t,--workers", "Threads to simulate on; the result is the same", Kind::kValue, false, "N"},
+          {"--json", "Print the result as one JSON object", Kind::kFlag},
+          {"--out", "Write SimAI's EndToEnd and FCT files here", Kind::kValue, false, "DIR"},
+          {"--report", "Write a self-contained HTML report", Kind::kValue, false, "FILE"},
+          {"--perfetto", "Write a trace that Perfetto opens", Kind::kValue, false, "FILE"},
+          {"--checkpoint", "Save the state when the run stops: at its duration, on Ctrl-C or on a hang-up",
+           Kind::kValue, false, "FILE"},
+          {"--resume", "Go on from a checkpoint of the same inputs", Kind::kValue, false, "FILE"},
+      }),
+      run};
 }
 
 }  // namespace cnuas::cli

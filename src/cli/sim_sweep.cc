@@ -1,17 +1,20 @@
 #include <fmt/format.h>
+#include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <iostream>
 #include <mutex>
 #include <set>
 #include <sstream>
+#include <thread>
 
+#include "cli/output_option.h"
 #include "cli/sim_request.h"
 #include "cli/split_options.h"
 #include "lab/hosts/work_sharing.h"
+#include "os/process.h"
 #include "predict/formats/escape.h"
 #include "predict/report/analysis.h"
 #include "predict/report/reports.h"
@@ -71,6 +74,10 @@ Row run_one(Request request, const std::vector<Setting>& varied, bool shortcuts)
   Row row;
   for (const Setting& setting : varied) row.line += csv_cell(setting.value) + ",";
   request.settings.insert(request.settings.end(), varied.begin(), varied.end());
+  const auto refuse = [&, settings = row.line](const std::exception& error) {
+    row.line = settings + "refused" + std::string(figure_names().size() + 1, ',') + csv_cell(error.what());
+    row.failed = true;
+  };
   try {
     const Scenario scenario = load_scenario(request);
     const Result result = Simulation(scenario.experiment, {.shortcuts = shortcuts}).run(scenario.duration);
@@ -83,23 +90,24 @@ Row run_one(Request request, const std::vector<Setting>& varied, bool shortcuts)
     for (const std::string& note : notes_on_result(scenario.experiment, result)) row.notes.push_back(note);
   } catch (const InputError& error) {
     if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) row.notes = refusal->notes();
-    row.line += "refused" + std::string(figure_names().size() + 1, ',') + csv_cell(error.what());
-    row.failed = true;
+    refuse(error);
+  } catch (const std::bad_alloc& error) {
+    refuse(error);
   }
   return row;
 }
 
-// The CSV. Rows are written in order as soon as they can be, so that an interrupted sweep keeps them.
+// The CSV. Rows are written in order as soon as they can be, and a sweep that ends early keeps those it has.
 class Sheet {
  public:
-  Sheet(const Grid& grid, const std::optional<std::string>& path)
-      : path_(path), runs_(grid.size()), csv_(path ? file_ : std::cout) {
-    if (path) file_.open(*path);
-    if (!file_) throw InputError("{}: cannot be written: {}", path.value_or(""), std::strerror(errno));
-    for (const Setting& setting : grid.at(0)) csv_ << setting.name << ',';
-    csv_ << "status";
-    for (const std::string& name : figure_names()) csv_ << ',' << name;
-    csv_ << ",reason" << std::endl;
+  Sheet(const Grid& grid, const std::optional<std::string>& path) : grid_(grid), path_(path) {}
+
+  void begin() {
+    const std::lock_guard lock(writing_);
+    if (path_) file_.emplace(*path_);
+    std::string heading;
+    for (const Setting& setting : grid_.at(0)) heading += setting.name + ',';
+    write_line(fmt::format("{}status,{},reason", heading, fmt::join(figure_names(), ",")));
   }
 
   void add(std::size_t index, const Row& row) {
@@ -109,28 +117,66 @@ class Sheet {
     }
     failed_ += row.failed ? 1 : 0;
     waiting_[index] = row.line;
-    for (; waiting_.contains(written_); waiting_.erase(written_++)) csv_ << waiting_[written_] << std::endl;
+    ++done_;
+    for (; waiting_.contains(written_); waiting_.erase(written_++)) write_line(waiting_[written_]);
     if (path_ && isatty(STDERR_FILENO) == 1)
-      fmt::print(stderr, "{} of {} runs done{}", written_ + waiting_.size(), runs_,
-                 written_ == runs_ ? '\n' : '\r');
+      fmt::print(stderr, "{} of {} runs done{}", done_, grid_.size(), done_ == grid_.size() ? '\n' : '\r');
   }
 
-  void finish() const {
-    if (!csv_) throw Failure("{}: could not be written", path_.value_or("standard output"));
+  // Gives the number of rows. With none, an older file stays.
+  std::size_t save() {
+    const std::lock_guard lock(writing_);
+    if (!file_ || done_ == 0) return done_;
+    for (const auto& [index, line] : std::exchange(waiting_, {})) file_->write(line + '\n');
+    file_->commit();
+    return done_;
+  }
+
+  void check_runs() const {
     if (failed_ > 0)
-      throw Failure("{} of {} runs were refused or got stuck; the last column says why", failed_, runs_);
+      throw Failure("{} of {} runs were refused or got stuck; the last column says why", failed_,
+                    grid_.size());
   }
 
  private:
+  void write_line(const std::string& line) {
+    if (!file_) return to_standard_output([&] { return line + '\n'; })();
+    file_->write(line + '\n');
+    file_->show_progress();
+  }
+
+  const Grid& grid_;
   std::optional<std::string> path_;
-  std::size_t runs_;
-  std::ofstream file_;
-  std::ostream& csv_;
+  std::optional<OutputFile> file_;
   std::mutex writing_;
   std::map<std::size_t, std::string> waiting_;
   std::set<std::string> noted_;
-  std::size_t written_ = 0;
-  std::size_t failed_ = 0;
+  std::size_t done_ = 0, written_ = 0, failed_ = 0;
+};
+
+// Saves the sheet and ends the program on a signal to stop, without waiting for the runs in progress. It must
+// be made before any other thread.
+class SaveOnSignal {
+ public:
+  explicit SaveOnSignal(Sheet& sheet) : thread_([this, &sheet] { watch(sheet); }) {}
+  ~SaveOnSignal() { ends_.first = os::Fd(); }
+
+ private:
+  void watch(Sheet& sheet) const {
+    std::array<pollfd, 2> waits{{{signals_.get(), POLLIN, 0}, {ends_.second.get(), POLLIN, 0}}};
+    while (poll(waits.data(), waits.size(), -1) <= 0) continue;
+    if (waits[0].revents == 0) return;
+    try {
+      fmt::print(stderr, "cnuas: interrupted after {} runs\n", sheet.save());
+    } catch (const std::exception& error) {
+      fmt::print(stderr, "cnuas: {}\n", error.what());
+    }
+    _exit(1);
+  }
+
+  os::Fd signals_ = os::catch_stop_signals();
+  std::pair<os::Fd, os::Fd> ends_ = os::make_socket_pair(SOCK_STREAM);
+  std::jthread thread_;
 };
 
 // A row between hosts is its texts, each after its length.
@@ -180,24 +226,29 @@ int sweep(const Arguments& arguments) {
     return run_one(request, grid.at(index), !arguments.has("--no-shortcuts"));
   };
 
-  std::optional<Sheet> sheet;  // of several tasks, only host 0 has it
-  if (task) {
-    lab::hosts::share_work(
-        *task, {.kind = "sweep",
-                .description = describe_sweep(every, arguments),
-                .jobs = grid.size(),
-                .threads = threads,
-                .work = [&](std::size_t index) { return pack(run(index)); },
-                .begin = [&] { sheet.emplace(grid, path); },
-                .gather = [&](std::size_t index, std::string_view row) { sheet->add(index, unpack(row)); }});
-  } else {
-    sheet.emplace(grid, path);
+  Sheet sheet(grid, path);  // of several tasks, only host 0 begins it
+  // A pipe has had each row already, and may be what the sweep is waiting for.
+  std::optional<SaveOnSignal> saver;
+  if (std::error_code absent; path && !std::filesystem::is_other(*path, absent)) saver.emplace(sheet);
+  const auto run_all = [&] {
+    if (task) {
+      return lab::hosts::share_work(
+          *task, {.kind = "sweep",
+                  .description = describe_sweep(every, arguments),
+                  .jobs = grid.size(),
+                  .threads = threads,
+                  .work = [&](std::size_t index) { return pack(run(index)); },
+                  .begin = [&] { sheet.begin(); },
+                  .gather = [&](std::size_t index, std::string_view row) { sheet.add(index, unpack(row)); }});
+    }
+    sheet.begin();
     std::atomic<std::size_t> taken = 0;
     WorkerPool(threads).run([&](unsigned) {
-      for (std::size_t index = taken++; index < grid.size(); index = taken++) sheet->add(index, run(index));
+      for (std::size_t index = taken++; index < grid.size(); index = taken++) sheet.add(index, run(index));
     });
-  }
-  if (sheet) sheet->finish();
+  };
+  write_each({run_all, [&] { sheet.save(); }});
+  sheet.check_runs();
   return 0;
 }
 

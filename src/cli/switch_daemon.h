@@ -11,6 +11,7 @@
 #include "cli/command.h"
 #include "os/event_loop.h"
 #include "os/process.h"
+#include "os/program.h"
 
 namespace cnuas::cli {
 
@@ -37,7 +38,7 @@ class SwitchDaemon {
   int run(const std::string& name, std::size_t ports) {
     const os::Watch stop(loop_, signals_.get(), EPOLLIN, [&](std::uint32_t) { loop_.stop(); });
     fmt::print("{} is ready, with {} ports in {}\n", name, ports, directory_.string());
-    std::fflush(stdout);
+    os::flush_standard_output();
     loop_.run();
     return 0;
   }

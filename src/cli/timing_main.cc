@@ -30,8 +30,11 @@ int show_profile(const Arguments& arguments) {
   if (const auto output = arguments.text("--output"); output && std::filesystem::is_regular_file(*output))
     throw InputError("{}: is there already, and may hold calibrations; remove it or choose another file",
                      *output);
-  if (write_if_asked(arguments, "--output", [&] { return profile.text; })) return 0;
-  fmt::print("{}", arguments.has("--json") ? profile_json(profile) : profile_table(profile));
+  if (const auto output = arguments.text("--output")) {
+    write_file(*output, profile.text);
+  } else {
+    fmt::print("{}", arguments.has("--json") ? profile_json(profile) : profile_table(profile));
+  }
   return 0;
 }
 
@@ -41,17 +44,19 @@ int report_run(const Arguments& arguments, const Workload& workload, std::int64_
   const std::int64_t events =
       arguments.integer("--events", 0, json ? kMaxEvents : kMaxTableEvents).value_or(usual_events);
   const Summary summary = schedule(workload);
-  if (const auto path = arguments.text("--perfetto")) {
-    OutputFile file(*path);
-    write_perfetto(workload, [&](std::string_view text) { file.write(text); });
-    file.commit();
-  }
-  if (json) {
+  std::optional<OutputFile> perfetto;
+  if (const auto path = arguments.text("--perfetto")) perfetto.emplace(*path);
+  const auto save = [&] {
+    if (!perfetto) return;
+    write_perfetto(workload, [&](std::string_view text) { perfetto->write(text); });
+    perfetto->commit();
+  };
+  const auto print = [&] {
+    if (!json) return fmt::print("{}", trace_table(workload, summary, events));
     write_trace_json(workload, summary, events, more_members,
                      [](std::string_view text) { fmt::print("{}", text); });
-  } else {
-    fmt::print("{}", trace_table(workload, summary, events));
-  }
+  };
+  write_each({save, print});
   return 0;
 }
 
@@ -88,8 +93,10 @@ std::vector<Sample> read_samples(const Arguments& arguments, const Profile& prof
 }
 
 void report_errors(const Arguments& arguments, const std::vector<Sample>& samples) {
-  write_if_asked(arguments, "--plot", [&] { return errors_plot(samples); });
-  fmt::print("{}", arguments.has("--json") ? errors_json(samples) : errors_table(samples));
+  write_each(
+      {to_file_if_asked(arguments, "--plot", [&] { return errors_plot(samples); }), to_standard_output([&] {
+         return arguments.has("--json") ? errors_json(samples) : errors_table(samples);
+       })});
 }
 
 int fit_profile(const Arguments& arguments) {
@@ -109,12 +116,13 @@ int fit_profile(const Arguments& arguments) {
   for (const Sample& sample : samples)
     calibrations[sample.front().component->name] = fit(sample, target, arguments.has("--relative"));
   const Profile fitted = parse_profile(with_calibrations(profile, calibrations), output);
-  write_file(output, fitted.text);
+  OutputFile file(output);
+  file.write(fitted.text);
   for (Sample& sample : samples) {
     const Component& component = fitted.component(sample.front().component->name, output);
     for (Observation& observation : sample) observation.component = &component;
   }
-  report_errors(arguments, samples);
+  write_each({[&] { file.commit(); }, [&] { report_errors(arguments, samples); }});
   return 0;
 }
 

@@ -1,6 +1,5 @@
 #include "lab/client.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -118,10 +117,6 @@ std::string explain_failure_since(const LabDirectory& directory, const std::stri
 StartedDaemon start_daemon(const LabDirectory& directory, const std::vector<std::string>& arguments,
                            const std::string& program) {
   std::vector<std::string> command{program.empty() ? find_daemon().native() : program};
-  // If a standard stream is closed, the socket must not take its number.
-  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
-    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
-  }
   std::pair<os::Fd, os::Fd> ends = os::make_socket_pair(SOCK_STREAM);
   const pid_t pid = os::fork_child([&] {
     setsid();

@@ -7,6 +7,7 @@ cnuas_library(os
     loopback.cc
     private_network.cc
     process.cc
+    program.cc
     serial_line.cc
     stream.cc
     unix_socket.cc

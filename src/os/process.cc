@@ -15,6 +15,7 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/out_of_memory.h"
 
 namespace cnuas::os {
 
@@ -25,7 +26,7 @@ pid_t fork_child(const std::function<void()>& body) {
   try {
     body();
   } catch (const std::exception& error) {
-    fmt::print(stderr, "{}: {}\n", program_invocation_short_name, error.what());
+    fmt::print(stderr, "{}: {}\n", program_invocation_short_name, words_for(error));
     _exit(1);
   }
   _exit(0);
@@ -77,7 +78,10 @@ std::pair<Fd, Fd> make_socket_pair(int type) {
 Fd catch_stop_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, signal);
+  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals, signal);
+  struct sigaction hang_up {};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // nohup ignores it
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   return Fd(checked(signalfd(-1, &signals, SFD_CLOEXEC), "catch signals"));
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/clock.h"
+#include "base/out_of_memory.h"
 
 namespace cnuas::gpu::ccl {
 
@@ -18,7 +19,7 @@ class JobError : public std::runtime_error {
   // Keeps a JobError's cause; any other exception is the system's fault.
   static JobError from(const std::exception& error) {
     const auto* known = dynamic_cast<const JobError*>(&error);
-    return {known != nullptr ? known->cause_ : Cause::kSystem, error.what()};
+    return {known != nullptr ? known->cause_ : Cause::kSystem, words_for(error)};
   }
 
   Cause cause() const { return cause_; }

@@ -62,7 +62,7 @@ Recording::Recording(const Mesh& mesh, const std::vector<Operation>& batch) {
                                   [](const Operation& each) { return each.signature.is_collective(); })) {
     note("send_receive", sent_bytes);
   }
-  std::fflush(notes());
+  if (std::fflush(notes()) != 0) os::throw_errno("record the job's collectives");
 }
 
 Recording::~Recording() { start_recording(); }

@@ -7,11 +7,13 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/output_file.h"
 #include "base/text_file.h"
 #include "gpu/compiler/dialect.h"
 #include "gpu/compiler/options.h"
 #include "gpu/ptx/link.h"
 #include "os/process.h"
+#include "os/program.h"
 
 namespace cnuas::gpu::compiler {
 namespace {
@@ -101,7 +103,7 @@ class Build {
     const std::string text = read_file(source, kMaxSourceBytes), mended = in_clangs_dialect(text);
     if (mended == text) return {};
     const std::string copy = scratch_ / "mended.cu";
-    std::ofstream(copy) << mended;
+    write_file(copy, mended);
     return {"-Xclang", "-remap-file", "-Xclang", source + ";" + copy};
   }
 
@@ -153,7 +155,9 @@ class Build {
                               "-expand-fp-convert-bits=64"};
       run_clang(common + options_.device + libraryless + Words{"--cuda-device-only", "-S", "-o", text});
       if (options_.goal == Goal::kPtx) return output;
-      std::ofstream(text, std::ios::app) << (options_.relocatable ? ptx::kRelocatableMark : "") << '\0';
+      if (!(std::ofstream(text, std::ios::app)
+            << (options_.relocatable ? ptx::kRelocatableMark : "") << '\0' << std::flush))
+        os::throw_errno("write " + text);
       host = host + Words{"-Xclang", "-fcuda-include-gpubinary", "-Xclang", text};
     }
     run_clang(common + host + Words{"--cuda-host-only"});
@@ -190,13 +194,12 @@ void build(const Options& options) {
 
 int main(int argc, char** argv) {
   namespace compiler = cnuas::gpu::compiler;
-  try {
-    compiler::build(compiler::parse_options({argv + 1, argv + argc}));
-    return 0;
-  } catch (const compiler::StepFailed& failed) {
-    return failed.status;
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "cnuas-cc: {}\n", error.what());
-    return dynamic_cast<const cnuas::InputError*>(&error) != nullptr ? 2 : 1;
-  }
+  return cnuas::os::run_main("cnuas-cc", [&] {
+    try {
+      compiler::build(compiler::parse_options({argv + 1, argv + argc}));
+      return 0;
+    } catch (const compiler::StepFailed& failed) {
+      return failed.status;
+    }
+  });
 }

@@ -11,6 +11,7 @@
 
 #include "gpu/function/gpu_function.h"
 #include "gpu/rack/accelerator.h"
+#include "os/program.h"
 #include "os/unix_socket.h"
 #include "pci/transport.h"
 
@@ -160,5 +161,8 @@ int main() {
     return 2;
   }
   std::signal(SIGPIPE, SIG_IGN);
-  cnuas::gpu::rack::Rack().run();
+  return cnuas::os::run_main("cnuas-gpud", [] {
+    cnuas::gpu::rack::Rack().run();
+    return 0;
+  });
 }

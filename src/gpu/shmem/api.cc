@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "base/out_of_memory.h"
 #include "gpu/ccl/settings.h"
 #include "gpu/runtime/runtime.h"
 
@@ -67,7 +68,7 @@ Element& self() {
 
 void end_job(const std::exception& error) {
   if (element != nullptr && !has_ended) element->fail(error);
-  fmt::print(stderr, "cnuas: {}\n", error.what());
+  fmt::print(stderr, "cnuas: {}\n", words_for(error));
   std::exit(1);
 }
 

@@ -6,6 +6,7 @@
 
 #include "manage/bmc/redfish/certificate.h"
 #include "manage/bmc/redfish/service.h"
+#include "os/program.h"
 
 namespace cnuas::manage::redfish {
 namespace {
@@ -43,10 +44,8 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "usage: cnuas-redfishd SETTINGS-FILE\n`cnuas up --manage` runs it for you.\n");
     return 2;
   }
-  try {
+  return cnuas::os::run_main("cnuas-redfishd", [&] {
     cnuas::manage::redfish::serve(argv[1]);
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "cnuas-redfishd: {}\n", error.what());
-  }
-  return 1;
+    return 1;
+  });
 }

@@ -15,6 +15,7 @@
 #include "manage/bmc/services/panel.h"
 #include "manage/bmc/services/power_control.h"
 #include "os/process.h"
+#include "os/program.h"
 
 namespace cnuas::manage::bmc {
 namespace {
@@ -202,7 +203,7 @@ void serve(const std::string& device) {
 
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  try {
+  return cnuas::os::run_main("cnuas-bmcd", [&] {
     if (words.size() == 1 && !words[0].starts_with("--")) {
       cnuas::manage::bmc::serve(words[0]);
     } else if (words.size() > 1) {
@@ -212,8 +213,5 @@ int main(int argc, char** argv) {
       return 2;
     }
     return 0;
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "cnuas-bmcd: {}\n", error.what());
-    return 1;
-  }
+  });
 }

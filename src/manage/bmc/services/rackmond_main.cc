@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "manage/bmc/dbus/sensor.h"
 #include "manage/bmc/services/sweeper.h"
+#include "os/program.h"
 
 namespace cnuas::manage::bmc {
 namespace {
@@ -129,12 +130,10 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "usage: cnuas-rackmond SERIAL-DEVICE [D-BUS-PATH-OF-THE-CHASSIS]\n");
     return 2;
   }
-  try {
+  return os::run_main("cnuas-rackmond", [&] {
     os::EventLoop loop;
     const manage::bmc::Rackmon rackmon(loop, argv[1], argc > 2 ? argv[2] : manage::dbus::kChassisPath);
     loop.run();
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "cnuas-rackmond: {}\n", error.what());
-  }
-  return 1;
+    return 1;
+  });
 }
