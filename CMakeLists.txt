@@ -43,6 +43,7 @@ add_subdirectory(firmware)
 add_subdirectory(packaging)
 if(TARGET GTest::gmock_main)
   add_subdirectory(tests/verbs)
+  add_subdirectory(tests/pinning)
   add_subdirectory(tests/fuzz)
 endif()
 

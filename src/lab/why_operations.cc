@@ -39,7 +39,7 @@ Advice advice_for(Cause cause) {
               "Add the flag where it is missing. Remote access needs it both in ibv_reg_mr and in the "
               "responder's qp_access_flags."};
     case Cause::kUnmappedMemory:
-      return {"unmapped_memory", "Keep the buffer mapped until all requests on it have completed."};
+      return {"unmapped_memory", "Keep the buffer mapped until its region is deregistered."};
     case Cause::kNoReceive:
       return {"no_receive", "Post receives before the peer sends, and post another for each that completes."};
     case Cause::kReceiveTooSmall:

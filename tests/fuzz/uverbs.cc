@@ -134,7 +134,8 @@ struct Commands {
 };
 
 void use_adapter(os::EventLoop& loop, LoneAdapter& adapter, Input& input) {
-  Caller program(loop.scheduler(), std::make_unique<UverbsFile>(loop, adapter.nic));
+  Processes processes;
+  Caller program(loop.scheduler(), std::make_unique<UverbsFile>(loop, adapter.nic, processes));
   const auto must = [&](const Buffer& command) -> Caller& {
     CNUAS_CHECK(program.write(command) == std::ssize(command));
     return program;

@@ -53,14 +53,19 @@ class Client {
     Order order{any_piece(), any_piece(), any_piece()};
     order.sent.offset = sizeof order;
     connection.post_receive();
-    connection.lay_out(Connection::kSource, order.written);
-    connection.transfer(IBV_WR_RDMA_WRITE, order.written, theirs);
+    if (random_.chance(0.25)) {
+      connection.write_from_freed_block(order.written, theirs);
+    } else {
+      connection.lay_out(Connection::kSource, order.written);
+      connection.transfer(IBV_WR_RDMA_WRITE, order.written, theirs);
+    }
     connection.lay_out(Connection::kOutbox, order.sent);
     connection.send(order, order.sent.size);
     await_completions(3);
     Order answer = connection.take_order();
     check_bytes("answer", cnuas::mutable_bytes_of(answer), cnuas::bytes_of(order));
     connection.transfer(IBV_WR_RDMA_READ, order.to_read, theirs);
+    if (random_.chance(0.25)) connection.move_memory();
     await_completions(1);
     connection.take("read", Connection::kLanding, order.to_read);
     report_progress(order.to_read.size);

@@ -1,6 +1,7 @@
 #include "connection.h"
 
 #include <poll.h>
+#include <sys/mman.h>
 
 #include <system_error>
 
@@ -9,9 +10,17 @@ namespace {
 
 constexpr int kQueueDepth = 4096;
 constexpr std::size_t kMargin = 64;
+// From this size on, malloc maps each block and free unmaps it.
+constexpr std::size_t kMappedBlock = 33 << 20;
 
 void require_verb(int error, const char* call) {
   if (error != 0) throw std::system_error(error, std::generic_category(), call);
+}
+
+MutableBytes map_zeros(std::size_t size) {
+  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  require(pages == MAP_FAILED, "mmap");
+  return {static_cast<std::uint8_t*>(pages), size};
 }
 
 // No byte is zero, so one that did not arrive always shows. It has `margin` zeros on each side.
@@ -57,23 +66,52 @@ std::optional<ibv_wc> Completions::next(const Channel& channel) {
 }
 
 Connection::Connection(rdma_cm_id* id, std::uint64_t number, std::uint32_t longest)
-    : id_(id), number_(number), longest_(longest), memory_(kAreas * (kMaxOffset + longest + 2 * kMargin)) {
+    : id_(id),
+      number_(number),
+      longest_(longest),
+      memory_(map_zeros(kAreas * (kMaxOffset + longest + 2 * kMargin))) {
   region_ = ibv_reg_mr(id->pd, memory_.data(), memory_.size(),
                        IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE);
   require(region_ == nullptr, "ibv_reg_mr");
 }
 
 Connection::~Connection() {
+  munmap(memory_.data(), memory_.size());  // first, while the peer may still be writing
   rdma_destroy_qp(id_);
+  freed_region_.reset();
   ibv_dereg_mr(region_);
   rdma_destroy_id(id_);
 }
 
-std::uint8_t* Connection::start_of(Area area) { return &memory_[area * memory_.size() / kAreas + kMargin]; }
+std::uint64_t Connection::offset_of(Area area) const { return area * memory_.size() / kAreas + kMargin; }
+
+ibv_sge Connection::buffer_in(Area area, std::uint32_t offset, std::uint32_t size) const {
+  return {reinterpret_cast<std::uint64_t>(region_->addr) + offset_of(area) + offset, size, region_->lkey};
+}
 
 Window Connection::window() {
-  return {reinterpret_cast<std::uint64_t>(start_of(kSource)),
-          reinterpret_cast<std::uint64_t>(start_of(kLanding)), region_->rkey};
+  return {buffer_in(kSource, 0, 0).addr, buffer_in(kLanding, 0, 0).addr, region_->rkey};
+}
+
+void Connection::move_memory() {
+  const MutableBytes place = map_zeros(memory_.size());
+  require(mremap(memory_.data(), memory_.size(), place.size(), MREMAP_MAYMOVE | MREMAP_FIXED, place.data()) ==
+              MAP_FAILED,
+          "mremap");
+  memory_ = place;
+}
+
+void Connection::write_from_freed_block(const Piece& piece, const Window& theirs) {
+  next_block_.reset();
+  auto block = std::make_unique_for_overwrite<std::uint8_t[]>(kMappedBlock);
+  std::ranges::copy(bytes_for(piece, 0), block.get());
+  freed_region_.reset(ibv_reg_mr(id_->pd, block.get(), piece.size, 0));
+  require(!freed_region_, "ibv_reg_mr");
+  block.reset();
+  next_block_ = std::make_unique_for_overwrite<std::uint8_t[]>(kMappedBlock);
+  std::fill_n(next_block_.get(), piece.size, 0);
+  post({.opcode = IBV_WR_RDMA_WRITE, .wr = {.rdma = {theirs.landing + piece.offset, theirs.rkey}}},
+       {reinterpret_cast<std::uint64_t>(freed_region_->addr), piece.size, freed_region_->lkey});
 }
 
 void Connection::lay_out(Area area, const Piece& piece) {
@@ -88,13 +126,12 @@ void Connection::take(const char* what, Area area, const Piece& piece) {
 }
 
 void Connection::post_receive() {
-  ibv_sge buffer{reinterpret_cast<std::uint64_t>(start_of(kInbox)), kMaxOffset + longest_, region_->lkey};
+  ibv_sge buffer = buffer_in(kInbox, 0, kMaxOffset + longest_);
   ibv_recv_wr request{.wr_id = number_, .sg_list = &buffer, .num_sge = 1}, *refused = nullptr;
   require_verb(ibv_post_recv(id_->qp, &request, &refused), "ibv_post_recv");
 }
 
-void Connection::post(ibv_send_wr request, const std::uint8_t* from, std::uint32_t size) {
-  ibv_sge buffer{reinterpret_cast<std::uint64_t>(from), size, region_->lkey};
+void Connection::post(ibv_send_wr request, ibv_sge buffer) {
   request.wr_id = number_;
   request.sg_list = &buffer;
   request.num_sge = 1;
@@ -104,7 +141,7 @@ void Connection::post(ibv_send_wr request, const std::uint8_t* from, std::uint32
 
 void Connection::send(const Order& order, std::uint32_t payload) {
   std::memcpy(start_of(kOutbox), &order, sizeof order);
-  post({.opcode = IBV_WR_SEND}, start_of(kOutbox), std::uint32_t{sizeof order} + payload);
+  post({.opcode = IBV_WR_SEND}, buffer_in(kOutbox, 0, std::uint32_t{sizeof order} + payload));
 }
 
 Order Connection::take_order() {
@@ -122,7 +159,7 @@ void Connection::transfer(ibv_wr_opcode opcode, const Piece& piece, const Window
   const bool writes = opcode == IBV_WR_RDMA_WRITE;
   post({.opcode = opcode,
         .wr = {.rdma = {(writes ? theirs.landing : theirs.source) + piece.offset, theirs.rkey}}},
-       start_of(writes ? kSource : kLanding) + piece.offset, piece.size);
+       buffer_in(writes ? kSource : kLanding, piece.offset, piece.size));
 }
 
 }  // namespace soak

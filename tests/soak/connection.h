@@ -3,6 +3,7 @@
 // that.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -69,15 +70,25 @@ class Connection {
   // A WRITE goes from our source to their landing, and a READ from their source to ours.
   void transfer(ibv_wr_opcode opcode, const Piece& piece, const Window& theirs);
 
+  // The region keeps its pages through both of these, as an adapter's would.
+  void move_memory();
+  // Lays the piece out in a block, registers and frees that, and WRITEs it while the next block has its
+  // address.
+  void write_from_freed_block(const Piece& piece, const Window& theirs);
+
  private:
-  std::uint8_t* start_of(Area area);
-  void post(ibv_send_wr request, const std::uint8_t* from, std::uint32_t size);
+  std::uint64_t offset_of(Area area) const;
+  std::uint8_t* start_of(Area area) { return &memory_[offset_of(area)]; }
+  ibv_sge buffer_in(Area area, std::uint32_t offset, std::uint32_t size) const;
+  void post(ibv_send_wr request, ibv_sge buffer);
 
   rdma_cm_id* id_;
   std::uint64_t number_;
   std::uint32_t longest_;
-  std::vector<std::uint8_t> memory_;
+  MutableBytes memory_;
   ibv_mr* region_ = nullptr;
+  std::unique_ptr<ibv_mr, int (*)(ibv_mr*)> freed_region_{nullptr, ibv_dereg_mr};
+  std::unique_ptr<std::uint8_t[]> next_block_;
 };
 
 struct Habits {

@@ -69,6 +69,8 @@ class Server {
     connection.lay_out(Connection::kSource, order.to_read);
     connection.post_receive();
     connection.send(order, 0);
+    // The client is about to READ it.
+    if (order.to_read.key % 4 == 0) connection.move_memory();
     report_progress(std::size_t{order.sent.size} + order.written.size);
   }
 

@@ -11,6 +11,7 @@
 
 #include "base/random.h"
 #include "endpoint.h"
+#include "rdma/preload/raw_call.h"
 
 namespace verbs_check {
 namespace {
@@ -104,9 +105,12 @@ TEST(Faults, RandomCommandsAreAnsweredAndHarmNobody) {
   expect_a_fresh_connection_to_work();
 }
 
+// libc's munmap would leave the region its pages.
+void unmap_round_libc(void* page) { ASSERT_EQ(cnuas::rdma::preload::raw_call(SYS_munmap, page, 4096), 0); }
+
 TEST(Faults, AnUnmappedSourceIsALocalProtectionError) {
   auto [a, b] = Pair();
-  munmap(&a.memory[8192], 4096);
+  unmap_round_libc(&a.memory[8192]);
   ASSERT_EQ(a.post(IBV_WR_RDMA_WRITE, 20000), 0);
   EXPECT_EQ(a.next_completion().status, IBV_WC_LOC_PROT_ERR);
 }
@@ -114,7 +118,7 @@ TEST(Faults, AnUnmappedSourceIsALocalProtectionError) {
 TEST(Faults, AnUnmappedReceiveFailsAtBothEnds) {
   auto [a, b] = Pair();
   ASSERT_EQ(b.post_receive(20000), 0);
-  munmap(&b.memory[8192], 4096);
+  unmap_round_libc(&b.memory[8192]);
   ASSERT_EQ(a.post(IBV_WR_SEND, 20000), 0);
   EXPECT_EQ(a.next_completion().status, IBV_WC_REM_OP_ERR);
   EXPECT_EQ(b.next_completion().status, IBV_WC_LOC_PROT_ERR);

@@ -3,6 +3,7 @@ cnuas_library(host
     blade_kernel.cc
     connection.cc
     event_pipe.cc
+    pinned_pages.cc
     process_memory.cc
     qp_attributes.cc
     queue_memory.cc
@@ -19,4 +20,5 @@ cnuas_library(host
     uverbs_qp.cc
     uverbs_queues.cc
     vigil.cc
-  USES cnuas_cm cnuas_nic cnuas_os cnuas_subnet)
+  USES cnuas_cm cnuas_nic cnuas_os cnuas_subnet
+  TESTS pinned_pages_test.cc)

@@ -14,8 +14,9 @@ BladeKernel::BladeKernel(os::EventLoop& loop, BladeSpec spec)
       listener_(loop, spec_.root / kKernelSocket, SOCK_SEQPACKET,
                 [this](os::Fd socket) { accept(std::move(socket)); }) {
   for (std::size_t index = 0; index < spec_.adapters.size(); ++index) {
-    add_device(fmt::format("uverbs{}", index),
-               [this, index](pid_t) { return std::make_unique<UverbsFile>(loop_, *spec_.adapters[index]); });
+    add_device(fmt::format("uverbs{}", index), [this, index](pid_t) {
+      return std::make_unique<UverbsFile>(loop_, *spec_.adapters[index], processes_);
+    });
   }
 }
 

@@ -10,6 +10,7 @@
 
 #include "os/unix_socket.h"
 #include "rdma/host/device_file.h"
+#include "rdma/host/process_memory.h"
 #include "rdma/host/vigil.h"
 #include "rdma/nic/nic.h"
 
@@ -52,6 +53,7 @@ class BladeKernel {
   os::EventLoop& loop_;
   BladeSpec spec_;
   Vigil vigil_;
+  Processes processes_;
   std::unique_ptr<Sysfs> sysfs_;
   std::map<std::string, Opener> devices_;
   std::map<const Connection*, std::unique_ptr<Connection>> connections_;

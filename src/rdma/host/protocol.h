@@ -31,14 +31,17 @@ enum class Call : std::uint32_t {
   // for the program. For uverbs that is the memfd holding the queues, and a second is the doorbell's eventfd.
   kOpen,
   // Body: the bytes written. A uverbs command that names a completion channel brings its descriptor along.
-  // Address: for one that registers an accelerator's memory, where the process has that mapped.
+  // For one that registers memory, the argument is 1 if Linux could not pin it. If it is an accelerator's,
+  // the
+  // address is where the process has it mapped.
   kWrite,
   // Argument: the buffer's size. Address: the buffer.
   kRead,
   // Argument: the request. Address: its pointer. Body: what that points to.
   kIoctl,
-  // Sent by each process before it first registers memory on a uverbs device. It brings the read end of a
-  // pipe whose write end that process alone holds, closed on exec, and then its /proc/self/mem if it can.
+  // Sent by each process, on any uverbs device, before it first registers memory. It brings the other end of
+  // its socket for memory_protocol.h, and then its /proc/self/mem if it can. Address: its marker, or 0 (see
+  // ProcessMemory).
   kShareMemory,
 };
 

@@ -20,9 +20,10 @@ void take_bits(std::atomic<std::uint64_t>& word, std::size_t word_index, Visit v
 
 }  // namespace
 
-UverbsFile::UverbsFile(os::EventLoop& loop, Nic& nic)
+UverbsFile::UverbsFile(os::EventLoop& loop, Nic& nic, Processes& processes)
     : loop_(loop),
       nic_(nic),
+      processes_(processes),
       limits_(nic.config().limits),
       doorbell_block_(memory_.allocate(Doorbells::kMappedSize)),
       doorbells_(*reinterpret_cast<Doorbells*>(doorbell_block_->bytes.data())),

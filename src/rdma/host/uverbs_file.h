@@ -18,7 +18,7 @@ namespace cnuas::rdma::host {
 
 class UverbsFile final : public DeviceFile {
  public:
-  UverbsFile(os::EventLoop& loop, Nic& nic);
+  UverbsFile(os::EventLoop& loop, Nic& nic, Processes& processes);
   ~UverbsFile() override;
 
   std::vector<int> descriptors_for_program() const override { return {memory_.fd(), doorbell_.get()}; }
@@ -31,6 +31,11 @@ class UverbsFile final : public DeviceFile {
 
   // An object that is nothing here but the NIC's number for it.
   struct Plain {
+    std::uint32_t number = 0;
+  };
+
+  struct Region {
+    std::unique_ptr<ProcessMemory::Pin> pages;
     std::uint32_t number = 0;
   };
 
@@ -110,6 +115,7 @@ class UverbsFile final : public DeviceFile {
 
   os::EventLoop& loop_;
   Nic& nic_;
+  Processes& processes_;
   const NicLimits& limits_;
   QueueMemory memory_;
   QueueMemory::Block doorbell_block_;
@@ -118,11 +124,10 @@ class UverbsFile final : public DeviceFile {
   os::Watch doorbell_watch_;
   std::optional<EventPipe> async_events_;  // from GET_CONTEXT on
   std::map<ino_t, std::shared_ptr<EventPipe>> channels_;
-  std::map<pid_t, std::shared_ptr<ProcessMemory>> processes_;
 
   // By the program's handle. Another file's objects have none here, so they cannot be named.
   Numbered<Plain> pds_;
-  Numbered<Plain> regions_;
+  Numbered<Region> regions_;
   Numbered<Plain> windows_;
   Numbered<Plain> address_handles_;
   Numbered<Cq> cqs_;

@@ -4,18 +4,30 @@
 namespace cnuas::rdma::host {
 namespace {
 
-// Translation goes page by page on hardware, whose page size is never below this.
-constexpr std::uint64_t kSmallestPage = 4096;
+// What Linux says when it comes to pin the pages (ib_umem_get).
+std::optional<VerbError> refusal_to_pin(Extent bytes, bool is_mapped) {
+  const PageRange pages = PageRange::covering(bytes.address, bytes.length);
+  if (pages.empty() && bytes.length == 0)
+    return VerbError(EINVAL, "a region of no bytes at {:#x} has no page", bytes.address);
+  if (pages.empty()) {
+    return VerbError(EINVAL, "{} bytes at {:#x} run past the end of the address space", bytes.length,
+                     bytes.address);
+  }
+  if (is_mapped && pages.end <= kEndOfAddresses) return std::nullopt;
+  return VerbError(
+      EFAULT, "{} bytes at {:#x} are not all mapped with the rights asked for, or pass the end of their file",
+      bytes.length, bytes.address);
+}
 
 }  // namespace
 
 void UverbsFile::share_memory(SystemCall& call) {
   std::vector<os::Fd>& descriptors = call.descriptors();
-  if (descriptors.empty()) throw VerbError(EMFILE, "the process's lifeline did not arrive");
+  if (descriptors.empty()) throw VerbError(EMFILE, "the process's memory socket did not arrive");
   descriptors.resize(2);
-  std::erase_if(processes_, [](const auto& entry) { return !entry.second->alive(); });
-  processes_[call.caller()] = std::make_shared<ProcessMemory>(loop_, call.caller(), std::move(descriptors[0]),
-                                                              std::move(descriptors[1]));
+  std::erase_if(processes_, [](const auto& entry) { return entry.second->has_hung_up(); });
+  processes_[call.caller()] = std::make_shared<ProcessMemory>(
+      loop_, call.caller(), call.request().address, std::move(descriptors[0]), std::move(descriptors[1]));
   call.finish(0);
 }
 
@@ -35,19 +47,27 @@ void UverbsFile::register_region(Command command) {
   command.require_room(sizeof(ib_uverbs_reg_mr_resp));
   const auto process = processes_.find(command.call().caller());
   if (process == processes_.end()) throw VerbError(EFAULT, "the process has not shared its memory");
-  if (request.start % kSmallestPage != request.hca_va % kSmallestPage) {
+  if (request.start % kPageSize != request.hca_va % kPageSize) {
     throw VerbError(EINVAL, "the address {:#x} and the iova {:#x} must be equally far into a page",
                     request.start, request.hca_va);
   }
   const std::uint64_t device_memory = command.call().request().address;
-  const std::uint32_t key = nic_.register_region(
-      {.pd = pds_.at(request.pd_handle).number,
-       .access = request.access_flags,
-       .iova = request.hca_va,
-       .space = process->second,
-       .extents = {{device_memory != 0 ? device_memory : request.start, request.length}}});
-  command.respond(
-      bytes_of(ib_uverbs_reg_mr_resp{.mr_handle = regions_.add({key}), .lkey = key, .rkey = key}));
+  const Extent bytes{device_memory != 0 ? device_memory : request.start, request.length};
+  const std::optional<VerbError> refusal = refusal_to_pin(bytes, command.call().request().argument == 0);
+  auto pages =
+      std::make_unique<ProcessMemory::Pin>(process->second, refusal ? Extent{} : bytes, device_memory != 0);
+  const std::uint32_t key = nic_.register_region({.pd = pds_.at(request.pd_handle).number,
+                                                  .access = request.access_flags,
+                                                  .iova = request.hca_va,
+                                                  .space = process->second,
+                                                  .extents = pages->extents()});
+  // Only now, since Linux looks at the domain and the flags before the pages.
+  if (refusal) {
+    nic_.deregister_region(key);
+    throw VerbError(*refusal);
+  }
+  command.respond(bytes_of(
+      ib_uverbs_reg_mr_resp{.mr_handle = regions_.add({std::move(pages), key}), .lkey = key, .rkey = key}));
 }
 
 void UverbsFile::deregister_region(Command command) {

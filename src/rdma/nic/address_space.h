@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 namespace cnuas::rdma {
 
@@ -12,6 +13,15 @@ struct Extent {
   std::uint64_t address = 0;
   std::uint64_t length = 0;
 };
+
+// Joins `next` to the last extent if it starts where that ends.
+inline void append(std::vector<Extent>& extents, Extent next) {
+  if (!extents.empty() && extents.back().address + extents.back().length == next.address) {
+    extents.back().length += next.length;
+  } else {
+    extents.push_back(next);
+  }
+}
 
 // Memory that the adapter reaches by DMA: a process, a guest's RAM or a descriptor.
 class AddressSpace {
@@ -25,6 +35,8 @@ class AddressSpace {
 
   // Asked after a fault: whether it was that of a process which has ended.
   virtual bool has_ended() const { return false; }
+  // And what had become of the memory.
+  virtual const char* reason_for_fault() const { return "the registered memory is no longer mapped"; }
 };
 
 }  // namespace cnuas::rdma

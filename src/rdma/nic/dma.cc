@@ -53,11 +53,7 @@ void DmaQueue::add_piece(AddressSpace& space, std::uint64_t address, Bytes local
   if (fault_) return;
   space_ = &space;
   // The kernel looks up pages once for each extent, so joining them is much of the gain.
-  if (!extents_.empty() && extents_.back().address + extents_.back().length == address) {
-    extents_.back().length += local.size();
-  } else {
-    extents_.push_back({address, local.size()});
-  }
+  append(extents_, {address, local.size()});
   locals_.push_back({const_cast<std::uint8_t*>(local.data()), local.size()});
   tags_.push_back(tag);
 }
@@ -67,7 +63,7 @@ void DmaQueue::copy_pending() {
   std::uint64_t copied =
       direction_ == Direction::kToMemory ? space_->write(extents_, locals_) : space_->read(extents_, locals_);
   for (std::size_t i = 0; i < locals_.size() && !fault_; ++i) {
-    if (copied < locals_[i].iov_len) fault_ = {tags_[i], space_->has_ended()};
+    if (copied < locals_[i].iov_len) fault_ = {tags_[i], space_->has_ended(), space_->reason_for_fault()};
     copied -= locals_[i].iov_len;
   }
   extents_.clear();

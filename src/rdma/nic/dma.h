@@ -14,6 +14,7 @@ struct DmaFault {
 
   std::uint64_t tag = 0;  // of the copy that faulted
   bool process_has_ended = false;
+  const char* reason = "";
 };
 
 class DmaQueue {

@@ -293,7 +293,7 @@ Reason QueuePair::take_fault(const DmaFault& fault) {
     adapter_.record_hangs(*this);
     orphaned_ = true;
   }
-  return {Cause::kUnmappedMemory, "the registered memory is no longer mapped"};
+  return {Cause::kUnmappedMemory, fault.reason};
 }
 
 void QueuePair::enter_error() {

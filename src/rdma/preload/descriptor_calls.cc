@@ -8,6 +8,7 @@
 #include "rdma/preload/descriptor_table.h"
 #include "rdma/preload/device.h"
 #include "rdma/preload/interfaces.h"
+#include "rdma/preload/memory_link.h"
 
 using namespace cnuas::rdma::preload;
 namespace table = descriptor_table;
@@ -72,6 +73,7 @@ CNUAS_INTERPOSE int close(int fd) {
   if (table::peek(fd) != nullptr) [[unlikely]] {
     if (table::is_hidden(fd)) return 0;
     table::before_closing(fd);
+    after_closing_a_device();
   }
   return CNUAS_NEXT(close)(fd);
 }

@@ -77,8 +77,7 @@ void start_afresh_in_child() {
   owner = getpid();
   for (int fd = 0; fd < static_cast<int>(used_size); ++fd) {
     if (OpenFile* file = peek(fd)) {
-      drop_hidden(file->lifeline);
-      file->sharing_memory = PTHREAD_MUTEX_INITIALIZER;
+      drop_hidden(file->memory_socket);
       file->calls_in_progress = 0;
       free_if_unused(*file);
     }

@@ -13,6 +13,7 @@
 
 #include "rdma/preload/descriptor_table.h"
 #include "rdma/preload/interpose.h"
+#include "rdma/preload/memory_link.h"
 
 namespace cnuas::rdma::preload {
 
@@ -186,6 +187,7 @@ OpenFile* OpenFile::create(FileKind kind) {
 }
 
 void OpenFile::destroy() {
+  if (has_regions) forget_file_with_regions();
   if (shared != nullptr) munmap(shared, sizeof *shared);
   if (doorbells != nullptr) munmap(doorbells, host::Doorbells::kMappedSize);
   std::free(this);

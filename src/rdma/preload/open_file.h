@@ -35,14 +35,14 @@ struct OpenFile {
   // The descriptors that the program does not know of. The table sets them, and moves them out of its way.
   std::atomic<int> socket = -1;
   std::atomic<int> doorbell = -1;
-  std::atomic<int> lifeline = -1;  // open once this process has shared its memory
-  std::array<std::atomic<int>*, 3> hidden() { return {&socket, &doorbell, &lifeline}; }
+  std::atomic<int> memory_socket = -1;  // the process has one, in a file of its own (memory_link.cc)
+  std::array<std::atomic<int>*, 3> hidden() { return {&socket, &doorbell, &memory_socket}; }
 
   // Guarded by the table's lock. The file goes when both are zero.
   int descriptors = 0;
   int calls_in_progress = 0;
 
-  pthread_mutex_t sharing_memory = PTHREAD_MUTEX_INITIALIZER;
+  std::atomic<bool> has_regions = false;  // or has had
   SharedWithChildren* shared = nullptr;
   host::Doorbells* doorbells = nullptr;
   std::atomic<bool> lab_is_gone = false;

@@ -1,11 +1,8 @@
 #include "rdma/preload/uverbs.h"
 
-#include <fcntl.h>
 #include <rdma/ib_user_verbs.h>
 #include <sched.h>
 #include <sys/eventfd.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -13,6 +10,7 @@
 #include "os/device_memory.h"
 #include "rdma/preload/descriptor_table.h"
 #include "rdma/preload/mappings.h"
+#include "rdma/preload/memory_link.h"
 #include "rdma/preload/trace.h"
 
 namespace cnuas::rdma::preload {
@@ -37,38 +35,6 @@ int completion_channel_of(std::span<const char> command) {
   }
 }
 
-// Under Yama the daemon may reach our memory only if we name it.
-void let_daemon_trace_us(const OpenFile& file) {
-  ucred daemon{};
-  socklen_t size = sizeof daemon;
-  if (getsockopt(file.socket, SOL_SOCKET, SO_PEERCRED, &daemon, &size) == 0) {
-    prctl(PR_SET_PTRACER, static_cast<unsigned long>(daemon.pid), 0UL, 0UL, 0UL);
-  }
-}
-
-ssize_t send_lifeline(OpenFile& file) {
-  std::array<int, 2> pipe_ends{};
-  if (pipe2(pipe_ends.data(), O_CLOEXEC) != 0) return -errno;
-  // Hidden at once, so that a fork in another thread closes it in the child.
-  const bool hidden = descriptor_table::hide(pipe_ends[1], file, file.lifeline);
-  let_daemon_trace_us(file);
-  const std::array<int, 2> sent{pipe_ends[0], CNUAS_NEXT(open)("/proc/self/mem", O_RDWR | O_CLOEXEC)};
-  const std::span<const int> descriptors(sent.data(), sent[1] < 0 ? 1 : 2);
-  const ssize_t result =
-      hidden ? call(file, {.request = {.call = host::Call::kShareMemory}, .descriptors = descriptors})
-             : -EMFILE;
-  for (const int fd : descriptors) CNUAS_NEXT(close)(fd);
-  if (result < 0) descriptor_table::close_hidden(file.lifeline);
-  return result;
-}
-
-ssize_t share_memory_once(OpenFile& file) {
-  pthread_mutex_lock(&file.sharing_memory);
-  const ssize_t result = file.lifeline >= 0 ? 0 : send_lifeline(file);
-  pthread_mutex_unlock(&file.sharing_memory);
-  return result;
-}
-
 std::uint64_t resolve_device_memory(std::uint64_t start, std::uint64_t length) {
   void* runtime = dlopen(os::kDeviceRuntime, RTLD_LAZY | RTLD_NOLOAD);
   if (runtime == nullptr) return 0;
@@ -77,17 +43,22 @@ std::uint64_t resolve_device_memory(std::uint64_t start, std::uint64_t length) {
   return resolve != nullptr ? resolve(start, length) : 0;
 }
 
-ssize_t prepare_to_register(OpenFile& file, std::span<const char> command, host::Request& request) {
+ssize_t register_memory(OpenFile& file, std::span<const char> command) {
   const auto start = field_at<std::uint64_t>(command, kHeaderSize + offsetof(ib_uverbs_reg_mr, start));
   const auto length = field_at<std::uint64_t>(command, kHeaderSize + offsetof(ib_uverbs_reg_mr, length));
   const auto access =
       field_at<std::uint32_t>(command, kHeaderSize + offsetof(ib_uverbs_reg_mr, access_flags));
   const bool writable = (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0;
-  // An empty or wrapping range, or paging on demand, is for the stand-in to judge.
-  const bool pins = start + length > start && (access & IBV_ACCESS_ON_DEMAND) == 0;
-  if (pins && os::may_be_device_pointer(start)) request.address = resolve_device_memory(start, length);
-  if (pins && request.address == 0 && !is_mapped(start, length, writable)) return -EFAULT;
-  return share_memory_once(file);
+  const host::PageRange pages = host::PageRange::covering(start, length);
+  host::Request request{.call = host::Call::kWrite};
+  if (!pages.empty() && os::may_be_device_pointer(start))
+    request.address = resolve_device_memory(start, length);
+  const bool is_ours = request.address == 0;
+  request.argument = is_ours && !can_be_pinned(pages, writable) ? 1 : 0;
+  if (const ssize_t error = share_memory(file); error < 0) return error;
+  const ssize_t result = call(file, {.request = request, .body = command});
+  if (result >= 0 && is_ours) after_registering(pages);
+  return result;
 }
 
 // What the lab held has gone with it, so destroying succeeds and the program can clean up.
@@ -114,13 +85,12 @@ bool destroy_without_lab(std::span<const char> command) {
 }
 
 ssize_t run_command(OpenFile& file, std::span<const char> command) {
-  host::Request request{.call = host::Call::kWrite};
-  if (number_of(command) == IB_USER_VERBS_CMD_REG_MR) {
-    if (const ssize_t error = prepare_to_register(file, command, request); error < 0) return error;
-  }
+  if (number_of(command) == IB_USER_VERBS_CMD_REG_MR) return register_memory(file, command);
+  const host::Request request{.call = host::Call::kWrite};
   const int channel = completion_channel_of(command);
   const ssize_t result =
       call(file, {.request = request, .body = command, .descriptors = {&channel, channel < 0 ? 0U : 1U}});
+  if (number_of(command) == IB_USER_VERBS_CMD_DEREG_MR) after_deregistering();
   return result == -EIO && file.lab_is_gone && destroy_without_lab(command) ? std::ssize(command) : result;
 }
 

@@ -1,0 +1,217 @@
+#include "rdma/preload/call_sites.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <span>
+#include <utility>
+
+#include "rdma/host/memory_protocol.h"
+#include "rdma/preload/blade.h"
+#include "rdma/preload/pinning.h"
+
+// Called with a system call's registers. It keeps all that `syscall` would, and clears the zero flag if it
+// has made the call, whose result is then in rax.
+extern "C" void cnuas_diverted_call();
+asm(R"(
+  .pushsection .text
+  .globl cnuas_diverted_call
+  .hidden cnuas_diverted_call
+  .type cnuas_diverted_call, @function
+cnuas_diverted_call:
+  .cfi_startproc
+  .cfi_undefined rip
+  push %rbp
+  mov %rsp, %rbp
+  .irp register, r9, r8, r10, rdx, rsi, rdi, rax
+  push %\register
+  .endr
+  mov %rsp, %rdi
+  and $-16, %rsp
+  sub $256, %rsp
+  .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+  movaps %xmm\n, 16*\n(%rsp)
+  .endr
+  call cnuas_take_diverted_call
+  .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+  movaps 16*\n(%rsp), %xmm\n
+  .endr
+  test %al, %al
+  lea -56(%rbp), %rsp
+  .irp register, rax, rdi, rsi, rdx, r10, r8, r9, rbp
+  pop %\register
+  .endr
+  ret
+  .cfi_endproc
+  .size cnuas_diverted_call, . - cnuas_diverted_call
+  .popsection
+)");
+
+extern "C" __attribute__((used)) bool cnuas_take_diverted_call(cnuas::rdma::preload::RawCall& call) {
+  const std::optional<std::int64_t> result = cnuas::rdma::preload::keep_pinned_pages(call);
+  if (result) call.number = *result;
+  return result.has_value();
+}
+
+namespace cnuas::rdma::preload {
+namespace {
+
+using host::kPageSize;
+using host::PageRange;
+
+// A site is an instruction of five bytes, as long as a jump, and then `syscall`.
+using Instruction = std::array<std::uint8_t, 5>;
+constexpr std::array<std::uint8_t, 2> kSyscall{0x0F, 0x05};
+constexpr std::uint8_t kMoveToEax = 0xB8;
+constexpr std::uint8_t kJump = 0xE9;
+// `mov 8(%rsp), %r9`, with which syscall(2) takes its last argument.
+constexpr Instruction kLoadSixthArgument{0x4C, 0x8B, 0x4C, 0x24, 0x08};
+constexpr std::int64_t kReachOfAJump = 1 << 30;  // with room to spare for the library's own size
+
+// What a site jumps to.
+struct __attribute__((packed)) Detour {
+  Instruction displaced{};
+  std::array<std::uint8_t, 5> skip_red_zone{0x48, 0x8D, 0x64, 0x24, 0x80};  // lea -128(%rsp), %rsp
+  std::array<std::uint8_t, 2> load_r11{0x49, 0xBB};
+  void (*handler)() = cnuas_diverted_call;
+  std::array<std::uint8_t, 3> call_r11{0x41, 0xFF, 0xD3};
+  std::array<std::uint8_t, 8> restore_stack{0x48, 0x8D, 0xA4, 0x24, 0x80, 0, 0, 0};  // lea 128(%rsp), %rsp
+  std::array<std::uint8_t, 2> jump_unless_zero{0x0F, 0x85};
+  std::int32_t past_syscall = 0;
+  std::uint8_t jump = kJump;
+  std::int32_t to_syscall = 0;
+};
+
+constinit bool all_diverted = true;
+constinit unsigned long long libraries_seen = 0;
+
+std::int32_t distance(const void* from, const void* to) {
+  return static_cast<std::int32_t>(static_cast<const char*>(to) - static_cast<const char*>(from));
+}
+
+bool is_site(const std::uint8_t* instruction) {
+  if (std::ranges::equal(std::span(instruction, sizeof(Instruction)), kLoadSixthArgument)) return true;
+  std::uint32_t number = 0;
+  std::memcpy(&number, instruction + 1, sizeof number);
+  return instruction[0] == kMoveToEax && std::ranges::count(kCallsThatChangeMappings, number) != 0;
+}
+
+Detour* map_page_near(const std::uint8_t* site) {
+  const auto address = reinterpret_cast<std::int64_t>(site);
+  for (std::int64_t below = 1 << 20; below < kReachOfAJump && below < address; below *= 2) {
+    const std::int64_t page = raw_call(SYS_mmap, (address - below) / kPageSize * kPageSize, kPageSize,
+                                       PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page < 0) break;
+    if (std::abs(page - address) < kReachOfAJump) return reinterpret_cast<Detour*>(page);
+    raw_call(SYS_munmap, page, kPageSize);
+  }
+  return nullptr;
+}
+
+bool protect(const void* start, std::size_t length, int rights) {
+  const PageRange pages = PageRange::covering(reinterpret_cast<std::uint64_t>(start), length);
+  return raw_call(SYS_mprotect, pages.start, pages.length(), rights) == 0;
+}
+
+// Valgrind would go on running its translation of the old code. This is its client request, which does
+// nothing on a real processor.
+void tell_valgrind_of_change(const void* code, std::size_t length) {
+  constexpr std::uint64_t kDiscardTranslations = 0x1002;
+  const std::array<std::uint64_t, 6> request{kDiscardTranslations, reinterpret_cast<std::uint64_t>(code),
+                                             length};
+  asm volatile("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi; xchgq %%rbx, %%rbx"
+               :
+               : "a"(request.data())
+               : "rdx", "cc", "memory");
+}
+
+// Other threads may be running this code, so it stays executable and changes by a single store.
+bool jump_from(std::uint8_t* site, const Detour* detour) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, site, sizeof word);
+  const auto offset = static_cast<std::uint32_t>(distance(site + sizeof(Instruction), detour));
+  word = (word >> 40 << 40) | std::uint64_t{offset} << 8 | kJump;
+  if (!protect(site, sizeof word, PROT_READ | PROT_WRITE | PROT_EXEC)) return false;
+  asm volatile("movq %1, (%0)" : : "r"(site), "r"(word) : "memory");
+  tell_valgrind_of_change(site, sizeof word);
+  return protect(site, sizeof word, PROT_READ | PROT_EXEC);
+}
+
+bool divert(std::span<std::uint8_t* const> sites) {
+  Detour* detours = map_page_near(sites.front());
+  if (detours == nullptr) return false;
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    const std::uint8_t* syscall = sites[i] + sizeof(Instruction);
+    Detour detour{.past_syscall = distance(&detours[i].jump, syscall + sizeof kSyscall),
+                  .to_syscall = distance(&detours[i + 1], syscall)};
+    std::copy_n(sites[i], sizeof(Instruction), detour.displaced.begin());
+    detours[i] = detour;
+  }
+  if (!protect(detours, kPageSize, PROT_READ | PROT_EXEC)) return false;
+  return std::ranges::all_of(sites, [&](std::uint8_t* site) { return jump_from(site, detours++); });
+}
+
+bool divert_sites_in(std::span<std::uint8_t> code) {
+  std::array<std::uint8_t*, kPageSize / sizeof(Detour)> sites{};
+  std::size_t count = 0;
+  const std::uint8_t* end = code.data() + code.size() - sizeof(std::uint64_t);
+  // The second byte of `syscall` is much the rarer.
+  for (std::uint8_t* at = code.data() + sizeof(Instruction) + 1; at < end; ++at) {
+    at = static_cast<std::uint8_t*>(std::memchr(at, kSyscall[1], end - at));
+    if (at == nullptr) break;
+    std::uint8_t* instruction = at - 1 - sizeof(Instruction);
+    if (at[-1] != kSyscall[0] || !is_site(instruction)) continue;
+    if (count == sites.size()) return false;
+    sites[count++] = instruction;
+  }
+  return count == 0 || divert(std::span(sites).first(count));
+}
+
+template <typename Visit>
+void for_each_library(Visit visit) {
+  dl_iterate_phdr([](dl_phdr_info* library, std::size_t,
+                     void* context) -> int { return !(*static_cast<Visit*>(context))(*library); },
+                  &visit);
+}
+
+// Does each stretch of code that is in a library with `name` in its path, or that holds `function`.
+void divert_in(const char* name, const void* function = nullptr) {
+  for_each_library([&](const dl_phdr_info& library) {
+    for (const ElfW(Phdr) & segment : std::span(library.dlpi_phdr, library.dlpi_phnum)) {
+      if (segment.p_type != PT_LOAD || segment.p_flags != (PF_R | PF_X)) continue;
+      const std::span code(reinterpret_cast<std::uint8_t*>(library.dlpi_addr + segment.p_vaddr),
+                           segment.p_filesz);
+      if (std::strstr(library.dlpi_name, name) != nullptr ||
+          (function >= code.data() && function < code.data() + code.size())) {
+        all_diverted &= divert_sites_in(code);
+      }
+    }
+    return true;
+  });
+}
+
+// Before any other library hooks these functions: one that later takes its hooks off puts our jumps back.
+__attribute__((constructor)) void divert_in_libc() {
+  if (blade_root() != nullptr) divert_in("/libc.so");
+}
+
+}  // namespace
+
+bool divert_mapping_calls() {
+  unsigned long long loaded = 0;
+  for_each_library([&](const dl_phdr_info& library) {
+    loaded = library.dlpi_adds;
+    return false;
+  });
+  if (std::exchange(libraries_seen, loaded) == loaded) return all_diverted;
+  divert_in("/ld-linux", dlsym(RTLD_DEFAULT, "malloc"));
+  // Its brk has a `syscall` of its own.
+  divert_in("/libucm");
+  return all_diverted;
+}
+
+}  // namespace cnuas::rdma::preload

@@ -1,0 +1,19 @@
+// Diverts the system calls that change a process's mappings to keep_pinned_pages().
+//
+// Interposing munmap and the like is not enough. free, realloc, heap trimming and dlclose make those calls
+// from inside libc, a sanitizer's allocator makes its own, and only they know when. Nor can we guess, since
+// registration caches count on freed memory keeping its pages until it really is unmapped. So we rewrite the
+// instruction before each `syscall`, which costs malloc and free nothing.
+//
+// UCX, libfabric and Open MPI overwrite the start of those same functions with a jump to their own, which end
+// in syscall(2). That is diverted too, so we are beneath them in whichever order we come.
+#pragma once
+
+namespace cnuas::rdma::preload {
+
+// libc is done as the shim is loaded. This adds the loader, the allocator and UCX's hooks, whenever a library
+// has been loaded since the last time. False if the system forbids changing code. One thread at a time may
+// call it.
+bool divert_mapping_calls();
+
+}  // namespace cnuas::rdma::preload
