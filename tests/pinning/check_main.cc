@@ -67,10 +67,8 @@ int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   const std::string_view company = argc > 1 ? argv[1] : "";
   if (company == pinning_check::kStrangerArgument) return pinning_check::be_stranger();
-  std::optional<pinning_check::Peer> first;
   if (company == "untraceable") {
-    // The lab then has only the /proc/self/mem that it was given at the first registration.
-    first.emplace();
+    // The lab then has only the /proc/self/mem that it is given.
     prctl(PR_SET_DUMPABLE, 0);
   } else if (!company.empty()) {
     hook_with(company);

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <fstream>
 #include <future>
+#include <thread>
 
 #include "rdma/preload/raw_call.h"
 #include "registered.h"
@@ -130,6 +131,23 @@ TEST(Kept, AWriteThatIsUnderWayIsNeitherLostNorMisdirected) {
     ASSERT_EQ(peer.read(region), run_of(4 * kSize, 'W'));
     ASSERT_EQ(ibv_dereg_mr(region) + munmap(pages, 4 * kSize), 0);
   }
+}
+
+TEST(Kept, WhileThreadsTakeOverOneAnothersAddresses) {
+  const auto churn = [](char filling) {
+    Peer peer;
+    for (int round = 0; round < 200; ++round) {
+      char* pages = private_pages();
+      ibv_mr* region = peer.register_old(pages, kSize);
+      peer.start(IBV_WR_RDMA_WRITE, region, filling);
+      if (round % 2 == 0) pages = static_cast<char*>(mremap(pages, kSize, 2 * kSize, MREMAP_MAYMOVE));
+      ASSERT_EQ(munmap(pages, round % 2 == 0 ? 2 * kSize : kSize), 0);
+      ASSERT_EQ(peer.finish(), kSuccess);
+      ASSERT_EQ(peer.read(region), run_of(kSize, filling));
+      ASSERT_EQ(ibv_dereg_mr(region), 0);
+    }
+  };
+  const std::jthread first(churn, 'A'), second(churn, 'B'), third(churn, 'C');
 }
 
 std::size_t mapped_pages() {

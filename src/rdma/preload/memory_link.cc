@@ -91,6 +91,16 @@ void let_daemon_trace_us(const OpenFile& file) {
   }
 }
 
+// A process that has forbidden core dumps cannot open even its own, though Linux would let it register
+// memory.
+int open_own_memory() {
+  const bool is_guarded = prctl(PR_GET_DUMPABLE) == 0;
+  if (is_guarded) prctl(PR_SET_DUMPABLE, 1);
+  const int fd = CNUAS_NEXT(open)("/proc/thread-self/mem", O_RDWR | O_CLOEXEC);
+  if (is_guarded) prctl(PR_SET_DUMPABLE, 0);
+  return fd;
+}
+
 void end_link() {
   {
     const MemoryLink turn;
@@ -109,7 +119,7 @@ ssize_t start_link(OpenFile& file) {
   const bool hidden = descriptor_table::hide(ends[1], holder, holder.memory_socket);
   let_daemon_trace_us(file);
   if (process.marker == 0) process.marker = map_marker();
-  const std::array<int, 2> sent{ends[0], CNUAS_NEXT(open)("/proc/thread-self/mem", O_RDWR | O_CLOEXEC)};
+  const std::array<int, 2> sent{ends[0], open_own_memory()};
   const std::span<const int> descriptors(sent.data(), sent[1] < 0 ? 1 : 2);
   const host::Request request{.call = host::Call::kShareMemory, .address = process.marker};
   const ssize_t result = hidden ? call(file, {.request = request, .descriptors = descriptors}) : -EMFILE;
