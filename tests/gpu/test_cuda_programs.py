@@ -45,6 +45,15 @@ def test_calls_warps_atomics_and_numbers(programs, laptop, level):
     assert on_each_target(laptop, programs.build("language.cu", level)) == {"passed\n"}
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O3"])
+def test_lanes_meet_from_different_branches(programs, laptop, level):
+    assert on_each_target(laptop, programs.build("meetings.cu", level)) == {"passed\n"}
+
+
+def test_eight_aligned_bytes_do_not_tear(programs, laptop):
+    assert on_each_target(laptop, programs.build("tearing.cu")) == {"passed\n"}
+
+
 def test_every_maths_function_agrees_with_the_hosts(programs, laptop):
     assert laptop.shell(programs.build("maths.cu", "-O1")).output == "passed\n"
 

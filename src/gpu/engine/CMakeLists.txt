@@ -1,7 +1,7 @@
 cnuas_library(engine
   SOURCES
-    address_space.cc assembler.cc collectives.cc control.cc decode.cc launch.cc layout.cc lower_control.cc
-    lower_float.cc lower_integer.cc lower_memory.cc lowering.cc operations.cc processor.cc
+    address_space.cc assembler.cc atomics.cc control.cc decode.cc launch.cc layout.cc lower_control.cc
+    lower_float.cc lower_integer.cc lower_memory.cc lowering.cc meetings.cc operations.cc processor.cc
     scalar_operations.cc services.cc small_floats.cc warp.cc
   USES cnuas_ptx Threads::Threads)
 # Registers are bytes that ops read as any type, and a*b+c must round as the kernel says.

@@ -135,16 +135,8 @@ const Op* barrier_tally(const Op* op, Lanes& lanes, LaneMask active) {
   return broadcast(op, lanes, active, warp_of(lanes).barrier_tally[op->immediate]);
 }
 
-const Op* converge(const Op* op, Lanes& lanes, LaneMask active) {
-  Warp& warp = warp_of(lanes);
-  if (active == warp.live) return run_next(op, lanes, active);
-  active |= warp.absorb(op, Warp::State::kConverging);
-  if ((warp.members(op, active) & ~active) == 0) {
-    warp.set_aside(op + 1, active);
-  } else {
-    warp.set_aside(op, active, Warp::State::kConverging);
-  }
-  return nullptr;
+const Op* active_mask(const Op* op, Lanes& lanes, LaneMask active) {
+  return broadcast(op, lanes, active, active);
 }
 
 const Op* local_address(const Op* op, Lanes& lanes, LaneMask active) {

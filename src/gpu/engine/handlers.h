@@ -19,7 +19,7 @@ Action trap;
 Action poll;           // marks a read that a thread may be spinning on
 Action barrier;        // number, thread count or 0, predicate; the immediate is 1 to arrive without waiting
 Action barrier_tally;  // how many predicates were true (immediate 0) or false (1) at the last barrier
-Action converge;       // member mask; the immediate is 1 if the lanes may be at different instructions
+Action active_mask;
 Action local_address;  // the immediate is the offset
 Action set_rounding;   // the immediate is a Rounding
 Action clock;          // nanoseconds
@@ -27,12 +27,20 @@ Action fence;
 Action parameter_32;  // the immediate is the offset, and the alignment mask tells the size
 Action parameter_64;
 
-// In collectives.cc.
+// In meetings.cc.
 enum Shuffle { kUp, kDown, kButterfly, kIndex };
+// The first two give the members whose predicate is true, and the others give 0 if their claim holds.
+enum Vote { kBallot, kAny, kAll, kUniform };
+// Only lanes whose ops have the same one meet.
+struct Meeting {
+  enum Kind : std::uint32_t { kBarrier, kShuffle, kVote, kMatch, kReduce } kind;
+  std::uint32_t mode;  // a Shuffle, a Vote, 1 if all must match, or a Combine
+};
+// Member mask, value (a predicate to vote, 64 bits to match), source lane; the immediate is a Meeting.
+Action meet;
 Action shuffle_source;  // lane or distance, clamp and segment; gives a lane, plus kLanes if out of range
-Action shuffle;         // value, source lane
-Action ballot;          // predicate, member mask
-Action match;           // value of 64 bits, member mask
+
+// In atomics.cc.
 enum Combine {
   kAdd,
   kMinSigned,
@@ -50,7 +58,7 @@ enum Combine {
   kAddHalf,
   kAddBrainFloat
 };
-Action reduce;  // value, member mask; the immediate is a Combine
+std::uint32_t combine_words(Combine how, std::uint32_t a, std::uint32_t b);
 // Address, value, and a second value; the immediate is a Combine, and the alignment mask tells the size.
 Action atomic_32;
 Action atomic_64;

@@ -1,4 +1,6 @@
 // Branches, calls, barriers, and the instructions that a warp does together.
+#include <bit>
+
 #include "base/spelling.h"
 #include "gpu/engine/handlers.h"
 #include "gpu/engine/lowering.h"
@@ -6,6 +8,7 @@
 namespace cnuas::gpu {
 namespace {
 
+using handlers::Meeting;
 using Kind = ptx::Operand::Kind;
 
 Op op_with(Handler handler, std::size_t immediate) {
@@ -118,17 +121,20 @@ void Lowering::finish_thread() {
   code_.emit({.run = handler}, Effect::kLeaves, Width::kNone, {});
 }
 
-// Gives the member mask, having waited for its lanes if the instruction has one.
-Value Lowering::converge(std::size_t mask_operand, bool anywhere) {
-  if (!take("sync")) return kAllLanes;
-  const Value members = read(mask_operand, kU32);
-  code_.emit(op_with(handlers::converge, anywhere), Effect::kParks, Width::kNone, {{members, Width::k32}});
-  return members;
+Value Lowering::active_lanes() {
+  return code_.emit({.run = handlers::active_mask}, Effect::kOrdered, Width::k32, {});
+}
+
+// Without .sync, an instruction is for whichever lanes are there.
+Value Lowering::meet(Meeting meeting, std::size_t mask_operand, std::vector<Input> offers) {
+  offers.insert(offers.begin(), {take("sync") ? read(mask_operand, kU32) : active_lanes(), Width::k32});
+  return code_.emit(op_with(handlers::meet, std::bit_cast<std::size_t>(meeting)), Effect::kParks,
+                    meeting.kind == Meeting::kBarrier ? Width::kNone : Width::k32, offers);
 }
 
 void Lowering::barrier() {
   if (take("warp")) {
-    converge(0, true);
+    meet({Meeting::kBarrier, 0}, 0, {});
     return;
   }
   ignore({"cta", "aligned", "sync"});
@@ -152,41 +158,32 @@ void Lowering::shuffle() {
   const Type type = take_type();
   const auto mode = take_one_of({"up", "down", "bfly", "idx"});
   if (!mode) throw Unsupported{"it names no mode"};
-  converge(4);
   const Value source = code_.emit(op_with(handlers::shuffle_source, *mode), Effect::kPure, Width::k32,
                                   {{read(2, kU32), Width::k32}, {read(3, kU32), Width::k32}});
   const bool two_results = operand(0).kind == Kind::kPair;
   write(two_results ? operand(0).items[0] : operand(0),
-        code_.emit({.run = handlers::shuffle}, Effect::kOrdered, Width::k32,
-                   {{read(1, type), Width::k32}, {source, Width::k32}}));
+        meet({Meeting::kShuffle, static_cast<std::uint32_t>(*mode)}, 4,
+             {{read(1, type), Width::k32}, {source, Width::k32}}));
   if (two_results) write(operand(0).items[1], compute("lt.u32", {source, kLanes}));
-}
-
-Value Lowering::ballot(Value predicate, Value members) {
-  return code_.emit({.run = handlers::ballot}, Effect::kOrdered, Width::k32,
-                    {{predicate, Width::kPredicate}, {members, Width::k32}});
 }
 
 void Lowering::vote() {
   take_type();
-  const Value members = converge(2);
-  const Value votes = ballot(read(1, kPredicate), members);
-  if (take("ballot")) return write(votes);
-  if (take("any")) return write(compute("ne.u32", {votes, 0}));
-  const Value all = compute("eq.u32", {votes, ballot(1, members)});
-  write(take_one_of({"all", "uni"}) == 0U ? all : compute("or.pred", {all, compute("eq.u32", {votes, 0})}));
+  const auto mode = take_one_of({"ballot", "any", "all", "uni"});
+  if (!mode) throw Unsupported{"it names no mode"};
+  const Value votes = meet({Meeting::kVote, static_cast<std::uint32_t>(*mode)}, 2,
+                           {{read(1, kPredicate), Width::kPredicate}});
+  write(mode == handlers::kBallot ? votes
+                                  : compute(mode == handlers::kAny ? "ne.u32" : "eq.u32", {votes, 0}));
 }
 
 void Lowering::match() {
   const Type type = take_type();
-  const Value members = converge(2);
-  const Value same = code_.emit({.run = handlers::match}, Effect::kOrdered, Width::k32,
-                                {{read(1, type), Width::k64}, {members, Width::k32}});
-  if (take_one_of({"any", "all"}) == 0U) return write(same);
-  const Value all = compute("eq.u32", {same, ballot(1, members)});
-  const bool two_results = operand(0).kind == Kind::kPair;
-  write(two_results ? operand(0).items[0] : operand(0), compute("select.u32", {same, 0, all}));
-  if (two_results) write(operand(0).items[1], all);
+  const bool needs_all = take_one_of({"any", "all"}) == 1U;
+  const Value same = meet({Meeting::kMatch, needs_all}, 2, {{read(1, type), Width::k64}});
+  if (operand(0).kind != Kind::kPair) return write(same);
+  write(operand(0).items[1], compute("ne.u32", {same, 0}));
+  write(operand(0).items[0], same);
 }
 
 void Lowering::reduce() {
@@ -196,14 +193,12 @@ void Lowering::reduce() {
       kAdd, type.is_signed() ? kMinSigned : kMin, type.is_signed() ? kMaxSigned : kMax, kAnd, kOr, kXor};
   const auto chosen = take_one_of({"add", "min", "max", "and", "or", "xor"});
   if (!chosen || !type.is_integer()) throw Unsupported{"the device lacks it for this type"};
-  const Value members = converge(2);
-  write(code_.emit(op_with(handlers::reduce, combinations[*chosen]), Effect::kOrdered, Width::k32,
-                   {{read(1, type), Width::k32}, {members, Width::k32}}));
+  write(meet({Meeting::kReduce, combinations[*chosen]}, 2, {{read(1, type), Width::k32}}));
 }
 
 void Lowering::active_mask() {
   take_type();
-  write(ballot(1, kAllLanes));
+  write(active_lanes());
 }
 
 }  // namespace cnuas::gpu

@@ -10,6 +10,9 @@ namespace {
 
 using Kind = ptx::Operand::Kind;
 
+// So much of a vector is read or written in one piece, as on real devices. NCCL's LL protocol counts on it.
+constexpr unsigned kWholeBytes = 8;
+
 Width register_width(unsigned bytes) { return bytes == 8 ? Width::k64 : Width::k32; }
 
 }  // namespace
@@ -70,37 +73,55 @@ std::vector<ptx::Operand> Lowering::elements(const Operand& vector) {
   return items;
 }
 
+// The first element goes in the lowest bits.
+Value Lowering::pack(std::span<const Operand> parts, Type part) {
+  if (parts.size() == 1) return read(parts[0], part);
+  if (part.bytes() == 4) return compute("join.u64", {read(parts[0], part), read(parts[1], part)});
+  const Type whole{Type::Kind::kBits, part.bytes() * 8 * static_cast<unsigned>(parts.size())};
+  const Type bits{Type::Kind::kBits, part.bytes() * 8};
+  Value packed = extend(read(parts[0], part), bits);
+  for (unsigned index = 1; index < parts.size(); ++index) {
+    packed = on_bits("mad", whole,
+                     {extend(read(parts[index], part), bits), std::uint64_t{1} << index * bits.bits, packed});
+  }
+  return packed;
+}
+
+// The bits above the element are those of the next.
+Value Lowering::unpack(Value packed, unsigned first_bit) {
+  if (first_bit >= 32) packed = compute("high.u64", {packed});
+  return first_bit % 32 == 0 ? packed : compute("shr.u32", {packed, first_bit % 32});
+}
+
 void Lowering::move() {
   const Type type = take_type();
   const bool unpacks = operand(0).kind == Kind::kVector;
   if (!unpacks && operand(1).kind != Kind::kVector) return write(read(1, type));
   const std::vector<Operand>& parts = operand(unpacks ? 0 : 1).items;
-  if (type.is_predicate() || (parts.size() != 2 && parts.size() != 4))
+  if (type.is_predicate() || (parts.size() != 2 && parts.size() != 4) || type.bytes() < parts.size())
     throw Unsupported{"its vector has the wrong length"};
   const Type part{Type::Kind::kBits, type.bytes() * 8 / static_cast<unsigned>(parts.size())};
-  Value whole = unpacks ? read(1, type) : extend(read(parts[0], part), part);
-  std::vector<Value> pieces{whole};
-  for (unsigned index = 1; index < parts.size(); ++index) {
-    if (unpacks) {
-      pieces.push_back(on_bits("shr", type, {whole, index * part.bits}));
-    } else {
-      const Value piece = on_bits("shl", type, {extend(read(parts[index], part), part), index * part.bits});
-      whole = on_bits("or", type, {whole, piece});
-    }
-  }
-  if (!unpacks) return write(whole);
+  if (!unpacks) return write(pack(parts, part));
+  const Value whole = read(1, type);
+  std::vector<Value> pieces;
+  for (unsigned index = 0; index < parts.size(); ++index) pieces.push_back(unpack(whole, index * part.bits));
   for (std::size_t index = 0; index < parts.size(); ++index) write(parts[index], pieces[index]);
 }
 
 void Lowering::load() {
   const Type type = take_type();
-  Address from = address(operand(1), take_memory_modifiers());
+  const Address from = address(operand(1), take_memory_modifiers());
   const std::vector<Operand> targets = elements(operand(0));
+  const auto bytes = static_cast<unsigned>(type.bytes() * targets.size()),
+             step = std::min(bytes, kWholeBytes);
   std::vector<Value> values;
-  for (; values.size() < targets.size(); from.offset += type.bytes()) {
-    const auto alignment = static_cast<unsigned>(type.bytes() * (values.empty() ? targets.size() : 1));
-    const Value value = load_from(from, type.bytes(), alignment);
-    values.push_back(type.is_signed() ? extend(value, type) : value);
+  for (unsigned done = 0; done < bytes; done += step) {
+    const Value packed = load_from({from.base, from.offset + done}, step, done == 0 ? bytes : step);
+    for (unsigned first = 0; first < step; first += type.bytes()) {
+      Value value = unpack(packed, first * 8);
+      if (type.bytes() <= 4 && code_.width_of(value) == Width::k64) value = compute("cvt.u32.u64", {value});
+      values.push_back(type.is_signed() || step > type.bytes() ? extend(value, type) : value);
+    }
   }
   for (std::size_t index = 0; index < targets.size(); ++index)
     write_widened(targets[index], values[index], type);
@@ -109,12 +130,13 @@ void Lowering::load() {
 void Lowering::store() {
   if (take("const")) throw Unsupported{"constant memory cannot be written"};
   const Type type = take_type();
-  Address to = address(operand(0), take_memory_modifiers());
+  const Address to = address(operand(0), take_memory_modifiers());
   const std::vector<Operand> sources = elements(operand(1));
-  auto alignment = static_cast<unsigned>(type.bytes() * sources.size());
-  for (const Operand& source : sources) {
-    store_to(to, read(source, type), type.bytes(), std::exchange(alignment, type.bytes()));
-    to.offset += type.bytes();
+  const auto bytes = static_cast<unsigned>(type.bytes() * sources.size()),
+             step = std::min(bytes, kWholeBytes);
+  for (unsigned done = 0; done < bytes; done += step) {
+    const Value packed = pack(std::span(sources).subspan(done / type.bytes(), step / type.bytes()), type);
+    store_to({to.base, to.offset + done}, packed, step, done == 0 ? bytes : step);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "gpu/engine/assembler.h"
+#include "gpu/engine/handlers.h"
 #include "gpu/engine/small_floats.h"
 
 namespace cnuas::gpu {
@@ -122,6 +123,8 @@ class Lowering {
   Value load_from(Address from, unsigned bytes, unsigned alignment);
   void store_to(Address to, Value value, unsigned bytes, unsigned alignment);
   std::vector<Operand> elements(const Operand& vector);
+  Value pack(std::span<const Operand> parts, Type part);
+  Value unpack(Value packed, unsigned first_bit);
   void move();
   void load();
   void store();
@@ -136,8 +139,8 @@ class Lowering {
   Slot slot_of(const Operand& parameter);
   std::optional<Value> call_built_in(const std::string& name, const std::vector<Operand>& arguments,
                                      const Operand* result);
-  Value converge(std::size_t mask_operand, bool anywhere = false);
-  Value ballot(Value predicate, Value members);
+  Value active_lanes();
+  Value meet(handlers::Meeting meeting, std::size_t mask_operand, std::vector<Input> offers);
   void branch();
   void call();
   void finish_thread();

@@ -22,6 +22,17 @@ void run_prologue(const Function& kernel, Variance variance, Warp& warp) {
     op = op->run(op, warp, kAllLanes);
 }
 
+// One access of the whole word, which another thread cannot see in part.
+template <typename Access>
+auto on_word(std::byte* word, unsigned bytes, Access access) {
+  switch (bytes) {
+    case 1: return access(std::atomic_ref(*reinterpret_cast<std::uint8_t*>(word)));
+    case 2: return access(std::atomic_ref(*reinterpret_cast<std::uint16_t*>(word)));
+    case 4: return access(std::atomic_ref(*reinterpret_cast<u32*>(word)));
+    default: return access(std::atomic_ref(*reinterpret_cast<u64*>(word)));
+  }
+}
+
 std::string describe_access(const char* problem, const char* access, unsigned bytes, std::uint64_t address) {
   return fmt::format("{} {} of {} bytes at {:#x}", problem, access, bytes, address);
 }
@@ -259,21 +270,25 @@ std::byte* locate(const Op* op, Warp& warp, unsigned lane, std::uint64_t address
 }
 
 std::uint64_t load_one(const Op* op, Lanes& lanes, unsigned lane, std::uint64_t address, unsigned bytes) {
-  const std::byte* source = locate(op, warp_of(lanes), lane, address, bytes, "read");
-  std::array<std::uint32_t, 2> words{};
-  std::memcpy(words.data(), source, std::min(bytes, 4U));
-  if (bytes == 8) std::memcpy(&words[1], source + (is_in_space(address, kLocalBase) ? sizeof(Row) : 4), 4);
-  return std::bit_cast<std::uint64_t>(words);
+  std::byte* source = locate(op, warp_of(lanes), lane, address, bytes, "read");
+  const auto load = [](auto word) -> u64 { return word.load(std::memory_order_relaxed); };
+  if (bytes == 8 && is_in_space(address, kLocalBase))
+    return on_word(source, 4, load) | on_word(source + sizeof(Row), 4, load) << 32;
+  return on_word(source, bytes, load);
 }
 
 void store_one(const Op* op, Lanes& lanes, unsigned lane, std::uint64_t address, unsigned bytes,
                std::uint64_t value) {
   std::byte* target = locate(op, warp_of(lanes), lane, address, bytes, "write");
+  const auto store = [&]<typename T>(std::atomic_ref<T> word) {
+    word.store(static_cast<T>(value), std::memory_order_relaxed);
+  };
   if (bytes == 8 && is_in_space(address, kLocalBase)) {
-    const auto high = static_cast<std::uint32_t>(value >> 32);
-    std::memcpy(target + sizeof(Row), &high, bytes = 4);
+    on_word(target, bytes = 4, store);
+    target += sizeof(Row);
+    value >>= 32;
   }
-  std::memcpy(target, &value, bytes);
+  on_word(target, bytes, store);
 }
 
 }  // namespace cnuas::gpu

@@ -158,6 +158,8 @@ constexpr Operation kOperations[] = {
     simd("rmi.f32", [](f32 a) { return __builtin_floorf(a); }),
     simd("rpi.f32", [](f32 a) { return __builtin_ceilf(a); }),
     simd("cvt.u32.u64", [](u64 a) { return static_cast<u32>(a); }),
+    simd("high.u64", [](u64 a) { return static_cast<u32>(a >> 32); }),
+    simd("join.u64", [](u32 low, u32 high) { return u64{high} << 32 | low; }),
     simd("cvt.u64.u32", [](u32 a) { return u64{a}; }),
     simd("cvt.u64.s32", [](s32 a) { return s64{a}; }),
     simd("cvt.f32.s32", [](s32 a) { return static_cast<f32>(a); }),

@@ -101,13 +101,6 @@ LaneMask Warp::absorb(const Op* op, State state) {
   return lanes;
 }
 
-LaneMask Warp::members(const Op* op, LaneMask active) const {
-  const u32* masks = at<u32>(*this, op->inputs[0]);
-  LaneMask all = 0;
-  for (unsigned lane = 0; lane < kLanes; ++lane) all |= (active & kLaneBit[lane]) != 0 ? masks[lane] : 0;
-  return all & live;
-}
-
 [[gnu::always_inline]] inline bool Warp::take_next_group(Group& next) {
   // A warp that has not diverged, as it nearly always is at its start and after a barrier.
   if (group_count == 1 && groups[0].state == State::kReady && groups[0].frame == frame) {
@@ -136,25 +129,11 @@ LaneMask Warp::members(const Op* op, LaneMask active) const {
   return true;
 }
 
-// For when no group is ready. Lanes that wait for others may go on if those have ended or, in the case of
-// __syncwarp, have reached another one.
+// For when no group is ready.
 bool Warp::wake_groups() {
-  const std::span waiting(groups.data(), group_count);
-  const auto meets_anywhere = [](const Group& group) {
-    return group.state == State::kConverging && group.op->immediate != 0;
-  };
-  LaneMask at_any_sync = 0;
-  for (const Group& group : waiting) at_any_sync |= meets_anywhere(group) ? group.lanes : 0;
-  bool woke = false;
-  for (Group& group : waiting) {
-    if (group.state == State::kConverging) {
-      enter(*group.frame);
-      if ((members(group.op, group.lanes) & ~(meets_anywhere(group) ? at_any_sync : group.lanes)) != 0)
-        continue;
-      ++group.op;
-    } else if (group.state != State::kYielded) {
-      continue;
-    }
+  bool woke = hold_meetings();
+  for (Group& group : std::span(groups.data(), group_count)) {
+    if (group.state != State::kYielded) continue;
     group.state = State::kReady;
     woke = true;
   }

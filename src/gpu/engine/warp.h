@@ -66,7 +66,7 @@ class Warp : public Lanes {
   }
   // Takes the waiting lanes that are at the same op of the same call.
   LaneMask absorb(const Op* op, State state);
-  // The live lanes that a `converge` op waits for.
+  // The live lanes that a `meet` op waits for.
   LaneMask members(const Op* op, LaneMask active) const;
   void enter(Frame& entered);
   Frame& push_frame(const Op* call, const Function& callee, LaneMask lanes);
@@ -96,6 +96,12 @@ class Warp : public Lanes {
   bool take_next_group(Group& next);
   bool wake_groups();
   void grow_stack(std::uint64_t bytes);
+
+  // These are in meetings.cc. The first lets go on the lanes whose members have all ended or come, by
+  // whatever op.
+  bool hold_meetings();
+  LaneMask waiting_at(std::int64_t meeting, LaneMask mask);
+  void hold_meeting(const Op* op, LaneMask present);
 
   LaneMask present_ = 0;
   Frame first_frame_;

@@ -1,4 +1,4 @@
-// Ops in which lanes see one another's values: shuffles, votes, reductions and atomics.
+// Ops that read, change and write memory in one step.
 #include <bit>
 
 #include "gpu/engine/handlers.h"
@@ -8,20 +8,6 @@
 
 namespace cnuas::gpu::handlers {
 namespace {
-
-// All lanes read before any writes, since the result may be one of the inputs.
-template <typename Compute>
-const Op* write_words(const Op* op, Lanes& lanes, LaneMask active, Compute compute) {
-  Row values;
-  for (unsigned lane = 0; lane < kLanes; ++lane) values.lanes[lane] = compute(lane);
-  Row& result = *at<Row>(lanes, op->result);
-  if ((active | op->expendable) == kAllLanes) {
-    result = values;
-  } else {
-    for_each_lane(active, [&](unsigned lane) { result.lanes[lane] = values.lanes[lane]; });
-  }
-  return run_next(op, lanes, active);
-}
 
 template <typename T>
 T add_small_floats(T a, T b, float (*widen)(u32), u32 (*narrow)(double, Rounding)) {
@@ -88,59 +74,7 @@ const Op* atomic(const Op* op, Lanes& lanes, LaneMask active) {
 
 }  // namespace
 
-const Op* shuffle_source(const Op* op, Lanes& lanes, LaneMask active) {
-  const u32* wanted = at<u32>(lanes, op->inputs[0]);
-  const u32* controls = at<u32>(lanes, op->inputs[1]);
-  return write_words(op, lanes, active, [&](u32 lane) {
-    const u32 given = wanted[lane] % kLanes, segment = (controls[lane] >> 8) % kLanes;
-    const auto bound = static_cast<s32>((lane & segment) | (controls[lane] % kLanes & ~segment));
-    const auto source =
-        static_cast<s32>(op->immediate == kUp          ? lane - given
-                         : op->immediate == kDown      ? lane + given
-                         : op->immediate == kButterfly ? lane ^ given
-                                                       : (lane & segment) | (given & ~segment));
-    return (op->immediate == kUp ? source >= bound : source <= bound) ? static_cast<u32>(source)
-                                                                      : lane + kLanes;
-  });
-}
-
-const Op* shuffle(const Op* op, Lanes& lanes, LaneMask active) {
-  const u32* values = at<u32>(lanes, op->inputs[0]);
-  const u32* sources = at<u32>(lanes, op->inputs[1]);
-  // CUDA leaves a value from an absent lane undefined, but many sums over a partial warp count on zero.
-  return write_words(op, lanes, active, [&](u32 lane) {
-    const u32 source = sources[lane] % kLanes;
-    return values[source] & -(active >> source & 1);
-  });
-}
-
-const Op* ballot(const Op* op, Lanes& lanes, LaneMask active) {
-  const LaneMask votes = active & *at<LaneMask>(lanes, op->inputs[0]);
-  const u32* members = at<u32>(lanes, op->inputs[1]);
-  return write_words(op, lanes, active, [&](u32 lane) { return votes & members[lane]; });
-}
-
-const Op* match(const Op* op, Lanes& lanes, LaneMask active) {
-  const u64* values = at<u64>(lanes, op->inputs[0]);
-  const u32* members = at<u32>(lanes, op->inputs[1]);
-  return write_words(op, lanes, active, [&](u32 lane) {
-    LaneMask same = 0;
-    for_each_lane(active & members[lane],
-                  [&](unsigned other) { same |= values[other] == values[lane] ? kLaneBit[other] : 0; });
-    return same;
-  });
-}
-
-const Op* reduce(const Op* op, Lanes& lanes, LaneMask active) {
-  const u32* values = at<u32>(lanes, op->inputs[0]);
-  const u32* members = at<u32>(lanes, op->inputs[1]);
-  return write_words(op, lanes, active, [&](u32 lane) {
-    u32 total = values[lane];
-    for_each_lane(active & members[lane] & ~kLaneBit[lane],
-                  [&](unsigned other) { total = combine<u32>(op->immediate, total, values[other], 0); });
-    return total;
-  });
-}
+u32 combine_words(Combine how, u32 a, u32 b) { return combine<u32>(how, a, b, 0); }
 
 const Op* atomic_32(const Op* op, Lanes& lanes, LaneMask active) {
   return op->alignment_mask == 1 ? atomic<std::uint16_t, u32>(op, lanes, active)
