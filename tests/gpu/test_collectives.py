@@ -43,7 +43,38 @@ def test_infiniband_joins_them_too(make_lab, ranks_program):
 
 
 def test_a_bad_call_is_refused_and_harms_nothing(labs, ranks_program):
-    passes(labs("fast"), 2, ranks_program, "refusals", 7)
+    passes(labs("fast"), 2, ranks_program, "refusals", 7, "edges")
+
+
+def test_nccls_rules_and_non_blocking_communicators(programs, laptop):
+    rules = programs.build("collectives/rules.cu", "-lnccl")
+    assert laptop.shell(rules, env={"CNUAS_GPU_COUNT": 2}).stdout == "passed\n"
+
+
+@pytest.mark.parametrize("devices, refused", [("0", True), ("$RANK", False)])
+def test_two_processes_cannot_share_a_device(make_lab, ranks_program, devices, refused):
+    lab = make_lab(file="version = 1\naccelerators = {count = 2}\n")
+    script = f"CUDA_VISIBLE_DEVICES={devices} exec {ranks_program} 7"
+    job = launch(lab, 2, "sh", "-c", script, blades="a0", check=False)
+    assert job.stdout.count("passed") == (0 if refused else 2), job
+    assert job.stderr.count("(on a0) are on the same device") == (2 if refused else 0), job
+
+
+@pytest.mark.parametrize("algorithms, offloaded", [("Ring,Tree", False), ("^NVLS", False), ("^tree", True),
+                                                   ("ring;allgather:nvls,PAT", True)])
+def test_nccl_algo_has_nccls_syntax(labs, ranks_program, algorithms, offloaded):
+    lab, variables = labs("switched"), {"NCCL_ALGO": algorithms, "NCCL_PROTO": "^LL128;allreduce:LL128"}
+    moved = carried(lab, lambda: passes(lab, 3, ranks_program, 9001, env=variables))
+    assert (moved["offloaded"] > 0) == offloaded
+
+
+@pytest.mark.parametrize("name, value, words", [("NCCL_ALGO", "Ring,Bush", "'Bush' is not one of Ring"),
+                                                ("NCCL_ALGO", "gather:Ring", "'gather' is not one of"),
+                                                ("NCCL_ALGO", "Ring;Tree", "'Tree' needs a collective"),
+                                                ("NCCL_PROTO", "Ring", "'Ring' is not one of Simple")])
+def test_a_list_that_nccl_refuses_is_explained(laptop, ranks_program, name, value, words):
+    result = laptop.shell(ranks_program, env={name: value}, check=False)
+    assert result.returncode != 0 and f"{name}: {words}" in result.stderr
 
 
 @pytest.mark.parametrize("path", ["fast", "switched"])
@@ -135,6 +166,11 @@ def test_an_openshmem_fault_stops_every_pe_with_its_cause(labs, elements, fault,
     job = launch(labs("fast"), 3, elements, fault, check=False)
     assert job.returncode != 0
     assert all(re.search(rf"PE {pe} stops: .*{re.escape(words)}", job.stderr) for pe in (0, 2))
+
+
+def test_an_openshmem_wait_that_nothing_ends_is_given_up(laptop, elements):
+    result = laptop.shell(elements, "wait", env={"CNUAS_CCL_TIMEOUT": 1}, check=False)
+    assert result.returncode == 1 and "waited 1 s for a variable to change" in result.stderr
 
 
 def test_an_openshmem_global_exit_gives_its_status(labs, elements):

@@ -72,6 +72,7 @@ double setting(const char* name, double fallback, double least, double most) {
 
 std::vector<Found> discover_devices() {
   std::vector<Found> all = find_all();
+  for (int slot = 0; Found & found : all) found.slot = slot++;
   const char* list = std::getenv("CUDA_VISIBLE_DEVICES");
   if (list == nullptr) return all;
   // As in CUDA, the list ends at the first entry that names no device.

@@ -14,6 +14,7 @@ struct Found {
   std::string back_end;  // "pci", "host", "blade" or "arena"
   // Its allocations get addresses from `first_address` up. Throws DeviceError.
   std::function<std::unique_ptr<Device>(std::uint64_t first_address)> open;
+  int slot = 0;  // its place among the machine's devices, whichever of them are visible
 };
 
 // Those of the first back end that is present: a guest's PCI functions, the cnuasgpu_host module, a

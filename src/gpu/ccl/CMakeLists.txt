@@ -2,7 +2,7 @@ cnuas_library(mesh SOURCES bootstrap.cc mesh.cc settings.cc sockets.cc verbs.cc 
 set_source_files_properties(bootstrap.cc communicator_api.cc recording.cc settings.cc PROPERTIES COMPILE_OPTIONS -O0)
 
 cnuas_library(collectives
-  SOURCES executor.cc operation.cc schedule.cc
+  SOURCES choices.cc executor.cc operation.cc schedule.cc
   USES cnuas_base cnuas_link_arithmetic
   TESTS collectives_test.cc TEST_USES cnuas_link_endpoint)
 
@@ -21,5 +21,5 @@ function(cnuas_job_library name)
     COMMAND ${CMAKE_COMMAND} -E create_symlink libcnuas-${name}.so lib${name}.so)
 endfunction()
 
-cnuas_job_library(nccl communicator.cc communicator_api.cc operation_api.cc recording.cc)
+cnuas_job_library(nccl communicator.cc communicator_api.cc group.cc handle.cc operation_api.cc recording.cc)
 target_link_libraries(nccl PRIVATE cnuas_collectives)

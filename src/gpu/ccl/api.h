@@ -1,29 +1,12 @@
-// The state behind NCCL's functions.
+// What NCCL's functions share.
 #pragma once
 
-#include <map>
-
-#include "gpu/ccl/communicator.h"
-#include "gpu/include/nccl.h"
-#include "gpu/runtime/runtime.h"
-
-// What an ncclComm_t points to.
-struct ncclComm {
-  struct ScaledSum {
-    ncclDataType_t type;
-    const void* on_device;  // null if the factor is here
-    std::array<std::uint8_t, 8> factor{};
-  };
-
-  std::shared_ptr<cnuas::gpu::runtime::Session> session;
-  std::optional<cnuas::gpu::ccl::Communicator> communicator;
-  std::map<int, ScaledSum> operators;
-  int last_operator = ncclNumOps;
-};
+#include "gpu/ccl/handle.h"
 
 namespace cnuas::gpu::ccl {
 
 [[noreturn]] void refuse(const std::string& words, JobError::Cause cause = JobError::Cause::kArgument);
+void check(cudaError_t error);
 
 template <typename T>
 T& out(T* pointer) {
@@ -36,12 +19,9 @@ ncclResult_t api(const std::function<void()>& body, const char* function = __bui
 
 // Refuses a handle that was never made, or has been destroyed.
 std::shared_ptr<ncclComm> find(ncclComm_t handle);
-// Refuses one that has failed too.
+// Refuses one whose last non-blocking call has not ended, or has failed.
+std::shared_ptr<ncclComm> find_ready(ncclComm_t handle);
+// Refuses one whose job has failed too.
 std::shared_ptr<ncclComm> find_working(ncclComm_t handle);
-
-// Does it now, or at the end of the thread's group. There each gets a thread, as they may wait for one
-// another.
-void make_with_group(std::function<void()> make);
-void run_side_by_side(const std::vector<std::function<void()>>& tasks);
 
 }  // namespace cnuas::gpu::ccl

@@ -33,18 +33,29 @@ struct Verdict {
   std::array<char, 255> problem{};  // if there is none, the ranks' addresses follow
 };
 
-bool await(std::span<pollfd> descriptors, Instant deadline) {
+// A waiter notices a request to stop this soon.
+constexpr std::chrono::milliseconds kLongestSleep = 20ms;
+
+void check_stop(const std::stop_token& stop) {
+  if (stop.stop_requested())
+    throw JobError(Cause::kRemote, "the communicator was aborted while it was being made");
+}
+
+bool await(std::span<pollfd> descriptors, Instant deadline, const std::stop_token& stop = {}) {
   for (;;) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
-    if (left <= 0) return false;
-    if (poll(descriptors.data(), descriptors.size(), static_cast<int>(left)) > 0) return true;
+    check_stop(stop);
+    auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    if (left <= 0ms) return false;
+    if (stop.stop_possible()) left = std::min(left, kLongestSleep);
+    if (poll(descriptors.data(), descriptors.size(), static_cast<int>(left.count())) > 0) return true;
   }
 }
 
-bool read_all(const os::Fd& socket, MutableBytes to, Duration limit) {
+bool read_all(const os::Fd& socket, MutableBytes to, Duration limit, const std::stop_token& stop = {}) {
   const Instant deadline = Clock::now() + limit;
   for (pollfd readable{socket.get(), POLLIN, 0}; !to.empty();) {
-    const ssize_t size = await({&readable, 1}, deadline) ? recv(socket.get(), to.data(), to.size(), 0) : 0;
+    const ssize_t size =
+        await({&readable, 1}, deadline, stop) ? recv(socket.get(), to.data(), to.size(), 0) : 0;
     if (size <= 0) return false;
     to = to.subspan(static_cast<std::size_t>(size));
   }
@@ -183,7 +194,7 @@ class Hub {
   std::vector<sockaddr_in> addresses_;
 };
 
-std::vector<sockaddr_in> ask_hub(JobId job, const Greeting& greeting) {
+std::vector<sockaddr_in> ask_hub(JobId job, const Greeting& greeting, const std::stop_token& stop) {
   if (job.rank_0_is_hub && greeting.rank == 0) std::thread(Hub(listen_at(job.hub), job.token)).detach();
   const Instant deadline = Clock::now() + patience();
   os::Fd hub;
@@ -194,17 +205,18 @@ std::vector<sockaddr_in> ask_hub(JobId job, const Greeting& greeting) {
     if (Clock::now() > deadline)
       throw JobError(Cause::kRemote,
                      fmt::format("rank 0 did not join the communicator within {} s", patience() / 1s));
-    std::this_thread::sleep_for(20ms);
+    check_stop(stop);
+    std::this_thread::sleep_for(kLongestSleep);
   }
   Verdict verdict;
   std::vector<sockaddr_in> addresses(greeting.size);
   const Duration limit = patience() * greeting.size + kGreetingPatience;
-  const bool answered = read_all(hub, mutable_bytes_of(verdict), limit);
+  const bool answered = read_all(hub, mutable_bytes_of(verdict), limit, stop);
   if (answered && verdict.problem[0] != '\0') throw JobError(verdict.cause, verdict.problem.data());
   if (answered &&
       read_all(hub,
                {reinterpret_cast<std::uint8_t*>(addresses.data()), addresses.size() * sizeof(sockaddr_in)},
-               limit))
+               limit, stop))
     return addresses;
   throw JobError(Cause::kRemote, "the process that made the unique id went away before all ranks had joined");
 }
@@ -238,19 +250,19 @@ std::optional<JobId> job_from_environment() {
                .rank_0_is_hub = true};
 }
 
-std::vector<os::Fd> join(const JobId& job, int rank, int size) {
+std::vector<os::Fd> join(const JobId& job, int rank, int size, const std::stop_token& stop) {
   if (job.magic != JobId::kMagic)
     throw JobError(Cause::kArgument, "the unique id did not come from ncclGetUniqueId");
   Greeting own{job.token, rank, size, own_address()};
   const os::Fd listener = listen_at(own.listener);
-  const std::vector<sockaddr_in> addresses = ask_hub(job, own);
+  const std::vector<sockaddr_in> addresses = ask_hub(job, own, stop);
   std::vector<os::Fd> connections(size);
   for (int lower = 0; lower < rank; ++lower) {
     if (!(connections[lower] = greet(addresses[lower], own))) throw lost_in_setting_up(lower);
   }
   pollfd called{listener.get(), POLLIN, 0};
   for (int missing = rank + 1; missing < size;) {
-    if (!await({&called, 1}, Clock::now() + patience())) throw lost_in_setting_up(missing);
+    if (!await({&called, 1}, Clock::now() + patience(), stop)) throw lost_in_setting_up(missing);
     Greeting theirs;
     if (os::Fd connection = accept_greeting(listener, job.token, theirs); connection && theirs.size == size)
       connections[theirs.rank] = std::move(connection);
@@ -264,8 +276,8 @@ void tell(const os::Fd& connection, Bytes message) {
   TEMP_FAILURE_RETRY(send(connection.get(), message.data(), message.size(), MSG_NOSIGNAL));
 }
 
-void hear(const os::Fd& connection, MutableBytes message, int from_rank) {
-  if (!read_all(connection, message, patience())) throw lost_in_setting_up(from_rank);
+void hear(const os::Fd& connection, MutableBytes message, int from_rank, const std::stop_token& stop) {
+  if (!read_all(connection, message, patience(), stop)) throw lost_in_setting_up(from_rank);
 }
 
 }  // namespace cnuas::gpu::ccl

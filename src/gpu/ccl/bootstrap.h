@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 
 #include <optional>
+#include <stop_token>
 #include <vector>
 
 #include "base/bytes.h"
@@ -27,12 +28,13 @@ JobId new_job();
 // The job that $NCCL_COMM_ID names, if it is set.
 std::optional<JobId> job_from_environment();
 
-// Gives a connection to each rank but this one. Like all here, it throws JobError.
-std::vector<os::Fd> join(const JobId& job, int rank, int size);
+// Gives a connection to each rank but this one. Like all here, it throws JobError, as it does
+// soon after `stop` is requested.
+std::vector<os::Fd> join(const JobId& job, int rank, int size, const std::stop_token& stop);
 
 // For setting up, before the connections carry frames.
 void tell(const os::Fd& connection, Bytes message);
-void hear(const os::Fd& connection, MutableBytes message, int from_rank);
+void hear(const os::Fd& connection, MutableBytes message, int from_rank, const std::stop_token& stop);
 
 std::uint64_t random_token();
 

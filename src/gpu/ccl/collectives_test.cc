@@ -52,7 +52,7 @@ struct Job {
     for (std::uint64_t& fabric : fabrics) fabric = dice() % 3;
     for (int rank = 0; rank < ranks; ++rank) {
       executors.emplace_back(wires.emplace_back(wires, rank), rank, ranks, 1);
-      planners.emplace_back(fabrics, true, rank, Algorithm::kBySize);
+      planners.emplace_back(fabrics, true, rank, Algorithms{});
     }
   }
 

@@ -1,9 +1,10 @@
 #include "gpu/ccl/communicator.h"
 
 #include <fmt/core.h>
-#include <strings.h>
 
-#include "base/spelling.h"
+#include <bit>
+
+#include "gpu/ccl/choices.h"
 #include "gpu/ccl/recording.h"
 #include "gpu/ccl/settings.h"
 #include "gpu/link/arithmetic.h"
@@ -17,19 +18,28 @@ using Cause = JobError::Cause;
 // A sleeper notices an abort this soon.
 constexpr Duration kLongestSleep = 50ms;
 
-Algorithm algorithm_from_environment() {
-  const std::string name = text_setting("NCCL_ALGO");
-  const std::pair<const char*, Algorithm> known[] = {{"", Algorithm::kBySize},
-                                                     {"Ring", Algorithm::kRing},
-                                                     {"Tree", Algorithm::kTree},
-                                                     {"Offload", Algorithm::kOffload},
-                                                     {"NVLS", Algorithm::kOffload}};
-  for (const auto& [word, algorithm] : known) {
-    if (strcasecmp(word, name.c_str()) == 0) return algorithm;
+// What a rank tells the others.
+struct Wishes {
+  std::uint64_t device;
+  Algorithms algorithms;
+  std::array<std::uint8_t, 3> unused{};
+};
+
+Mesh::Note note_for(std::uint64_t device) {
+  check_protocols(text_setting("NCCL_PROTO"));
+  return std::bit_cast<Mesh::Note>(Wishes{device, parse_algorithms(text_setting("NCCL_ALGO"))});
+}
+
+Wishes wishes_of(const Mesh& mesh, int rank) { return std::bit_cast<Wishes>(mesh.card(rank).note); }
+
+void refuse_shared_devices(Mesh& mesh) {
+  std::map<std::uint64_t, int> users;
+  for (int rank = 0; rank < mesh.size(); ++rank) {
+    const auto [first, is_new] = users.emplace(wishes_of(mesh, rank).device, rank);
+    if (is_new) continue;
+    throw JobError(Cause::kUsage, fmt::format("{} and {} are on the same device; give each rank its own",
+                                              mesh.name_of(first->second), mesh.name_of(rank)));
   }
-  throw JobError(
-      Cause::kArgument,
-      fmt::format("NCCL_ALGO is {}; give Ring, Tree or Offload, or leave it unset", quote_word(name)));
 }
 
 // Ranks must choose alike, so rank 0's setting holds for all.
@@ -40,18 +50,20 @@ Planner planner_for(Mesh& mesh) {
     fabrics.push_back(mesh.card(rank).lane.place.fabric);
     has_fast_path &= mesh.card(rank).lane.place.inbox != link::Welcome::kNoInbox;
   }
-  return {fabrics, has_fast_path, mesh.rank(), static_cast<Algorithm>(mesh.card(0).choice)};
+  return {fabrics, has_fast_path, mesh.rank(), wishes_of(mesh, 0).algorithms};
 }
 
 }  // namespace
 
-Communicator::Communicator(const JobId& job, int rank, int size, Device& device)
+Communicator::Communicator(const JobId& job, int rank, int size, Device& device,
+                           std::uint64_t device_identity, const std::stop_token& stop)
     : rank_(rank),
       size_(size),
       patience_(patience()),
-      mesh_(job, rank, size, &device, static_cast<std::uint8_t>(algorithm_from_environment())),
+      mesh_(job, rank, size, &device, note_for(device_identity), stop),
       planner_(planner_for(mesh_)),
       executor_(mesh_, rank, size, mesh_.card(0).nonce) {
+  refuse_shared_devices(mesh_);
   start_recording();
 }
 
@@ -109,19 +121,19 @@ void Communicator::run(const std::vector<Operation>& batch) {
 
 void Communicator::run_collective(Operation operation) {
   const Signature& signature = operation.signature;
-  const bool averages = signature.op == Operator::kAverage;
-  // The sum of a few halves may overflow where their average would not.
-  const bool divides_first = averages && signature.element == link::Element::kHalf;
-  if (divides_first || signature.op == Operator::kScaledSum) {
-    scaled_input_.assign(operation.input, operation.input + signature.input_bytes(rank_, size_));
-    divides_first ? divide(signature.element, scaled_input_, size_)
-                  : scale(signature.element, scaled_input_.data(), scaled_input_, operation.factor.data());
+  // As in NCCL, floats are scaled before they are added, and integers are divided afterwards.
+  const bool averages = signature.op == Operator::kAverage,
+             divides = averages && is_integer(signature.element);
+  if (averages && !divides) operation.factor = reciprocal(signature.element, size_);
+  if (signature.op >= Operator::kAverage && !divides) {
+    const Bytes input(operation.input, signature.input_bytes(rank_, size_));
+    scaled_input_.resize(input.size());
+    scale(signature.element, scaled_input_.data(), input, operation.factor.data());
     operation.input = scaled_input_.data();
   }
   executor_.start(planner_.plan(operation), &operation);
   drive(signature);
-  if (averages && !divides_first)
-    divide(signature.element, {operation.output, signature.output_bytes(rank_, size_)}, size_);
+  if (divides) divide(signature.element, {operation.output, signature.output_bytes(rank_, size_)}, size_);
 }
 
 void Communicator::run_transfers(const std::vector<Operation>& batch) {
@@ -137,15 +149,6 @@ void Communicator::run_transfers(const std::vector<Operation>& batch) {
       schedule.steps.push_back(
           {sends, Channel::kDirect, signature.root, operation.input, operation.output, signature.bytes()});
     }
-  }
-  const auto same_size = [](const Operation* a, const Operation* b) {
-    return a->signature.bytes() == b->signature.bytes();
-  };
-  if (!std::ranges::equal(sends_to_self, receives_from_self, same_size)) {
-    throw JobError(
-        Cause::kUsage,
-        fmt::format("each send of rank {} to itself needs a receive of the same size in the same group",
-                    rank_));
   }
   for (std::size_t index = 0; index < sends_to_self.size(); ++index)
     std::copy_n(sends_to_self[index]->input, sends_to_self[index]->signature.bytes(),

@@ -15,8 +15,9 @@ class Communicator {
  public:
   using Turn = std::uint64_t;
 
-  // Returns when every rank has joined. Throws JobError.
-  Communicator(const JobId& job, int rank, int size, Device& device);
+  // Returns when every rank has joined. Throws JobError, also if two give the same identity.
+  Communicator(const JobId& job, int rank, int size, Device& device, std::uint64_t device_identity,
+               const std::stop_token& stop);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -27,7 +28,8 @@ class Communicator {
   // Waits for the turn and does the work, which calls run(). False if that, or anything before it, has
   // failed.
   bool take(Turn turn, const std::function<void()>& work);
-  // The collectives go first, in order; then all the sends and receives at once.
+  // The collectives go first, in order; then all the sends and receives at once. Each send to this rank has a
+  // receive of its size.
   void run(const std::vector<Operation>& batch);
   // One of our own, which is not recorded.
   void run_collective(Operation operation);

@@ -24,20 +24,20 @@ bool is_disabled(const char* variable) { return number_setting(variable, 0, 0, 1
 
 }  // namespace
 
-Mesh::Mesh(const JobId& job, int rank, int size, Device* device, std::uint8_t choice)
+Mesh::Mesh(const JobId& job, int rank, int size, Device* device, Note note, const std::stop_token& stop)
     : rank_(rank), cards_(size), peers_(size) {
-  std::vector<os::Fd> connections = join(job, rank, size);
+  std::vector<os::Fd> connections = join(job, rank, size, stop);
   cards_[rank] = make_card(size > 1 ? device : nullptr);
-  cards_[rank].choice = choice;
+  cards_[rank].note = note;
   for (const os::Fd& connection : connections) tell(connection, bytes_of(cards_[rank]));
   for (int peer = 0; peer < size; ++peer) {
-    if (peer != rank) hear(connections[peer], mutable_bytes_of(cards_[peer]), peer);
+    if (peer != rank) hear(connections[peer], mutable_bytes_of(cards_[peer]), peer, stop);
   }
   for (int peer = 0; peer < size; ++peer) {
     if (const char* problem = cards_[peer].problem.data(); *problem != '\0')
       throw JobError(Cause::kSystem, fmt::format("{}: {}", name_of(peer), problem));
   }
-  choose_paths(connections);
+  choose_paths(connections, stop);
   sockets_.emplace(std::move(connections), rank);
   for (Peer& peer : peers_) {
     if (peer.carrier == nullptr) peer.carrier = &*sockets_;
@@ -65,7 +65,7 @@ Mesh::Card Mesh::make_card(Device* device) {
   return card;
 }
 
-void Mesh::choose_paths(const std::vector<os::Fd>& connections) {
+void Mesh::choose_paths(const std::vector<os::Fd>& connections, const std::stop_token& stop) {
   const Card& own = cards_[rank_];
   std::vector<GpuId> distant;
   for (GpuId rank = 0; rank < static_cast<GpuId>(size()); ++rank) {
@@ -93,12 +93,12 @@ void Mesh::choose_paths(const std::vector<os::Fd>& connections) {
 
   std::uint32_t word = 0;
   for (const GpuId rank : distant) {
-    hear(connections[rank], mutable_bytes_of(word), rank);
+    hear(connections[rank], mutable_bytes_of(word), rank, stop);
     verbs_->connect(rank, cards_[rank].adapter, word);
     tell(connections[rank], bytes_of(word));
   }
   // A packet for a queue pair that is not ready yet would cost a timeout.
-  for (const GpuId rank : distant) hear(connections[rank], mutable_bytes_of(word), rank);
+  for (const GpuId rank : distant) hear(connections[rank], mutable_bytes_of(word), rank, stop);
 }
 
 std::string Mesh::name_of(int rank) const {

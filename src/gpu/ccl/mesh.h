@@ -14,19 +14,21 @@ namespace cnuas::gpu::ccl {
 // failed, or a link has gone down.
 class Mesh final : public link::Carrier {
  public:
+  using Note = std::array<std::uint8_t, 16>;
   // What each rank tells the others.
   struct Card {
     link::Lane::Address lane;  // on fabric 0 if it has none
     Verbs::Address adapter;
     std::uint64_t nonce = 0;
     std::int32_t launched_as = -1;
-    std::uint8_t choice = 0;  // for the mesh's user
+    Note note{};  // for the mesh's user
     std::array<char, 32> blade{};
     std::array<char, 200> problem{};
   };
 
-  // Returns when every rank has joined. `device` may be null.
-  Mesh(const JobId& job, int rank, int size, Device* device, std::uint8_t choice = 0);
+  // Returns when every rank has joined, and throws soon after `stop` is requested. `device` may be null.
+  Mesh(const JobId& job, int rank, int size, Device* device, Note note = {},
+       const std::stop_token& stop = {});
 
   int rank() const { return rank_; }
   int size() const { return static_cast<int>(cards_.size()); }
@@ -57,7 +59,7 @@ class Mesh final : public link::Carrier {
   };
 
   Card make_card(Device* device);
-  void choose_paths(const std::vector<os::Fd>& connections);
+  void choose_paths(const std::vector<os::Fd>& connections, const std::stop_token& stop);
   void take_notice(const link::Frame& frame);
 
   int rank_;

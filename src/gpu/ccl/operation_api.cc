@@ -1,10 +1,7 @@
-// Collectives, sends and receives; groups of them; and their place on streams.
+// Collectives, sends and receives, and their place on streams.
 #include <fmt/core.h>
 
-#include <future>
-
-#include "gpu/ccl/api.h"
-#include "gpu/device/host_view.h"
+#include "gpu/ccl/group.h"
 #include "gpu/link/arithmetic.h"
 
 namespace cnuas::gpu::ccl {
@@ -14,29 +11,6 @@ using Cause = JobError::Cause;
 
 constexpr std::uint64_t kMaxCount = std::uint64_t{1} << 48;
 
-struct Call {
-  Signature signature;
-  HostView input, output, factor_on_device;
-  std::array<std::uint8_t, 8> factor{};
-};
-
-// One communicator's calls of one group. They run together, on the first of their streams.
-struct Batch {
-  std::shared_ptr<ncclComm> comm;
-  std::vector<cudaStream_t> streams;
-  std::vector<Call> calls;
-  Communicator::Turn turn = 0;
-};
-
-struct Group {
-  int depth = 0;
-  std::vector<std::function<void()>> makers;
-  std::vector<Batch> batches;
-  std::optional<JobError> refusal;
-};
-
-thread_local Group group;
-
 void run_calls(Batch& batch) {
   std::vector<Operation> operations;
   for (Call& call : batch.calls) {
@@ -44,14 +18,14 @@ void run_calls(Batch& batch) {
     std::copy(factor.begin(), factor.end(), call.factor.begin());
     operations.push_back({call.signature, call.input.load().data(), call.output.room().data(), call.factor});
   }
-  batch.comm->communicator->run(operations);
+  batch.comm->communicator()->run(operations);
   for (Call& call : batch.calls) call.output.store();
 }
 
 // NCCL would leave the stream hanging. We end it, and fail the next synchronisation so that it is noticed.
 void run_on_stream(cudaStream_t, cudaError_t fault, void* owned) {
   const std::unique_ptr<Batch> batch(static_cast<Batch*>(owned));
-  Communicator& communicator = *batch->comm->communicator;
+  Communicator& communicator = *batch->comm->communicator();
   const bool succeeded = communicator.take(batch->turn, [&] {
     if (fault != cudaSuccess)
       refuse(fmt::format("the device of rank {} has faulted: {}", communicator.rank(),
@@ -71,29 +45,30 @@ cudaError_t make_wait(cudaStream_t waiter, cudaStream_t awaited) {
   return error;
 }
 
-void submit(Batch&& batch) {
-  const std::vector<cudaStream_t> streams = batch.streams;
-  const std::span others = std::span(streams).subspan(1);
-  // The null stream is that of the communicator's device.
-  int callers_device = 0;
-  cudaGetDevice(&callers_device);
-  cudaSetDevice(batch.comm->session->ordinal());
-  for (cudaStream_t other : others) make_wait(streams.front(), other);
-  batch.turn = batch.comm->communicator->book();
-  auto* owned = new Batch(std::move(batch));
-  const cudaError_t error = cudaStreamAddCallback(streams.front(), run_on_stream, owned, 0);
-  for (cudaStream_t other : others) make_wait(other, streams.front());
-  cudaSetDevice(callers_device);
-  if (error == cudaSuccess) return;
-  run_on_stream(nullptr, error, owned);
-  refuse(cudaGetErrorString(error), Cause::kDevice);
-}
+// While it lasts, the communicator's device is the thread's, and so the null stream is that device's.
+class OnDeviceOf {
+ public:
+  explicit OnDeviceOf(const ncclComm& comm) {
+    cudaGetDevice(&callers_);
+    cudaSetDevice(comm.session->ordinal());
+  }
+  OnDeviceOf(const OnDeviceOf&) = delete;
+  ~OnDeviceOf() { cudaSetDevice(callers_); }
 
-void end_group() {
-  Group ended = std::exchange(group, {});
-  if (ended.refusal) throw JobError(*ended.refusal);
-  run_side_by_side(ended.makers);
-  for (Batch& batch : ended.batches) submit(std::move(batch));
+ private:
+  int callers_ = 0;
+};
+
+// NCCL launches a kernel on the stream, which fails for another device's. So does recording an event.
+void check_stream(ncclComm& comm, cudaStream_t stream) {
+  if (stream == nullptr || stream == comm.checked_stream) return;
+  const OnDeviceOf on_device(comm);
+  if (const cudaError_t error = make_wait(stream, stream)) {
+    refuse(fmt::format("the stream is not one of device {}: {}", comm.session->ordinal(),
+                       cudaGetErrorString(error)),
+           Cause::kDevice);
+  }
+  comm.checked_stream = stream;
 }
 
 HostView view_of(const ncclComm& comm, const void* buffer, std::size_t bytes, const char* role) {
@@ -115,8 +90,8 @@ struct Arguments {
   int root = 0;
 };
 
-Call check(const ncclComm& comm, const Arguments& given) {
-  const int rank = comm.communicator->rank(), ranks = comm.communicator->size();
+Call call_for(const ncclComm& comm, const Arguments& given) {
+  const int rank = comm.communicator()->rank(), ranks = comm.communicator()->size();
   const auto made = comm.operators.find(given.op);
   const bool is_made = made != comm.operators.end() && made->second.type == given.type;
   if (static_cast<unsigned>(given.type) >= ncclNumTypes)
@@ -138,56 +113,54 @@ Call check(const ncclComm& comm, const Arguments& given) {
   return call;
 }
 
-void add_to_group(const std::shared_ptr<ncclComm>& comm, cudaStream_t stream, Call call) {
-  auto batch = std::ranges::find(group.batches, comm, &Batch::comm);
-  if (batch == group.batches.end()) batch = group.batches.insert(batch, {comm});
-  if (std::ranges::count(batch->streams, stream) == 0) batch->streams.push_back(stream);
-  batch->calls.push_back(std::move(call));
-}
-
 ncclResult_t enqueue(const Arguments& given, ncclComm_t handle, cudaStream_t stream,
                      const char* function = __builtin_FUNCTION()) {
   const auto body = [&] {
+    const std::shared_ptr<ncclComm> comm = find_working(handle);
     try {
-      const std::shared_ptr<ncclComm> comm = find_working(handle);
-      add_to_group(comm, stream, check(*comm, given));
+      check_stream(*comm, stream);
+      add_to_group(comm, stream, call_for(*comm, given));
     } catch (const JobError& error) {
-      if (group.depth != 0) group.refusal = error;
+      if (!comm->blocking) comm->fail(error);
       throw;
     }
-    if (group.depth == 0) end_group();
   };
-  return api(body, function);
+  return grouped(std::ref(body), function);
 }
 
 }  // namespace
 
-void make_with_group(std::function<void()> make) {
-  group.depth == 0 ? make() : group.makers.push_back(std::move(make));
+void check_transfers_to_self(const Batch& batch) {
+  const int rank = batch.comm->communicator()->rank();
+  std::vector<std::size_t> sent, received;
+  for (const Call& call : batch.calls) {
+    if (!call.signature.is_collective() && call.signature.root == rank)
+      (call.signature.kind == Kind::kSend ? sent : received).push_back(call.signature.bytes());
+  }
+  if (sent != received) {
+    refuse(fmt::format("each send of rank {} to itself needs a receive of the same size in the same group",
+                       rank),
+           Cause::kUsage);
+  }
 }
 
-void run_side_by_side(const std::vector<std::function<void()>>& tasks) {
-  std::vector<std::future<void>> running;
-  running.reserve(tasks.size());
-  for (const std::function<void()>& task : tasks) running.push_back(std::async(std::launch::async, task));
-  for (std::future<void>& task : running) task.get();
+void submit(Batch&& batch) {
+  const std::vector<cudaStream_t> streams = batch.streams;
+  const std::span others = std::span(streams).subspan(1);
+  const OnDeviceOf on_device(*batch.comm);
+  for (cudaStream_t other : others) make_wait(streams.front(), other);
+  batch.turn = batch.comm->communicator()->book();
+  auto* owned = new Batch(std::move(batch));
+  const cudaError_t error = cudaStreamAddCallback(streams.front(), run_on_stream, owned, 0);
+  for (cudaStream_t other : others) make_wait(other, streams.front());
+  if (error == cudaSuccess) return;
+  run_on_stream(nullptr, error, owned);
+  refuse(cudaGetErrorString(error), Cause::kDevice);
 }
 
 }  // namespace cnuas::gpu::ccl
 
 using namespace cnuas::gpu::ccl;
-
-ncclResult_t ncclGroupStart() {
-  ++group.depth;
-  return ncclSuccess;
-}
-
-ncclResult_t ncclGroupEnd() {
-  return api([] {
-    if (group.depth == 0) refuse("no group has been started", Cause::kUsage);
-    if (--group.depth == 0) end_group();
-  });
-}
 
 ncclResult_t ncclAllReduce(const void* input, void* output, size_t count, ncclDataType_t type, ncclRedOp_t op,
                            ncclComm_t comm, cudaStream_t stream) {

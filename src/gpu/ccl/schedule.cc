@@ -20,8 +20,9 @@ void copy_unless_in_place(std::uint8_t* to, const std::uint8_t* from, std::size_
 
 }  // namespace
 
-Planner::Planner(const std::vector<std::uint64_t>& fabrics, bool has_fast_path, int rank, Algorithm algorithm)
-    : rank_(rank), algorithm_(algorithm), has_fast_path_(has_fast_path) {
+Planner::Planner(const std::vector<std::uint64_t>& fabrics, bool has_fast_path, int rank,
+                 Algorithms algorithms)
+    : rank_(rank), algorithms_(algorithms), has_fast_path_(has_fast_path) {
   std::vector<std::vector<int>> racks;
   for (int member = 0; member < std::ssize(fabrics); ++member) {
     const auto rack = std::find_if(racks.begin(), racks.end(), [&](const std::vector<int>& known) {
@@ -52,16 +53,13 @@ Planner::Planner(const std::vector<std::uint64_t>& fabrics, bool has_fast_path, 
 Algorithm Planner::choose(const Signature& signature) const {
   const bool reduces = signature.kind == Kind::kAllReduce;
   const bool offloadable = can_offload_ && (reduces || signature.kind == Kind::kAllGather);
-  Algorithm wanted = algorithm_;
-  if (wanted == Algorithm::kBySize) {
-    const bool is_small = signature.bytes() <= kLargestForTree;
-    // For two ranks the switch would save no frames.
-    wanted = reduces && is_small              ? Algorithm::kTree
-             : has_fast_path_ || ranks() == 2 ? Algorithm::kRing
-                                              : Algorithm::kOffload;
-  }
-  const bool possible = wanted == Algorithm::kTree ? reduces : offloadable;
-  return possible ? wanted : Algorithm::kRing;
+  const auto allows = [&](Algorithm algorithm) { return algorithms_.allows(signature.kind, algorithm); };
+  const bool tree = reduces && allows(Algorithm::kTree), offload = offloadable && allows(Algorithm::kOffload);
+  if (tree && signature.bytes() <= kLargestForTree) return Algorithm::kTree;
+  // For two ranks the switch would save no frames.
+  if (allows(Algorithm::kRing) && (has_fast_path_ || ranks() == 2)) return Algorithm::kRing;
+  if (offload) return Algorithm::kOffload;
+  return tree && !allows(Algorithm::kRing) ? Algorithm::kTree : Algorithm::kRing;
 }
 
 Schedule Planner::plan(const Operation& operation) {

@@ -28,13 +28,23 @@ struct Schedule {
   bool offloaded = false;  // the switch does the work
 };
 
-enum class Algorithm { kBySize, kRing, kTree, kOffload };
+enum class Algorithm { kRing, kTree, kOffload };
+
+// Those that the user allows. As in NCCL 2.19, the ring does what none of them can.
+struct Algorithms {
+  bool allows(Kind kind, Algorithm algorithm) const {
+    return (barred[static_cast<std::size_t>(kind)] >> static_cast<int>(algorithm) & 1) == 0;
+  }
+
+  // For each collective, a bit for each algorithm.
+  std::array<std::uint8_t, static_cast<std::size_t>(Kind::kSend)> barred{};
+};
 
 // One rank's place among the others. Rings and trees cross between racks as seldom as they can.
 class Planner {
  public:
   // Ranks with the same fabric share a CnuasLink switch, unless it is 0.
-  Planner(const std::vector<std::uint64_t>& fabrics, bool has_fast_path, int rank, Algorithm algorithm);
+  Planner(const std::vector<std::uint64_t>& fabrics, bool has_fast_path, int rank, Algorithms algorithms);
 
   // The steps may use scratch memory, which lasts until the next call. What stays on this rank is copied now.
   Schedule plan(const Operation& operation);
@@ -55,7 +65,7 @@ class Planner {
   void chain_reduce(const Operation& operation);
 
   int rank_;
-  Algorithm algorithm_;
+  Algorithms algorithms_;
   bool can_offload_, has_fast_path_;
   std::vector<int> ring_;
   int place_ = 0;

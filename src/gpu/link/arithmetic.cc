@@ -41,16 +41,22 @@ struct Half {
     // The last place of a float near 0.5 is the smallest half, so the adder does the rounding.
     const std::uint32_t tiny = std::bit_cast<std::uint32_t>(std::bit_cast<float>(size) + 0.5F) - 0x3F00'0000;
     const std::uint32_t normal = (size - kRebias + 0xFFF + (size >> 13 & 1)) >> 13;
-    const std::uint32_t huge = size > 0x7F80'0000 ? 0x7FFF : 0x7C00;
-    const std::uint32_t result = size < 0x3880'0000 ? tiny : size < 0x4780'0000 ? normal : huge;
-    return static_cast<Stored>(result | (bits >> 16 & 0x8000));
+    const std::uint32_t result = size < 0x3880'0000 ? tiny : size < 0x4780'0000 ? normal : 0x7C00;
+    return static_cast<Stored>(size > 0x7F80'0000 ? 0x7FFF : result | (bits >> 16 & 0x8000));
   }
 };
 
-template <typename Number>
-bool is_nan(Number value) {
-  if constexpr (std::is_floating_point_v<Number>) return std::isnan(value);
-  return false;
+// As on a device, a number beats a NaN, and of two zeros the negative is the less.
+template <bool kGreatest, typename Number>
+Number extreme(Number a, Number b) {
+  const bool beats = kGreatest ? a < b : b < a;
+  if constexpr (std::is_floating_point_v<Number>) {
+    using Bits = std::conditional_t<sizeof(Number) == 8, std::uint64_t, std::uint32_t>;
+    const auto first = std::bit_cast<Bits>(a), second = std::bit_cast<Bits>(b);
+    if (a == b) return std::bit_cast<Number>(kGreatest ? first & second : first | second);
+    if (std::isnan(a)) return b;
+  }
+  return beats ? b : a;
 }
 
 template <typename Visitor>
@@ -105,12 +111,11 @@ void combine(Element element, Reduction reduction, std::uint8_t* to, const std::
         return operation(load<Format>(left + at), load<Format>(right + at));
       });
     };
-    // As in fmax and fmin, a number beats a NaN.
     switch (reduction) {
       case Reduction::kSum: return apply([](auto a, auto b) { return a + b; });
       case Reduction::kProduct: return apply([](auto a, auto b) { return a * b; });
-      case Reduction::kMax: return apply([](auto a, auto b) { return a < b || is_nan(a) ? b : a; });
-      case Reduction::kMin: return apply([](auto a, auto b) { return b < a || is_nan(a) ? b : a; });
+      case Reduction::kMax: return apply([](auto a, auto b) { return extreme<true>(a, b); });
+      case Reduction::kMin: return apply([](auto a, auto b) { return extreme<false>(a, b); });
     }
   });
 }
@@ -121,6 +126,14 @@ void scale(Element element, std::uint8_t* to, Bytes from, const std::uint8_t* fa
       return load<Format>(source + at) * times;
     });
   });
+}
+
+std::array<std::uint8_t, 8> reciprocal(Element element, std::uint32_t number) {
+  std::array<std::uint8_t, 8> result{};
+  with_format(element, [&]<typename Format>(Format) {
+    fill<Format>(result.data(), size_of(element), [&](std::size_t) { return 1.0 / number; });
+  });
+  return result;
 }
 
 void divide(Element element, MutableBytes values, std::uint32_t divisor) {

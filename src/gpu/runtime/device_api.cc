@@ -32,7 +32,7 @@ cudaDeviceProp properties_of(int ordinal) {
                             .regsPerBlock = 64 << 10,
                             .regsPerMultiprocessor = 64 << 10,
                             .asyncEngineCount = 2,
-                            .pciBusID = ordinal + 1,
+                            .pciBusID = the_runtime().device(ordinal).slot + 1,
                             .deviceOverlap = 1,
                             .kernelExecTimeoutEnabled = the_runtime().time_limit().count() != 0,
                             .canMapHostMemory = 1,

@@ -15,6 +15,17 @@ using link::GpuId;
 // It is announced as a failure is, with the status after these words.
 constexpr std::string_view kGlobalExit = "shmem_global_exit ";
 
+// Between two looks at a variable that another thread may store to.
+constexpr Duration kShortestSleep = 20us, kLongestSleep = 2ms;
+
+// A thread's wait for variables takes the epoch, looks and sleeps, again and again. So an epoch that follows
+// no sleep begins a new wait.
+thread_local struct {
+  bool has_slept = false;
+  std::uint64_t epoch = 0;
+  std::optional<Instant> start;  // of the time in which nothing has arrived
+} vigil;
+
 // Other threads of the program are still running, so its static destructors must not.
 [[noreturn]] void end_process(int status) {
   std::fflush(nullptr);
@@ -83,6 +94,7 @@ void Element::apply(void* to, const link::Atomic& atomic, void* previous, int pe
 
 void Element::quiet() {
   Lock lock(mutex_);
+  note_change();  // it completes this thread's own stores too
   for (const GpuId pe : std::exchange(written_to_, {})) endpoint_.read(pe, 0, {}, unfinished_by_quiet_);
   await(lock, "earlier operations to end", [&] { return unfinished_by_quiet_ == 0; });
 }
@@ -102,9 +114,24 @@ std::uint64_t Element::await_ring(int pe, std::uint64_t bell) {
   return *value;
 }
 
+std::uint64_t Element::epoch() const {
+  if (!std::exchange(vigil.has_slept, false) || vigil.epoch != epoch_) vigil.start.reset();
+  return vigil.epoch = epoch_;
+}
+
 void Element::await_change(std::uint64_t since) {
+  const Instant now = std::chrono::steady_clock::now();
+  if (!vigil.start) vigil.start = now;
+  const Duration waited = now - *vigil.start;
+  if (waited > patience_) throw out_of_patience("a variable to change");
+  vigil.has_slept = true;
   Lock lock(mutex_);
-  await(lock, "a variable to change", [&] { return epoch_ != since; });
+  changed_.wait_for(lock, std::clamp(waited / 8, kShortestSleep, kLongestSleep),
+                    [&] { return epoch_ != since; });
+}
+
+Failure Element::out_of_patience(const char* what) const {
+  return Failure("PE {} waited {} s for {}; CNUAS_CCL_TIMEOUT sets how long", number(), patience_ / 1s, what);
 }
 
 void Element::note_change() {
@@ -121,9 +148,7 @@ void Element::push() {
 void Element::await(Lock& lock, const char* what, const std::function<bool()>& is_over) {
   push();
   while (!is_over()) {
-    if (changed_.wait_for(lock, patience_) == std::cv_status::timeout)
-      throw Failure("PE {} waited {} s for {}; CNUAS_CCL_TIMEOUT sets how long", number(), patience_ / 1s,
-                    what);
+    if (changed_.wait_for(lock, patience_) == std::cv_status::timeout) throw out_of_patience(what);
   }
 }
 

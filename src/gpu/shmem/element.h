@@ -8,6 +8,7 @@
 #include <set>
 #include <thread>
 
+#include "base/error.h"
 #include "gpu/ccl/mesh.h"
 #include "gpu/link/endpoint.h"
 #include "gpu/shmem/symmetric_memory.h"
@@ -35,7 +36,8 @@ class Element {
   void ring(int pe, std::uint64_t bell, std::uint64_t value = 0);
   std::uint64_t await_ring(int pe, std::uint64_t bell);
   // It goes up whenever this PE's memory may have been changed from outside.
-  std::uint64_t epoch() const { return epoch_; }
+  std::uint64_t epoch() const;
+  // It may return sooner, since nothing announces a plain store by one of the program's threads.
   void await_change(std::uint64_t since);
 
   void leave();
@@ -47,6 +49,7 @@ class Element {
   using Lock = std::unique_lock<std::mutex>;
 
   std::uint64_t address_on(int pe, const void* pointer, std::size_t bytes, bool to_write) const;
+  Failure out_of_patience(const char* what) const;
   void note_change();
   void push();
   void await(Lock& lock, const char* what, const std::function<bool()>& is_over);

@@ -1,8 +1,10 @@
 // One PE of an OpenSHMEM job. It passes if it prints only "passed"; an argument asks for a fault.
+#include <pthread.h>
 #include <shmem.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define REQUIRE(...) \
   ((__VA_ARGS__) ? (void)0 : (printf("line %d: %s\n", __LINE__, #__VA_ARGS__), shmem_global_exit(1)))
@@ -81,9 +83,42 @@ static void collectives(void) {
   REQUIRE(shmem_g(context, given, 0) == 1000 * (me - me % 2));
 }
 
+static int asked;
+static long answers[3];
+static uint64_t signalled;
+
+// Each store comes late, so that the other thread is probably asleep, and only the first is followed by a
+// call.
+static void* answer(void* unused) {
+  for (int turn = 1; turn <= 4; ++turn) {
+    shmem_wait_until(&asked, SHMEM_CMP_EQ, turn);
+    usleep(10000);
+    if (turn < 4) __atomic_store_n(&answers[turn - 1], 1, __ATOMIC_RELEASE);
+    if (turn == 4) __atomic_store_n(&signalled, 9, __ATOMIC_RELEASE);
+    if (turn == 1) shmem_quiet();
+  }
+  return unused;
+}
+
+static void waits_for_another_thread(void) {
+  pthread_t other;
+  pthread_create(&other, NULL, answer, NULL);
+  __atomic_store_n(&asked, 1, __ATOMIC_RELEASE);
+  shmem_wait_until(&answers[0], SHMEM_CMP_EQ, 1);
+  __atomic_store_n(&asked, 2, __ATOMIC_RELEASE);
+  REQUIRE(shmem_long_wait_until_any(answers + 1, 2, NULL, SHMEM_CMP_GT, 0) == 0);
+  __atomic_store_n(&asked, 3, __ATOMIC_RELEASE);
+  shmem_long_wait_until_all(answers, 3, NULL, SHMEM_CMP_EQ, 1);
+  __atomic_store_n(&asked, 4, __ATOMIC_RELEASE);
+  REQUIRE(shmem_signal_wait_until(&signalled, SHMEM_CMP_NE, 0) == 9);
+  pthread_join(other, NULL);
+}
+
 int main(int argc, char** argv) {
-  shmem_init();
+  int level = 0;
+  shmem_init_thread(SHMEM_THREAD_MULTIPLE, &level);
   me = shmem_my_pe(), all = shmem_n_pes(), next = (me + 1) % all, previous = (me + all - 1) % all;
+  if (argc > 1 && argv[1][0] == 'w') shmem_wait_until(&asked, SHMEM_CMP_EQ, 1);
   if (argc > 1 && me == 1) {
     if (argv[1][0] == 'k') raise(SIGKILL);
     if (argv[1][0] == 's') shmem_int_p(&argc, 1, 0);
@@ -92,6 +127,7 @@ int main(int argc, char** argv) {
   puts_and_gets();
   atomics();
   collectives();
+  waits_for_another_thread();
   shmem_finalize();
   puts("passed");
 }

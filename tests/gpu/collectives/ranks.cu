@@ -135,6 +135,16 @@ void types() {
   reductions_of<nv_bfloat16>(ncclBfloat16);
 }
 
+// NCCL scales floats before it adds them, and a device's maximum and minimum order the zeros.
+void edge_values() {
+  float* values = to_device(std::vector{3e38F, rank == 0 ? 0.0F : -0.0F, rank == 0 ? -0.0F : 0.0F});
+  OK(ncclAllReduce(values, values, 1, ncclFloat, ncclAvg, comm, stream));
+  OK(ncclAllReduce(values + 1, values + 1, 1, ncclFloat, ncclMin, comm, stream));
+  OK(ncclAllReduce(values + 2, values + 2, 1, ncclFloat, ncclMax, comm, stream));
+  const std::vector<float> got = to_host(values, 3);
+  REQUIRE(got[0] == 3e38F && std::signbit(got[1]) && !std::signbit(got[2]));
+}
+
 __global__ void add(int* value, int amount) { *value += amount; }
 
 void streams() {
@@ -235,14 +245,10 @@ void one_process() {
 }
 
 int main(int argc, char** argv) {
-  const std::map<std::string, void (*)()> checks{{"types", types},
-                                                 {"streams", streams},
-                                                 {"split", split},
-                                                 {"refusals", refusals},
-                                                 {"until-failure", until_failure},
-                                                 {"abort", abort_a_receive},
-                                                 {"leave", leave_early},
-                                                 {"one-process", one_process}};
+  const std::map<std::string, void (*)()> checks{
+      {"types", types},           {"edges", edge_values}, {"streams", streams},
+      {"split", split},           {"refusals", refusals}, {"until-failure", until_failure},
+      {"abort", abort_a_receive}, {"leave", leave_early}, {"one-process", one_process}};
   ncclUniqueId id;
   OK(ncclGetUniqueId(&id));
   OK(ncclCommInitRank(&comm, ranks, id, rank));
