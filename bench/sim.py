@@ -36,8 +36,8 @@ def simulate(case: dict[str, str], *options: str) -> Run:
     variables.update({name: case[name] for name in variables if name in case})
     files = ["-w", case["trace"], "-n", case["topology"], "-c", case.get("conf", "SimAI.conf")]
     start = time.monotonic()
-    with subprocess.Popen([CNUAS, "sim", "run", *files, "--json", *options], cwd=DATA, env=variables,
-                          stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen([CNUAS, "sim", "run", *files, "--fidelity=simai", "--json", *options], cwd=DATA,
+                          env=variables, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout is not None
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)

@@ -4,23 +4,69 @@
 
 #include <cstdlib>
 
+#include "lab/lab_file.h"
+
 namespace cnuas::cli {
+namespace {
+
+using Kind = Option::Kind;
+
+predict::Cabling read_cabling(const std::string& path) {
+  const lab::LabPlan plan = lab::load_plan({.file = path});
+  predict::Cabling cabling{.name = path, .switches = static_cast<std::uint32_t>(plan.switches.size())};
+  for (const lab::BladePlan& blade : plan.blades) {
+    predict::Cabling::Host& host = cabling.hosts.emplace_back(predict::Cabling::Host{blade.name});
+    for (const lab::AdapterPlan& adapter : blade.adapters)
+      host.switches.push_back(static_cast<std::uint32_t>(adapter.cabled_to.device));
+  }
+  for (const lab::LinkPlan& link : plan.links) cabling.links.emplace_back(link.from.device, link.to.device);
+  return cabling;
+}
+
+void read_options(const Arguments& arguments, std::initializer_list<const char*> names,
+                  predict::Request& request) {
+  for (const std::string name : names) {
+    if (const auto value = arguments.text("--" + name))
+      request.settings.push_back({name, *value, "--" + name});
+  }
+}
+
+}  // namespace
+
+std::vector<Option> fabric_options(std::vector<Option> own) {
+  own.insert(
+      own.end(),
+      {
+          {"--system", "a100, h100, h200, b200, gb200-nvl72, or a system file", Kind::kValue, false, "NAME"},
+          {"-g,--gpus", "How many; the default is the trace's, the topology's or the lab's", Kind::kValue,
+           false, "N"},
+          {"-n,--topology", "A SimAI topology file, in place of the system's links", Kind::kValue, false,
+           "TOPOLOGY"},
+          {"--lab", "A lab file, whose cables replace the system's fabric", Kind::kValue, false, "FILE"},
+          {"-c,--conf", "A SimAI.conf", Kind::kValue, false, "CONF"},
+          {"--seed", "Of the switches' hashes, ECN marking and loss", Kind::kValue, false, "N"},
+          {"--set", "Change a setting, as in fabric.spines=8, BUFFER_SIZE=16 or slow_rank=3:1.5", Kind::kList,
+           false, "NAME=VALUE"},
+          {"--no-shortcuts", "Simulate every packet; the result is the same", Kind::kFlag},
+      });
+  return own;
+}
+
+void read_fabric_options(const Arguments& arguments, predict::Request& request) {
+  request.read_lab = read_cabling;
+  read_options(arguments, {"system", "gpus", "lab", "topology", "conf", "seed"}, request);
+  for (const std::string& text : arguments.list("--set"))
+    request.settings.push_back(predict::parse_setting(text, "--set"));
+}
 
 std::vector<Option> request_options(const std::vector<Option>& more) {
-  using Kind = Option::Kind;
-  std::vector<Option> options = {
-      {"SCENARIO", "A scenario file (TOML), in place of -w, -n and -c"},
+  std::vector<Option> options = fabric_options({
+      {"SCENARIO", "A scenario file (TOML), in place of -w and a fabric"},
       {"-w,--trace", "An AICB trace", Kind::kValue, false, "TRACE"},
-      {"-n,--topology", "A SimAI topology file", Kind::kValue, false, "TOPOLOGY"},
-      {"-c,--conf", "A SimAI.conf", Kind::kValue, false, "CONF"},
-      {"--fidelity", "simai (the default), or megatron for real pipeline stages and none of SimAI's hangs",
+      {"--fidelity", "nccl (the default), simai for SimAI's rules, or megatron for those with pipelines",
        Kind::kValue, false, "NAME"},
       {"--duration", "Stop at this simulated time: seconds, or such as 20ms", Kind::kValue, false, "TIME"},
-      {"--seed", "Of ECN marking and loss", Kind::kValue, false, "N"},
-      {"--set", "Change a setting or a SimAI.conf key, as in BUFFER_SIZE=16 or slow_rank=3:1.5", Kind::kList,
-       false, "NAME=VALUE"},
-      {"--no-shortcuts", "Simulate every packet; the result is the same", Kind::kFlag},
-  };
+  });
   options.insert(options.end(), more.begin(), more.end());
   return options;
 }
@@ -37,17 +83,24 @@ predict::Request read_request(const Arguments& arguments) {
       print_notes({fmt::format("a scenario ignores {0} in the environment; use --set {0}=VALUE", name)});
     }
   }
-  for (const std::string name : {"trace", "topology", "conf", "fidelity", "duration", "seed"}) {
-    if (const auto value = arguments.text("--" + name))
-      request.settings.push_back({name, *value, "--" + name});
-  }
-  for (const std::string& text : arguments.list("--set"))
-    request.settings.push_back(predict::parse_setting(text, "--set"));
+  read_options(arguments, {"trace", "fidelity", "duration"}, request);
+  read_fabric_options(arguments, request);
   return request;
 }
 
 void print_notes(const predict::Notes& notes) {
   for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
+}
+
+predict::Scenario load_with_notes(const predict::Request& request) {
+  try {
+    predict::Scenario scenario = load_scenario(request);
+    print_notes(scenario.notes);
+    return scenario;
+  } catch (const predict::Refusal& refusal) {
+    print_notes(refusal.notes());
+    throw;
+  }
 }
 
 int usable_cores() {

@@ -182,17 +182,6 @@ Result simulate(const Scenario& scenario, Simulation& simulation, std::optional<
   return simulation.run(scenario.duration, observers);
 }
 
-Scenario load_with_notes(const Request& request) {
-  try {
-    Scenario scenario = load_scenario(request);
-    print_notes(scenario.notes);
-    return scenario;
-  } catch (const Refusal& refusal) {
-    print_notes(refusal.notes());
-    throw;
-  }
-}
-
 int run(const Arguments& arguments) {
   // Workers meet thousands of times a second, so more of them than cores would only slow the run.
   const auto workers =
@@ -200,13 +189,16 @@ int run(const Arguments& arguments) {
   const EngineOptions options{.workers = static_cast<unsigned>(workers),
                               .shortcuts = !arguments.has("--no-shortcuts"),
                               .keep_history = arguments.has("--report")};
-  const Request request = read_request(arguments);
+  Request request = read_request(arguments);
   check_output_paths(arguments, request);
   if (arguments.has("--checkpoint")) stop_on_signals();
+  std::optional<Checkpoint> resumed;
+  if (const auto path = arguments.text("--resume"))
+    request.unnamed_fidelity = resumed.emplace(read_checkpoint(*path)).unnamed_fidelity();
   const Scenario scenario = load_with_notes(request);
   Simulation simulation(scenario.experiment, options);
-  if (const auto path = arguments.text("--resume")) {
-    restore_checkpoint(*path, scenario, simulation);
+  if (const auto path = arguments.text("--resume"); path && resumed) {
+    restore_checkpoint(std::move(*resumed), scenario, simulation);
     if (scenario.duration <= simulation.now()) {
       throw InputError("{}: is already at {}, and the duration is {}; give a later one with --duration",
                        *path, format_time(simulation.now()), format_time(scenario.duration));
@@ -231,7 +223,7 @@ int run(const Arguments& arguments) {
 Command sim_run_command() {
   using Kind = Option::Kind;
   return {
-      "sim run", "Run a scenario, or a trace with SimAI's options and AS_* variables",
+      "sim run", "Run a scenario, or a trace on a system or on SimAI's files",
       request_options({
           {"-t,--workers", "Threads to simulate on; the result is the same", Kind::kValue, false, "N"},
           {"--json", "Print the result as one JSON object", Kind::kFlag},

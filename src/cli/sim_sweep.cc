@@ -18,6 +18,7 @@
 #include "predict/formats/escape.h"
 #include "predict/report/analysis.h"
 #include "predict/report/reports.h"
+#include "predict/report/sweep_plot.h"
 #include "predict/scenario/digest.h"
 
 namespace cnuas::cli {
@@ -26,6 +27,7 @@ namespace {
 using namespace predict;
 
 constexpr std::size_t kMaxRuns = 100'000;
+constexpr std::size_t kMaxRunsInPlot = 1000;
 constexpr int kMaxJobs = 256;
 
 // Every combination of the varied settings, with the last one changing fastest.
@@ -48,6 +50,7 @@ class Grid {
   }
 
   std::size_t size() const { return size_; }
+  const std::vector<std::vector<Setting>>& axes() const { return axes_; }
   void add_every_value(std::vector<Setting>& settings) const {
     for (const std::vector<Setting>& axis : axes_) settings.insert(settings.end(), axis.begin(), axis.end());
   }
@@ -66,6 +69,7 @@ class Grid {
 struct Row {
   std::string line;
   bool failed = false;
+  Nanos finish = kNoTime;
   Notes notes;
 };
 
@@ -86,6 +90,7 @@ Row run_one(Request request, const std::vector<Setting>& varied, bool shortcuts)
       row.line += "," + (value ? std::to_string(*value) : "");
     row.line += "," + csv_cell(result.stuck_reason);
     row.failed = result.status == Result::Status::kStuck;
+    row.finish = result.last_rank_finish();
     row.notes = scenario.notes;
     for (const std::string& note : notes_on_result(scenario.experiment, result)) row.notes.push_back(note);
   } catch (const InputError& error) {
@@ -100,11 +105,13 @@ Row run_one(Request request, const std::vector<Setting>& varied, bool shortcuts)
 // The CSV. Rows are written in order as soon as they can be, and a sweep that ends early keeps those it has.
 class Sheet {
  public:
-  Sheet(const Grid& grid, const std::optional<std::string>& path) : grid_(grid), path_(path) {}
+  Sheet(const Grid& grid, const std::optional<std::string>& path, const std::optional<std::string>& plot_path)
+      : grid_(grid), path_(path), plot_path_(plot_path) {}
 
   void begin() {
     const std::lock_guard lock(writing_);
     if (path_) file_.emplace(*path_);
+    if (plot_path_) plot_.emplace(*plot_path_);
     std::string heading;
     for (const Setting& setting : grid_.at(0)) heading += setting.name + ',';
     write_line(fmt::format("{}status,{},reason", heading, fmt::join(figure_names(), ",")));
@@ -117,6 +124,7 @@ class Sheet {
     }
     failed_ += row.failed ? 1 : 0;
     waiting_[index] = row.line;
+    if (row.finish != kNoTime) finishes_[index] = row.finish;
     ++done_;
     for (; waiting_.contains(written_); waiting_.erase(written_++)) write_line(waiting_[written_]);
     if (path_ && isatty(STDERR_FILENO) == 1)
@@ -130,6 +138,12 @@ class Sheet {
     for (const auto& [index, line] : std::exchange(waiting_, {})) file_->write(line + '\n');
     file_->commit();
     return done_;
+  }
+
+  void save_plot() {
+    if (!plot_ || finishes_.empty()) return;
+    plot_->write(sweep_plot(grid_.axes(), finishes_));
+    plot_->commit();
   }
 
   void check_runs() const {
@@ -146,8 +160,9 @@ class Sheet {
   }
 
   const Grid& grid_;
-  std::optional<std::string> path_;
-  std::optional<OutputFile> file_;
+  std::optional<std::string> path_, plot_path_;
+  std::optional<OutputFile> file_, plot_;
+  std::map<std::size_t, Nanos> finishes_;
   std::mutex writing_;
   std::map<std::size_t, std::string> waiting_;
   std::set<std::string> noted_;
@@ -181,7 +196,7 @@ class SaveOnSignal {
 
 // A row between hosts is its texts, each after its length.
 std::string pack(const Row& row) {
-  std::string packed = fmt::format("{:d} {} {}", row.failed, row.line.size(), row.line);
+  std::string packed = fmt::format("{:d} {} {} {}", row.failed, row.finish, row.line.size(), row.line);
   for (const std::string& note : row.notes) packed += fmt::format(" {} {}", note.size(), note);
   return packed;
 }
@@ -189,7 +204,7 @@ std::string pack(const Row& row) {
 Row unpack(std::string_view packed) {
   std::istringstream stream{std::string(packed)};
   Row row;
-  stream >> row.failed;
+  stream >> row.failed >> row.finish;
   for (std::size_t size = 0; stream >> size && size < packed.size();)
     stream.ignore().read(row.notes.emplace_back(size, '\0').data(), static_cast<std::streamsize>(size));
   if (row.notes.empty()) throw Failure("another host has sent a row that cannot be read");
@@ -221,12 +236,19 @@ int sweep(const Arguments& arguments) {
   const auto path = arguments.text("--output");
   Request every = request;
   grid.add_every_value(every.settings);
-  if (path) refuse_overwriting(input_files(every), {{"--output", *path}});
+  std::vector<NamedPath> outputs;
+  for (const char* option : {"--output", "--plot"}) {
+    if (const auto named = arguments.text(option)) outputs.push_back({option, *named});
+  }
+  if (!outputs.empty()) refuse_overwriting(input_files(every), outputs);
+  if (arguments.has("--plot") && grid.size() > kMaxRunsInPlot)
+    throw InputError("--plot: compares up to {} runs, and the grid has {}; vary less", kMaxRunsInPlot,
+                     grid.size());
   const auto run = [&](std::size_t index) {
     return run_one(request, grid.at(index), !arguments.has("--no-shortcuts"));
   };
 
-  Sheet sheet(grid, path);  // of several tasks, only host 0 begins it
+  Sheet sheet(grid, path, arguments.text("--plot"));  // of several tasks, only host 0 begins it
   // A pipe has had each row already, and may be what the sweep is waiting for.
   std::optional<SaveOnSignal> saver;
   if (std::error_code absent; path && !std::filesystem::is_other(*path, absent)) saver.emplace(sheet);
@@ -247,7 +269,7 @@ int sweep(const Arguments& arguments) {
       for (std::size_t index = taken++; index < grid.size(); index = taken++) sheet.add(index, run(index));
     });
   };
-  write_each({run_all, [&] { sheet.save(); }});
+  write_each({run_all, [&] { sheet.save(); }, [&] { sheet.save_plot(); }});
   sheet.check_runs();
   return 0;
 }
@@ -262,6 +284,8 @@ Command sim_sweep_command() {
                "NAME=A,B,..."},
               {"-j,--jobs", "Runs at a time; the default is one for each core", Kind::kValue, false, "N"},
               {"-o,--output", "The CSV file; the default is standard output", Kind::kValue, false, "FILE"},
+              {"--plot", "Compare the finish times in an SVG file, with the last --vary across", Kind::kValue,
+               false, "FILE"},
           })),
           sweep};
 }

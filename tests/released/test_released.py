@@ -58,6 +58,15 @@ def test_scenario_and_its_checkpoint(user, v1):
     assert user.json("sim", "run", v1 / "scenario.toml", "--resume", v1 / "scenario.checkpoint") == whole
 
 
+def test_checkpoint_of_a_trace_resumes_under_the_default_that_made_it(user, v1):
+    """It was made with `--duration 20us` and no `--fidelity`, which then meant `simai`."""
+    files = ["sim", "run", "-w", v1 / "step.trace", "-n", v1 / "step.topology", "-c", v1 / "step.conf"]
+    whole = user.json(*files, "--fidelity", "simai")
+    assert whole != user.json(*files)
+    for named in [], ["--fidelity", "simai"]:
+        assert user.json(*files, "--resume", v1 / "step.checkpoint", *named) == whole
+
+
 def test_calibrated_profile_and_pipelines(user, v1):
     run = user.json("timing", "run", v1 / "pipelines.toml", "--profile", v1 / "profile.toml")
     job_ns = 1000 + 2 * (250 + 1024 + 100) + 100

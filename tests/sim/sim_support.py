@@ -31,6 +31,10 @@ def files(trace, topology=TOPOLOGY, conf=CONF):
     return ["-w", trace, "-n", topology, "-c", conf]
 
 
+def by_simai(*paths):
+    return [*files(*paths), "--fidelity", "simai"]
+
+
 def digest(path):
     return hashlib.sha256(path.read_bytes()).hexdigest()
 

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from sim_support import CONF, EXAMPLES, TOPOLOGY, changed, digest, files, refusal, run, sim, trace_text, write
+from sim_support import (CONF, EXAMPLES, TOPOLOGY, by_simai, changed, digest, files, refusal, run, sim,
+                         trace_text, write)
 
 TRACE = trace_text("a -1 10 ALLGATHER 64000 10 NONE 0 10 ALLREDUCE 400000 100",
                    "b -1 1 NONE 0 1 NONE 0 1 NONE 0 100")
@@ -19,7 +20,7 @@ HABITS = {
 
 def three_files(tmp_path, edit=lambda name, text: text):
     texts = {"trace": TRACE, "topology": TOPOLOGY.read_text(), "conf": CONF.read_text()}
-    return files(*(write(tmp_path / name, edit(name, text)) for name, text in texts.items()))
+    return by_simai(*(write(tmp_path / name, edit(name, text)) for name, text in texts.items()))
 
 
 @pytest.mark.parametrize("habit", HABITS)
@@ -64,7 +65,7 @@ def test_wrong_file_is_refused_by_line_and_cause(file, old, new, message, tmp_pa
 def test_comment_that_simai_would_skip_too_changes_nothing(tmp_path):
     clean = run(*three_files(tmp_path))
     commented = write(tmp_path / "commented", "# for the lab\n" + CONF.read_text())
-    assert run(*files(tmp_path / "trace", conf=commented)) == clean
+    assert run(*by_simai(tmp_path / "trace", TOPOLOGY, commented)) == clean
 
 
 def test_what_simai_passes_over_is_said(tmp_path):
@@ -104,9 +105,9 @@ def test_file_in_the_wrong_place_is_told_where_it_goes(tmp_path):
 def test_refusal_comes_with_the_notes_that_explain_it(tmp_path):
     trace = write(tmp_path / "t", (EXAMPLES / "moe-32.trace").read_text().replace(" ep:", " EP:"))
     note = "'EP' is not a header key; it and its value are ignored, as in SimAI; did you mean 'ep'?"
-    message = refusal("run", *files(trace))
+    message = refusal("run", *by_simai(trace))
     assert note in message and "EP groups of one rank" in message
-    assert note in sim("sweep", *files(trace), "--vary", "seed=1", status=1).stderr
+    assert note in sim("sweep", *by_simai(trace), "--vary", "seed=1", status=1).stderr
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import hashlib
 
 import pytest
 
-from sim_support import SIMAI, digest, files, manifest_of, needs_simai_data, refusal, run, sim, write
+from sim_support import SIMAI, by_simai, digest, manifest_of, needs_simai_data, refusal, run, sim, write
 
 COUNTS = ("flows", "payload_bytes", "data_packets", "fabric_data_packets", "pfc_frames", "drops")
 ROWS = list(csv.DictReader((SIMAI / "reference.csv").read_text().splitlines())) if SIMAI.is_dir() else []
@@ -17,7 +17,7 @@ FABRIC_128 = "-g 128 --gpu-type A100 --nic-rate 100Gbps --nvlink-rate 2400Gbps"
 
 def run_row(case, *arguments):
     row = next(row for row in ROWS if row["case"] == case)
-    paths = files(SIMAI / row["trace"], SIMAI / row["topology"], SIMAI / row["conf"])
+    paths = by_simai(SIMAI / row["trace"], SIMAI / row["topology"], SIMAI / row["conf"])
     return row, run(*paths, *arguments, env={name: row[name] for name in row if name.startswith("AS_")})
 
 
@@ -63,7 +63,7 @@ def test_topology_has_the_pinned_digest(options, pinned):
 def test_other_families_are_generated_and_run(options, name):
     topology = SIMAI / "topologies" / name
     assert sim("topology", *options.split()).stdout == topology.read_text()
-    result = run(*files(SIMAI / "traces/generated/moe-w32-tp2-ep8.txt", topology, SIMAI / "SimAI.conf"))
+    result = run(*by_simai(SIMAI / "traces/generated/moe-w32-tp2-ep8.txt", topology, SIMAI / "SimAI.conf"))
     assert (result["flows"], result["delivered_bytes"]) == (5824, 13684932608)
 
 
@@ -71,7 +71,7 @@ def test_other_families_are_generated_and_run(options, name):
 @pytest.mark.parametrize("trace", sorted(path.name for path in SIMAI.glob("traces/shipped/*")))
 def test_shipped_trace_runs_or_is_refused_by_line(trace):
     topology = SIMAI / "topologies/Spectrum-X_16g_8gps_100Gbps_A100_npa1_psw2"
-    arguments = files(SIMAI / "traces/shipped" / trace, topology, SIMAI / "SimAI.conf")
+    arguments = by_simai(SIMAI / "traces/shipped" / trace, topology, SIMAI / "SimAI.conf")
     causes = {"G175B": ":3: the weight-gradient ALLGATHER",
               "L65B-M1": ":2: declares 839 records, but the file holds 33",
               "workload_analytical": ":1: TP 2 x EP 16 does not divide"}

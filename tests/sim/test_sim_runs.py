@@ -10,8 +10,8 @@ import subprocess
 
 import pytest
 
-from sim_support import (CNUAS, CONF, EXAMPLES, TOPOLOGY, digest, files, hand_written, refusal, run, sim,
-                         trace_text, write)
+from sim_support import (CNUAS, CONF, EXAMPLES, TOPOLOGY, by_simai, digest, files, hand_written, refusal,
+                         run, sim, trace_text, write)
 
 MOE = files(EXAMPLES / "moe-32.trace")
 
@@ -41,15 +41,16 @@ def test_incast_pauses_drops_nothing_and_keeps_the_bottleneck_full():
 def test_incast_inside_a_server_drops_nothing_and_keeps_the_bottleneck_full(tmp_path):
     flows = "".join(f"[[flow]]\nsource = {source}\nsink = 0\n"
                     "traffic = { size = 9_000_000, roce = { window_bytes = 0 } }\n" for source in range(1, 8))
-    result = run(hand_written(tmp_path, flows), "--set", "BUFFER_SIZE=1")
+    result = run(hand_written(tmp_path, flows), "--set", "BUFFER_SIZE=1", "--fidelity", "simai")
     assert result["pfc_frames"] > 0 and result["drops"] == 0 and result["delivered_bytes"] == 63_000_000
     assert result["finish_ns"] == pytest.approx(3000 + 7000 * 30, rel=0.005)  # 30 ns for each packet
 
 
 def test_trace_on_a_small_buffer_loses_nothing_and_names_the_divergence():
-    small = run(*MOE, "--set", "BUFFER_SIZE=1")
+    moe = by_simai(EXAMPLES / "moe-32.trace")
+    small = run(*moe, "--set", "BUFFER_SIZE=1")
     assert small["pfc_frames"] > 0 and small["drops"] == 0
-    assert small["delivered_bytes"] == run(*MOE)["delivered_bytes"]
+    assert small["delivered_bytes"] == run(*moe)["delivered_bytes"]
     scenario = EXAMPLES / "moe-imbalanced.toml"
     assert "lossless-nvswitch" in run(scenario, "--set", "BUFFER_SIZE=1")["manifest"]
     assert "lossless-nvswitch" not in run(scenario)["manifest"]
@@ -99,14 +100,15 @@ def test_traffic_table_sets_the_transport(tmp_path):
 
 
 def test_send_latency_is_three_microseconds_unless_set(tmp_path):
-    arguments = files(write(tmp_path / "t", trace_text("r -1 1 NONE 0 1 NONE 0 1 ALLGATHER 4000 0")))
+    arguments = by_simai(write(tmp_path / "t", trace_text("r -1 1 NONE 0 1 NONE 0 1 ALLGATHER 4000 0")))
     environments = {}, {"AS_SEND_LAT": "3"}, {"AS_SEND_LAT": "0"}
     times = [run(*arguments, env=env)["finish_ns"] for env in environments]
     assert times[0] == times[1] == times[2] + 3 * 3000
 
 
 def test_slow_rank_delays_those_who_wait_for_it(tmp_path):
-    arguments = files(write(tmp_path / "t", trace_text("r -1 1000000 ALLGATHER 64000 0 NONE 0 0 NONE 0 0")))
+    trace = write(tmp_path / "t", trace_text("r -1 1000000 ALLGATHER 64000 0 NONE 0 0 NONE 0 0"))
+    arguments = by_simai(trace)
     usual = run(*arguments)["finish_ns"]
     neighbour = run(*arguments, "--set", "slow_rank=3:2")
     assert neighbour["finish_ns"] == pytest.approx(usual + 1_000_000, abs=4000)
@@ -210,8 +212,9 @@ def test_timeline_has_up_to_32_ranks_and_the_slowed_ones(gpus, rows, tmp_path):
 
 
 def test_summaries_describe_the_first_rank_that_has_work(tmp_path):
-    done = sim("run", hand_written(tmp_path, "[[compute]]\nhosts = [5]\nduration_ns = 700"),
-               "--report", tmp_path / "r.html")
+    scenario = hand_written(tmp_path, "[[compute]]\nhosts = [5]\nduration_ns = 700")
+    assert run(scenario)["finish_ns"] == run(scenario)["compute_ns"] == 700
+    done = sim("run", scenario, "--report", tmp_path / "r.html", "--fidelity", "simai")
     assert re.search(r"rank 5 finishes +700 ns", done.stdout) and "Rank 5's time" in done.stdout
     assert "rank 0 has no work" in done.stderr
     assert "Rank 5 finishes" in (tmp_path / "r.html").read_text()

@@ -4,8 +4,8 @@ import csv
 
 import pytest
 
-from sim_support import (CONF, EXAMPLES, TOPOLOGY, changed, digest, files, manifest_of, refusal, run, sim,
-                         trace_text, write)
+from sim_support import (CONF, EXAMPLES, TOPOLOGY, by_simai, changed, digest, files, manifest_of, refusal,
+                         run, sim, trace_text, write)
 
 INCAST = EXAMPLES / "incast.toml"
 PIPELINE = EXAMPLES / "pipeline.toml"
@@ -78,7 +78,7 @@ def test_setting_on_a_hand_written_scenario_equals_editing_it(given, old, new, t
     ("broadcast=true", "the trace has no BROADCAST"),
 ])
 def test_setting_with_no_effect_says_so(given, note, tmp_path):
-    arguments = files(write(tmp_path / "t", trace_text(RECORD)))
+    arguments = by_simai(write(tmp_path / "t", trace_text(RECORD)))
     plain, changed_run = sim("run", *arguments), sim("run", *arguments, *settings(given))
     assert plain.stderr == "" and note in changed_run.stderr
     assert changed_run.stdout == plain.stdout
@@ -86,7 +86,7 @@ def test_setting_with_no_effect_says_so(given, note, tmp_path):
 
 def test_what_a_fidelity_or_a_scenario_ignores_is_noted():
     dense = [*files(EXAMPLES / "dense-32.trace"), "--duration", "1us"]
-    assert "pp is 2, but SimAI runs no pipeline" in sim("run", *dense).stderr
-    assert sim("run", *dense, "--fidelity", "megatron").stderr == ""
+    assert "pp is 2, but SimAI runs no pipeline" in sim("run", *dense, "--fidelity", "simai").stderr
+    assert sim("run", *dense, "--fidelity", "megatron").stderr == sim("run", *dense).stderr == ""
     assert "ignores AS_SEND_LAT" in sim("run", INCAST, env={"AS_SEND_LAT": "9"}).stderr
     assert "rank 1 has no compute" in sim("run", INCAST, *settings("slow_rank=1:2")).stderr

@@ -17,7 +17,7 @@ constexpr int kLeft = 96;
 constexpr int kRight = kWidth - 40;
 constexpr int kTop = 92;
 constexpr int kBottom = kHeight - 60;
-constexpr std::array kColours = {"#0072b2", "#d55e00", "#009e73"};
+constexpr std::array kColours = {"#0072b2", "#d55e00", "#009e73", "#cc79a7"};
 
 bool can_show(const Plot& plot, const Plot::Point& point) {
   return (!plot.x.logarithmic || point.x > 0) && (!plot.y.logarithmic || point.y > 0);
@@ -28,8 +28,15 @@ class Scale {
  public:
   Scale(const Plot& plot, const Plot::Axis& axis, double Plot::Point::*coordinate)
       : logarithmic_(axis.logarithmic) {
+    if (const std::size_t count = axis.categories.size(); count > 0) {
+      constexpr std::size_t kMostNamed = 12;
+      for (std::size_t index = 0; index < count; index += (count - 1) / kMostNamed + 1)
+        ticks_.push_back(static_cast<double>(index));
+      categories_ = static_cast<double>(count);
+      return;
+    }
     double lowest = HUGE_VAL;
-    double highest = 1;
+    double highest = axis.reach;
     for (const Plot::Series& series : plot.series) {
       for (const Plot::Point& point : series.points) {
         if (!can_show(plot, point)) continue;
@@ -47,6 +54,7 @@ class Scale {
 
   const std::vector<double>& ticks() const { return ticks_; }
   double place(double value, int from, int to) const {
+    if (categories_ > 0) return from + (value + 0.5) / categories_ * (to - from);
     const double share = logarithmic_
                              ? std::log(value / ticks_.front()) / std::log(ticks_.back() / ticks_.front())
                              : value / ticks_.back();
@@ -55,11 +63,17 @@ class Scale {
 
  private:
   bool logarithmic_;
+  double categories_ = 0;
   std::vector<double> ticks_;
 };
 
 std::string label(double x, double y, std::string_view attributes, std::string_view text) {
   return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" {}>{}</text>\n", x, y, attributes, escape_markup(text));
+}
+
+std::string name_of_tick(const Plot::Axis& axis, double tick) {
+  if (!axis.categories.empty()) return axis.categories[static_cast<std::size_t>(tick)];
+  return tick == 0 ? "0" : axis.dimension->format(tick);
 }
 
 std::string draw(const Plot& plot) {
@@ -74,12 +88,12 @@ std::string draw(const Plot& plot) {
   for (const double tick : across.ticks()) {
     const double x = across.place(tick, kLeft, kRight);
     svg += fmt::format(R"(<path stroke="#e2e5eb" d="M{:.1f} {}V{}"/>)", x, kTop, kBottom + 4) +
-           label(x, kBottom + 20, kCentred, tick == 0 ? "0" : plot.x.dimension->format(tick));
+           label(x, kBottom + 20, kCentred, name_of_tick(plot.x, tick));
   }
   for (const double tick : up.ticks()) {
     const double y = up.place(tick, kBottom, kTop);
     svg += fmt::format(R"(<path stroke="#e2e5eb" d="M{} {:.1f}H{}"/>)", kLeft - 4, y, kRight) +
-           label(kLeft - 9, y + 4, R"(text-anchor="end")", tick == 0 ? "0" : plot.y.dimension->format(tick));
+           label(kLeft - 9, y + 4, R"(text-anchor="end")", name_of_tick(plot.y, tick));
   }
   for (std::size_t index = 0; index < plot.series.size(); ++index) {
     const Plot::Series& series = plot.series[index];
@@ -90,6 +104,10 @@ std::string draw(const Plot& plot) {
       path += fmt::format("{}{:.1f} {:.1f}{}", series.joined && !path.empty() ? 'L' : 'M',
                           across.place(point.x, kLeft, kRight), up.place(point.y, kBottom, kTop),
                           series.joined ? "" : "h0");
+      if (!series.dotted) continue;
+      svg += fmt::format(R"(<circle fill="{}" r="4" cx="{:.1f}" cy="{:.1f}"/>)",
+                         kColours.at(index % kColours.size()), across.place(point.x, kLeft, kRight),
+                         up.place(point.y, kBottom, kTop));
     }
     const double key = kLeft + 4 + 170.0 * static_cast<double>(index);
     svg += fmt::format(R"(<path fill="none" stroke="{}" stroke-width="{}" stroke-linecap="round" )"

@@ -9,10 +9,14 @@
 namespace cnuas::predict {
 
 struct Plot {
+  static constexpr std::size_t kMaxSeries = 4;  // that the key has room for
+
   struct Axis {
     std::string label;
     const Dimension* dimension = nullptr;
-    bool logarithmic = false;  // leaves out what is not above zero; a linear axis starts at zero
+    bool logarithmic = false;             // leaves out what is not above zero; a linear axis starts at zero
+    double reach = 1;                     // it goes at least so far
+    std::vector<std::string> categories;  // in place of a dimension: the names of 0, 1, 2 and so on
   };
   struct Point {
     double x = 0;
@@ -22,6 +26,7 @@ struct Plot {
     std::string label;
     bool joined = false;  // a line, and not dots
     std::vector<Point> points;
+    bool dotted = false;  // a line that has dots too
   };
 
   std::string title;

@@ -18,6 +18,13 @@ class Archive {
   Archive() = default;
   explicit Archive(std::string saved) : bytes_(std::move(saved)), restoring_(true) {}
 
+  // Version 2 is version 1 and the fields that only the fidelity `nccl` has.
+  void set_version(int version) { version_ = version; }
+  template <typename... Fields>
+  void from_version_2(Fields&... fields) {
+    if (version_ >= 2) (*this)(fields...);
+  }
+
   bool restoring() const { return restoring_; }
   const std::string& bytes() const { return bytes_; }
 
@@ -79,6 +86,7 @@ class Archive {
   std::string bytes_;
   std::size_t read_ = 0;
   bool restoring_ = false;
+  int version_ = 1;
 };
 
 }  // namespace cnuas::predict

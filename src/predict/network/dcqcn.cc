@@ -29,6 +29,17 @@ void Dcqcn::on_congestion(Nanos now, const DcqcnSettings& settings) {
   decrease_pending_ = true;
 }
 
+bool Dcqcn::still_slowed_at(Nanos now, const DcqcnSettings& settings) {
+  // Both approach their ends by fractions, and so never quite get there.
+  const auto recovered = [this] { return !decrease_pending_ && rate_ >= line_rate_ - line_rate_ / 100; };
+  constexpr Nanos kStepsToForget = 10'000;
+  while (!recovered() && next_change() <= now) catch_up(next_change(), settings);
+  if (recovered()) return false;
+  update_alpha(std::min(now, alpha_at_ + kStepsToForget * settings.alpha_interval), settings);
+  alpha_at_ = std::max(alpha_at_, now);
+  return true;
+}
+
 void Dcqcn::update_alpha(Nanos now, const DcqcnSettings& settings) {
   for (; alpha_at_ <= now; alpha_at_ += settings.alpha_interval) {
     alpha_ *= 1 - settings.gain;

@@ -21,6 +21,9 @@ class Dcqcn {
   // Runs the timers up to and including `now`.
   void catch_up(Nanos now, const DcqcnSettings& settings);
   void on_congestion(Nanos now, const DcqcnSettings& settings);
+  // For a connection that has been idle until `now`. False if it is back at the line's rate, where an adapter
+  // forgets the congestion.
+  bool still_slowed_at(Nanos now, const DcqcnSettings& settings);
 
   void archive(Archive& archive) {
     archive(rate_, line_rate_, target_, alpha_, alpha_at_, decrease_at_, increase_at_, stage_, alpha_pending_,

@@ -11,6 +11,7 @@ void append(Episode& episode, const Episode::Entry& entry) {
   std::uint64_t hash = episode.hashes.empty() ? episode.design : episode.hashes.back();
   for (const std::uint64_t word :
        {static_cast<std::uint64_t>(entry.start), static_cast<std::uint64_t>(entry.bytes),
+        static_cast<std::uint64_t>(entry.packet_gap),
         std::uint64_t{entry.data_route.word()} << 32 | entry.ack_route.word(),
         std::uint64_t{entry.last_served} << 32 | std::uint64_t{entry.data_port} << 16 | entry.transport})
     hash = std::rotl((hash ^ word) * 0x9E37'79B9'7F4A'7C15, 29);
@@ -105,6 +106,7 @@ void LoneStation::enter(FlowId flow) {
   }
   const Episode::Entry entry{.start = details.start - origin_,
                              .bytes = details.message.bytes,
+                             .packet_gap = table_->senders[flow].packet_gap,
                              .data_route = details.data.route,
                              .ack_route = details.acks.route,
                              .last_served = last_served_at_origin_[details.data.port],

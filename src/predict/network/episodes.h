@@ -20,6 +20,7 @@ struct Episode {
   struct Entry {
     Nanos start = 0;
     std::int64_t bytes = 0;
+    Nanos packet_gap = 0;
     Route data_route;
     Route ack_route;
     std::uint32_t last_served = 0;  // of its port, when the episode started

@@ -1,4 +1,5 @@
-// A flow is one message on a queue pair of its own. Its state is split by who touches it, so that the two
+// A flow is one message. By SimAI's rules it has a queue pair of its own; under `nccl` the messages of a
+// connection share one. Its state is split by who touches it, so that the two
 // ends can be simulated on different threads.
 #pragma once
 
@@ -65,9 +66,13 @@ struct Message {
   std::int64_t bytes = 0;
   std::uint16_t transport = 0;
   Tag tag;
+  // Only under `nccl`.
+  std::uint16_t connection = 0;  // among those from the source to the destination
+  BitRate rate_limit = 0;        // of payload, at which the sender has it ready; 0 for none
 
   void archive(Archive& archive) {
     archive(source, destination, bytes, transport, tag.exchange, tag.lane, tag.step);
+    archive.from_version_2(connection, rate_limit);
   }
 };
 
@@ -85,7 +90,7 @@ struct Flow {
   Message message;
   std::uint64_t serial = 0;  // counts launches
   Nanos start = 0;
-  Course data;  // has no station if there is no path
+  Course data;  // has no station if there is no path, or if Nvlink carries it
   Course acks;
   std::uint32_t entry = 0;  // its number in the episode that it is part of
   std::uint16_t source_port = 0;
@@ -121,6 +126,10 @@ struct alignas(64) Sender {
   std::uint8_t timeouts = 0;  // since the last progress
   Nanos deadline = kNoTime;
   Dcqcn dcqcn;
+  // Only under `nccl`.
+  std::int64_t path_window = 0;  // in bytes
+  Nanos packet_gap = 0;          // that the message's rate limit gives
+  Nanos next_ready = 0;          // when that limit allows the next packet
 
   bool over() const { return state >= State::kFinished; }
   bool may_send() const { return next < packets && next - acked < window; }
@@ -128,6 +137,7 @@ struct alignas(64) Sender {
   void archive(Archive& archive) {
     archive(next, acked, packets, window, next_allowed, rate_changes_at, pacing_rate, route, sent_after,
             furthest, full_bytes, last_bytes, port, transport, state, rewound, timeouts, deadline, dcqcn);
+    archive.from_version_2(path_window, packet_gap, next_ready);
   }
 };
 

@@ -62,6 +62,7 @@ Port make_port(PortId id, const Layout& layout, const Topology& topology, const 
   port.delay = link.delay;
   port.loss = link.loss;
   port.faulty = link.loss > 0;
+  port.wakes_on_time = settings.nccl.has_value();
   port.peer_station = layout.places[far_end(id)].station;
   port.peer = layout.places[far_end(id)].port;
   port.peer_is_remote = port.peer_station != layout.places[id].station;

@@ -18,8 +18,13 @@ Network::Network(const Topology& topology, const NetworkSettings& settings, cons
       rounds_(pool_, layout_.stations, layout_.lookahead),
       joined_(table_, &rounds_, options.shortcuts),
       failures_(settings.failures) {
+  if (settings.nccl) {
+    router_.follow_nccl(settings.seed);
+    nvlink_.emplace(topology, wiring_.emplace(topology), static_cast<std::uint32_t>(layout_.stations.size()));
+  }
   for (Transport& transport : table_.transports) {
-    if (!transport.window_bytes) transport.window_bytes = router_.largest_bdp(transport.payload_bytes);
+    if (!transport.window_bytes && !settings.nccl)
+      transport.window_bytes = router_.largest_bdp(transport.payload_bytes);
   }
   std::stable_sort(failures_.begin(), failures_.end(),
                    [](const LinkFailure& a, const LinkFailure& b) { return a.time < b.time; });
@@ -44,12 +49,15 @@ Nanos Network::next_failure() const {
 Nanos Network::next_activity() const {
   Nanos next = std::min(joined_.next_activity(), open_flows_ > 0 ? next_failure() : kNoTime);
   if (!launched_.empty()) next = std::min(next, flow(launched_.front()).start);
+  if (nvlink_) next = std::min(next, nvlink_->next_activity());
   if (!held_.empty()) next = std::min(next, held_.front().time);
   for (const std::uint32_t station : busy_) next = std::min(next, slots_[station].lone.next_activity());
   return next;
 }
 
 const std::vector<Notice>& Network::advance(Nanos until) {
+  remember_rates(kNoTime);
+  given_remembered_ = 0;
   for (const Notice& notice : given_) {
     if (notice.kind == Notice::Kind::kAcknowledged) release(notice.flow);
   }
@@ -82,6 +90,7 @@ void Network::run_to(Nanos until) {
   const Nanos first_start = launched_.empty() ? kNoTime : flow(launched_.front()).start;
   while (!launched_.empty() && flow(launched_.front()).start < until) admit(launched_.pop(), first_start);
 
+  if (nvlink_) nvlink_->advance(until, held_);
   run_lone_stations(until);
   if (!joined_.stations().empty()) {
     joined_.advance(until);
@@ -100,6 +109,10 @@ void Network::admit(FlowId id, Nanos earliest) {
   const Flow& admitted = flow(id);
   const std::uint32_t station = admitted.data.station;
   ++traffic_.flows;
+  if (nvlink_ && on_nvlink(admitted.message)) {
+    nvlink_->advance(admitted.start, held_);
+    nvlink_->start(admitted.start, id, admitted.message);
+  }
   if (station == kNoStation) return;
   if (admitted.crosses_stations) {
     for (const Port* port : ports_of(admitted)) join(layout_.places[port->id].station, earliest);
@@ -214,6 +227,7 @@ std::vector<PortCounters> Network::port_counters() const {
   counters.reserve(layout_.places.size());
   for (const Layout::Place& place : layout_.places)
     counters.push_back(layout_.stations[place.station].total_counters(place.port));
+  if (nvlink_) nvlink_->count(counters);
   return counters;
 }
 
@@ -236,6 +250,10 @@ void Network::archive(Archive& archive) {
   archive(now_, table_.flows, table_.senders, table_.receivers, table_.long_routes, source_ports, free_flows_,
           launched_, launches_, open_flows_, held_, given_, failures_done_, traffic_, joined, history);
   for (Station& station : layout_.stations) archive(station);
+  if (nvlink_) {
+    archive(*nvlink_, given_remembered_);
+    archive.as_list<std::pair<std::uint64_t, Dcqcn>>(slowed_connections_);
+  }
   if (!archive.restoring()) return;
 
   if (history.ports == history_.ports) {
@@ -248,7 +266,7 @@ void Network::archive(Archive& archive) {
   for (const auto& [key, port] : source_ports) pairs_[key].next_source_port = port;
   for (std::size_t done = 0; done < failures_done_; ++done) {
     const std::uint32_t link = failures_[done].link;
-    router_.remove_link(link);
+    if (failures_[done].kind == LinkFailure::Kind::kForGood) router_.remove_link(link);
     for (const PortId port : {2 * link, 2 * link + 1})
       slots_[layout_.places[port].station].lone.leave_episodes();
   }

@@ -6,6 +6,7 @@
 #include "predict/network/episodes.h"
 #include "predict/network/history.h"
 #include "predict/network/layout.h"
+#include "predict/network/nvlink.h"
 #include "predict/network/router.h"
 
 namespace cnuas::predict {
@@ -46,6 +47,7 @@ class Network {
   // Gives the notices before `until`, by time, then by station, then in the order raised. Every flow that
   // starts before `until` must have been launched. A notice's flow can be looked up until the next `advance`.
   const std::vector<Notice>& advance(Nanos until);
+  const NetworkSettings& settings() const { return settings_; }
   const Flow& flow(FlowId id) const { return table_.flows[id]; }
   // Exact after `settle`. Before it, packets that a shortcut is passing over are not yet counted.
   Traffic traffic() const;
@@ -63,9 +65,11 @@ class Network {
     Course data;
     Course acks;
     bool crosses_stations = false;
+    std::int64_t bdp = 0;
   };
+  static constexpr std::uint16_t kFirstSourcePort = 10'000;
   struct NodePair {
-    std::uint16_t next_source_port = 10'000;
+    std::uint16_t next_source_port = kFirstSourcePort;
     std::optional<Courses> only_courses;  // known if the path never forks
   };
   struct Slot {
@@ -78,13 +82,17 @@ class Network {
   // Flows, in network_flows.cc.
   FlowId allocate_flow();
   void release(FlowId id);
-  void find_courses(Flow& flow, NodePair& pair);
+  bool on_nvlink(const Message& message) const;
+  void find_courses(FlowId id);
   Course course_along(const Router::Path& path);
   void connect(FlowId id);
+  void remember_rates(Nanos before);
+  void resume_rate(FlowId id, Nanos now);
   std::vector<const Port*> ports_of(const Flow& flow) const;
   void count_packets(Traffic& traffic, const Message& message, std::int64_t packets) const;
   std::string where_packets_were_lost(const Flow& flow) const;
   void fail_links();
+  void change_link(const LinkFailure& change);
   void restart_on_new_path(FlowId id);
 
   // Time, in network.cc.
@@ -111,6 +119,8 @@ class Network {
   std::vector<std::uint32_t> busy_;  // the lone stations that are not idle
   EpisodeLibrary library_;
   bool lone_work_worth_sharing_ = false;
+  std::optional<Wiring> wiring_;  // these two only under `nccl`
+  std::optional<Nvlink> nvlink_;
 
   Nanos now_ = 0;
   std::unordered_map<std::uint32_t, NodePair> pairs_;
@@ -121,6 +131,8 @@ class Network {
   std::int64_t open_flows_ = 0;
   std::vector<Notice> held_;  // raised, but for a time that is still to come
   std::vector<Notice> given_;
+  std::size_t given_remembered_ = 0;
+  std::map<std::uint64_t, Dcqcn> slowed_connections_;  // as their last flows left them
   std::vector<LinkFailure> failures_;
   std::size_t failures_done_ = 0;
   Traffic traffic_;  // flows that started, and the packets of those that are over

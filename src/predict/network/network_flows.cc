@@ -5,6 +5,9 @@ namespace cnuas::predict {
 namespace {
 
 std::uint32_t pair_key(const Message& message) { return message.source << 16 | message.destination; }
+std::uint64_t connection_key(const Message& message) {
+  return std::uint64_t{pair_key(message)} << 16 | message.connection;
+}
 
 }  // namespace
 
@@ -29,13 +32,15 @@ void Network::launch(Nanos now, const Message& message) {
   const std::int64_t packets = transport.packets_in(message.bytes);
   CNUAS_CHECK(packets > 0 && packets <= kMaxMessagePackets && message.source != message.destination);
   const FlowId id = allocate_flow();
-  NodePair& pair = pairs_[pair_key(message)];
+  const std::uint16_t source_port = settings_.nccl
+                                        ? static_cast<std::uint16_t>(kFirstSourcePort + message.connection)
+                                        : pairs_[pair_key(message)].next_source_port++;
   table_.flows[id] = {.message = message,
                       .serial = launches_++,
                       .start = now + settings_.send_latency,
-                      .source_port = pair.next_source_port++,
+                      .source_port = source_port,
                       .open = true,
-                      .holders = 2};
+                      .holders = static_cast<std::uint8_t>(on_nvlink(message) ? 1 : 2)};
   const std::int64_t sent_after =
       transport.sent_by_size ? transport.packets_until_simai_sees_sent(message.bytes) : packets;
   table_.senders[id] = {
@@ -45,13 +50,48 @@ void Network::launch(Nanos now, const Message& message) {
       .last_bytes = static_cast<std::uint16_t>(transport.last_payload(message.bytes) + kHeaderBytes),
       .transport = message.transport};
   table_.receivers[id] = {.transport = message.transport};
-  find_courses(table_.flows[id], pair);
+  if (message.rate_limit != 0)
+    table_.senders[id].packet_gap = time_to_send(transport.payload_bytes, message.rate_limit);
+  find_courses(id);
   connect(id);
+  resume_rate(id, now);
   launched_.push(id);
   ++open_flows_;
 }
 
-void Network::find_courses(Flow& flow, NodePair& pair) {
+bool Network::on_nvlink(const Message& message) const {
+  return wiring_ && wiring_->on_nvlink(message.source, message.destination);
+}
+
+// The network runs ahead of the workload, by a stretch that depends on the shortcuts. So a launch may know
+// only of the flows that ended before it.
+void Network::remember_rates(Nanos before) {
+  for (; settings_.nccl && given_remembered_ < given_.size() && given_[given_remembered_].time < before;
+       ++given_remembered_) {
+    const Notice& notice = given_[given_remembered_];
+    const Dcqcn& dcqcn = table_.senders[notice.flow].dcqcn;
+    if (notice.kind == Notice::Kind::kAcknowledged && dcqcn.has_seen_congestion())
+      slowed_connections_[connection_key(flow(notice.flow).message)] = dcqcn;
+  }
+}
+
+void Network::resume_rate(FlowId id, Nanos now) {
+  remember_rates(now);
+  Flow& flow = table_.flows[id];
+  const auto slowed = slowed_connections_.find(connection_key(flow.message));
+  if (slowed == slowed_connections_.end() || flow.data.station == kNoStation) return;
+  if (!slowed->second.still_slowed_at(flow.start, table_.transports[flow.message.transport].dcqcn)) {
+    slowed_connections_.erase(slowed);
+    return;
+  }
+  table_.senders[id].dcqcn = slowed->second;
+  flow.crosses_stations = true;  // its past sets it apart from any flow of an episode
+}
+
+void Network::find_courses(FlowId id) {
+  Flow& flow = table_.flows[id];
+  if (on_nvlink(flow.message)) return;
+  NodePair& pair = pairs_[pair_key(flow.message)];
   Courses courses;
   if (pair.only_courses) {
     courses = *pair.only_courses;
@@ -60,6 +100,8 @@ void Network::find_courses(Flow& flow, NodePair& pair) {
     const Router::Path there = router_.path(key);
     const Router::Path back = router_.path(key.reversed());
     if (!there.ports.empty()) courses = {course_along(there), course_along(back)};
+    const Router::Distance distance = router_.measure(there, settings_.largest_payload());
+    courses.bdp = scale(distance.round_trip, distance.bottleneck, 8 * kSecond);
     for (const Router::Path* path : {&there, &back}) {
       for (const PortId port : path->ports)
         courses.crosses_stations |= layout_.places[port].station != courses.data.station;
@@ -69,6 +111,7 @@ void Network::find_courses(Flow& flow, NodePair& pair) {
   flow.data = courses.data;
   flow.acks = courses.acks;
   flow.crosses_stations = courses.crosses_stations;
+  if (settings_.nccl) table_.senders[id].path_window = std::max<std::int64_t>(1, courses.bdp);
 }
 
 Course Network::course_along(const Router::Path& path) {
@@ -116,7 +159,8 @@ void Network::count_packets(Traffic& traffic, const Message& message, std::int64
   traffic.payload_bytes +=
       std::min(message.bytes, packets * table_.transports[message.transport].payload_bytes);
   const bool between_gpus = topology_.is_gpu(message.source) && topology_.is_gpu(message.destination);
-  if (between_gpus && topology_.server_of(message.source) != topology_.server_of(message.destination))
+  if (between_gpus ? topology_.server_of(message.source) != topology_.server_of(message.destination)
+                   : topology_.is_fabric_switch(std::max(message.source, message.destination)))
     traffic.fabric_data_packets += packets;
 }
 
@@ -128,21 +172,30 @@ Traffic Network::traffic() const {
   return traffic;
 }
 
+void Network::change_link(const LinkFailure& change) {
+  const bool up = change.kind == LinkFailure::Kind::kComesBack;
+  for (const PortId port : {2 * change.link, 2 * change.link + 1}) {
+    const Layout::Place& place = layout_.places[port];
+    slots_[place.station].lone.leave_episodes();
+    Station& station = layout_.stations[place.station];
+    up ? station.bring_up(place.port) : station.take_down(place.port);
+  }
+  if (nvlink_) nvlink_->set_link(now_, change.link, up);
+  if (change.kind == LinkFailure::Kind::kForGood) router_.remove_link(change.link);
+}
+
 void Network::fail_links() {
   settle();
+  std::set<std::uint32_t> gone;
   while (next_failure() == now_) {
-    const std::uint32_t link = failures_[failures_done_++].link;
-    for (const PortId port : {2 * link, 2 * link + 1}) {
-      const Layout::Place& place = layout_.places[port];
-      slots_[place.station].lone.leave_episodes();
-      layout_.stations[place.station].take_down(place.port);
-    }
-    router_.remove_link(link);
+    const LinkFailure& change = failures_[failures_done_++];
+    change_link(change);
+    if (change.kind == LinkFailure::Kind::kForGood) gone.insert(change.link);
   }
+  if (gone.empty()) return resume_stations();
   for (auto& [key, pair] : pairs_) pair.only_courses.reset();
   for (std::uint32_t i = 0; i < launched_.size(); ++i) {
-    Flow& flow = table_.flows[launched_[i]];
-    find_courses(flow, pairs_[pair_key(flow.message)]);
+    find_courses(launched_[i]);
     connect(launched_[i]);
   }
 
@@ -150,7 +203,8 @@ void Network::fail_links() {
   for (FlowId id = 0; id < table_.flows.size(); ++id) {
     if (!table_.flows[id].open || table_.senders[id].state != Sender::State::kSending) continue;
     const std::vector<const Port*> ports = ports_of(table_.flows[id]);
-    if (std::any_of(ports.begin(), ports.end(), [](const Port* port) { return port->down; }))
+    if (std::any_of(ports.begin(), ports.end(),
+                    [&](const Port* port) { return gone.contains(port->id / 2); }))
       cut.push_back(id);
   }
   // Slot numbers depend on the shortcuts, so they must not decide the order.
@@ -173,7 +227,7 @@ void Network::restart_on_new_path(FlowId id) {
   sender.state = Sender::State::kWaiting;
   sender.next = sender.acked;
   sender.deadline = kNoTime;
-  find_courses(flow, pairs_[pair_key(flow.message)]);
+  find_courses(rest);
   connect(rest);
   if (flow.data.station == kNoStation) return;
   // Its past sets it apart from any flow of an episode, so it bypasses the lone station's inbox.

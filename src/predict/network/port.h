@@ -104,6 +104,7 @@ struct PortDesign {
   // NVLink loses nothing. Where SimAI's NVSwitch would drop, and no sooner, this one holds its peer back.
   bool pauses_in_place_of_dropping = false;
   bool queue_ignores_pause = false;
+  bool wakes_on_time = false;  // for a paced flow, which SimAI's NIC does not always
   std::int64_t kmin_bytes = kNeverMarks;
   std::int64_t kmax_bytes = kNeverMarks;
   double pmax = 0;

@@ -29,6 +29,10 @@ Router::Router(const Topology& topology) : topology_(topology), ports_(topology.
   classify();
 }
 
+void Router::follow_nccl(std::uint64_t seed) {
+  salt_ = static_cast<std::uint32_t>((seed - 1) * 0x9E37'79B9'7F4A'7C15 >> 32);
+}
+
 void Router::classify() {
   lone_.assign(topology_.nodes(), false);
   for (NodeId node = topology_.gpus; node < topology_.nodes(); ++node)
@@ -122,7 +126,11 @@ Router::Path Router::path(const FlowKey& key) {
     if (choices.empty()) choices = find_next_hops(at, key.destination);
     if (choices.empty()) return {};
     path.forks |= choices.size() > 1;
-    path.ports.push_back(choices[ecmp_hash(key, at == key.source ? kGpuHashSeed : at) % choices.size()]);
+    const std::uint32_t turn = key.source + key.destination + key.source_port + key.destination_port;
+    const std::uint32_t choice = at != key.source ? ecmp_hash(key, at + salt_.value_or(0))
+                                 : salt_          ? turn
+                                                  : ecmp_hash(key, kGpuHashSeed);
+    path.ports.push_back(choices[choice % choices.size()]);
   }
 }
 

@@ -36,6 +36,9 @@ class Router {
   };
 
   explicit Router(const Topology& topology);
+  // Leaves SimAI's rules in two ways. `seed` changes the switches' hashes, and a GPU deals its connections to
+  // its ports in turn.
+  void follow_nccl(std::uint64_t seed);
 
   Path path(const FlowKey& key);
   Distance measure(const Path& path, std::uint32_t payload_bytes) const;
@@ -55,6 +58,7 @@ class Router {
   bool share_a_lone_switch(NodeId one, NodeId other) const;
 
   const Topology& topology_;
+  std::optional<std::uint32_t> salt_;
   std::vector<std::vector<PortId>> ports_;  // by node, in descending order of the neighbour
   std::vector<bool> lone_;                  // by node: a switch that is linked to no other switch
   // GPUs with the same links to switches that are not lone look the same from every other switch.

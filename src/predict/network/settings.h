@@ -40,7 +40,8 @@ struct Transport {
   std::uint32_t payload_bytes = 9000;
   std::uint32_t ack_bytes = 60;
   std::uint32_t ack_every_packets = 1;
-  std::optional<std::int64_t> window_bytes;  // 0 for no window; unset for the fabric's largest BDP
+  // 0 for no window. Unset, it is the path's BDP, or by SimAI's rules the fabric's largest.
+  std::optional<std::int64_t> window_bytes;
   bool variable_window = true;
   bool paced = true;
   // SimAI takes a message as sent at its first packet of 61 to 8,999 bytes, instead of at its last packet.
@@ -68,13 +69,19 @@ struct EcnRamp {
 EcnRamp usual_ramp(BitRate rate);
 
 struct LinkFailure {
+  // Routes avoid a link that has failed. One that flaps is not away long enough for that.
+  enum class Kind : std::uint8_t { kForGood, kGoesAway, kComesBack };
+
   Nanos time = 0;
   std::uint32_t link = 0;
+  Kind kind = Kind::kForGood;
 };
 
 struct NetworkSettings {
+  static constexpr Nanos kUsualSendLatency = 3 * kMicrosecond;
+
   std::uint64_t seed = 1;
-  Nanos send_latency = 3 * kMicrosecond;
+  Nanos send_latency = kUsualSendLatency;
   std::int64_t buffer_bytes = 32 << 20;
   bool pfc = true;
   bool acks_ignore_pause = false;

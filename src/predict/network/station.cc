@@ -45,6 +45,12 @@ void Station::take_down(PortIndex port) {
   wake(failed);
 }
 
+void Station::bring_up(PortIndex port) {
+  ++irregularities_;
+  ports_[port].down = false;
+  ports_[port].faulty = ports_[port].loss > 0;
+}
+
 inline void Station::transmit(Port& port, const Packet& packet) {
   port.busy_until = now() + port.pace.time_for(packet.bytes);
   port.counters.wire_bytes += packet.bytes;

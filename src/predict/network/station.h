@@ -44,6 +44,7 @@ class Station {
   void add_flow(FlowId flow, Nanos time);
   void abandon_flow(FlowId flow);
   void take_down(PortIndex port);
+  void bring_up(PortIndex port);
   void receive(const Letter& letter) {
     put_on_wire(ports_[letter.port], letter.arrival.packet, letter.arrival.time);
   }

@@ -16,7 +16,7 @@ namespace cnuas::predict {
   sender.dcqcn.catch_up(now(), transport.dcqcn);
   sender.rate_changes_at = sender.dcqcn.next_change();
   sender.pacing_rate = transport.paced ? sender.dcqcn.rate() : sender.dcqcn.line_rate();
-  std::int64_t window = transport.window_bytes.value_or(0);
+  std::int64_t window = transport.window_bytes.value_or(sender.path_window);
   if (window != 0 && transport.variable_window)
     window = std::max<std::int64_t>(1, scale(window, sender.dcqcn.rate(), sender.dcqcn.line_rate()));
   sender.window = static_cast<std::uint32_t>(window == 0 ? kMaxMessagePackets : transport.packets_in(window));
@@ -26,6 +26,7 @@ inline void Station::start_flow(FlowId flow) {
   Sender& sender = table_->senders[flow];
   Port& port = ports_[sender.port];
   sender.state = Sender::State::kSending;
+  sender.next_ready = now();
   update_rate(sender);
   ++milestones_;
   port.flows.push_back(flow);
@@ -33,7 +34,7 @@ inline void Station::start_flow(FlowId flow) {
 }
 
 // SimAI's round robin, with its quirks: finished flows stay in the list until a scan meets one, and the timer
-// is set for the earliest of all flows, also those that could not send then.
+// is set for the earliest of all flows, also those that could not send then, unless the port `wakes_on_time`.
 inline bool Station::send_from_flows(Port& port) {
   const auto count = static_cast<std::uint32_t>(port.flows.size());
   std::uint32_t picked = count;
@@ -55,7 +56,8 @@ inline bool Station::send_from_flows(Port& port) {
         break;
       }
     }
-    earliest = std::min(earliest, sender.next_allowed);
+    if (!port.wakes_on_time || sender.next_allowed > now())
+      earliest = std::min(earliest, sender.next_allowed);
   }
 
   const bool found = picked != count;
@@ -64,7 +66,7 @@ inline bool Station::send_from_flows(Port& port) {
   if (found) {
     port.last_served = picked;
     send_data(port, port.flows[picked]);
-  } else if (earliest > now() && earliest != kNoTime && port.wake_at == kNoTime) {
+  } else if (earliest > now() && earliest < port.wake_at && (port.wakes_on_time || port.wake_at == kNoTime)) {
     port.wake_at = earliest;
     schedule(earliest, kTimer, port);
   }
@@ -99,6 +101,13 @@ inline void Station::send_data(Port& port, FlowId flow) {
   sender.next_allowed = sender.pacing_rate == port.rate
                             ? port.busy_until
                             : now() + time_to_send(packet.bytes, sender.pacing_rate);
+  if (sender.packet_gap != 0) {
+    // A packet that had to wait for its turn does not hold back the next ones.
+    constexpr Nanos kPacketsReady = 4;
+    sender.next_ready =
+        std::max(sender.next_ready, now() - kPacketsReady * sender.packet_gap) + sender.packet_gap;
+    sender.next_allowed = std::max(sender.next_allowed, sender.next_ready);
+  }
   if (sender.next > sender.furthest) [[likely]] {
     sender.furthest = sender.next;
   } else {

@@ -48,6 +48,7 @@ void SteadyState::check(Stations stations, Nanos now) {
   // Just after the anchor's next event: an instant that the state alone decides.
   Nanos next = anchor_->busy_until >= now ? anchor_->busy_until : kNoTime;
   if (next == kNoTime && !anchor_->arriving.empty()) next = anchor_->arriving.front().time;
+  if (next == kNoTime) next = anchor_->wake_at;
   if (next == kNoTime) {
     for (const Station* station : stations) next = std::min(next, station->next_event());
   }
@@ -102,7 +103,8 @@ void SteadyState::describe(const Port& port, Nanos now, std::vector<std::int64_t
                                receiver.expected - sender.acked, from_now(sender.next_allowed, now),
                                from_now(sender.deadline, now), sender.timeouts,
                                sender.next % table_->transports[sender.transport].ack_every_packets,
-                               sender.dcqcn.has_seen_congestion() ? now : -1});
+                               sender.dcqcn.has_seen_congestion() ? now : -1,
+                               sender.packet_gap != 0 ? sender.next_ready - now : 0});
   }
 }
 
@@ -182,6 +184,7 @@ Nanos SteadyState::jump(Stations stations, Nanos time) {
          {&sender.next, &sender.acked, &sender.furthest, &table_->receivers[flow].expected})
       *count += static_cast<std::uint32_t>(periods * per_period);
     delay(sender.next_allowed, by);
+    delay(sender.next_ready, by);
     delay(sender.deadline, by);
   }
   for (Station* station : stations) station->restart_at(found_at_ + by);

@@ -43,6 +43,7 @@ std::optional<BitRate> parse_rate(std::string_view text) {
 
 std::optional<Nanos> parse_time(std::string_view text) { return parse_quantity(text, kNanos.units); }
 
+const Dimension& nanos_units() { return kNanos; }
 std::string format_time(Nanos time) { return kNanos.format(static_cast<double>(time)); }
 std::string format_bytes(std::int64_t bytes) { return kBytes.format(static_cast<double>(bytes)); }
 std::string format_rate(double bits_per_second) { return kBitRate.format(bits_per_second); }

@@ -39,6 +39,8 @@ std::optional<std::int64_t> parse_whole_number(std::string_view text);  // also 
 std::optional<BitRate> parse_rate(std::string_view text);               // "100Gbps", "50Mb/s"
 std::optional<Nanos> parse_time(std::string_view text);                 // "0.0005ms", "25ns"
 
+struct Dimension;
+const Dimension& nanos_units();
 // For people: three or four digits and a unit.
 std::string format_time(Nanos time);
 std::string format_bytes(std::int64_t bytes);

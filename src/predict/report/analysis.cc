@@ -75,7 +75,14 @@ std::array<Nanos, kActivities> time_by_activity(const std::vector<Span>& spans) 
   return times;
 }
 
-NodeId first_working_rank(const Plan& plan) {
+Nanos time_of(const PlacedJob& job, const Result& result) {
+  Nanos last = 0;
+  for (const NodeId host : job.hosts) last = std::max(last, result.finish_by_rank[host]);
+  return last == kNoTime ? kNoTime : last - job.start;
+}
+
+NodeId described_rank(const Plan& plan, const Result& result) {
+  if (result.main_rank != 0) return result.main_rank;
   for (NodeId rank = 0; rank < plan.program_of_rank.size(); ++rank) {
     if (!plan.program(rank).steps.empty()) return rank;
   }
@@ -84,9 +91,11 @@ NodeId first_working_rank(const Plan& plan) {
 
 Notes notes_on_result(const Experiment& experiment, const Result& result) {
   Notes notes;
-  if (first_working_rank(experiment.plan) != 0)
+  if (described_rank(experiment.plan, result) != result.main_rank)
     notes.emplace_back("rank 0 has no work, so finish_ns and the times spent are 0; see last_rank_finish_ns");
+  std::set<std::uint32_t> links;
   for (const LinkFailure& failure : experiment.network.failures) {
+    if (!links.insert(failure.link).second) continue;
     if (result.status != Result::Status::kFinished || failure.time < result.last_ack) continue;
     const Link& link = experiment.topology.links[failure.link];
     notes.push_back(fmt::format(

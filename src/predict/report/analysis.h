@@ -19,8 +19,10 @@ std::vector<Span> exposed_spans(const Plan& plan, const Result& result, NodeId r
 std::vector<Span> background_spans(const Plan& plan, const Result& result, NodeId rank);
 std::array<Nanos, kActivities> time_by_activity(const std::vector<Span>& spans);
 
-// The rank that summaries describe: rank 0, unless a hand-written scenario gives it nothing to do.
-NodeId first_working_rank(const Plan& plan);
+// The rank that summaries describe: the result's main one, unless the scenario gives that nothing to do.
+NodeId described_rank(const Plan& plan, const Result& result);
+// How long a job took from its start; kNoTime if it has not finished.
+Nanos time_of(const PlacedJob& job, const Result& result);
 // What the scenario asked for that turned out to have no effect or meaning.
 Notes notes_on_result(const Experiment& experiment, const Result& result);
 

@@ -101,7 +101,7 @@ class Page {
     };
     const auto time = [](Nanos value) { return value == kNoTime ? "not reached" : format_time(value); };
     const PortCounters& totals = result_.totals;
-    const NodeId rank = first_working_rank(plan_);
+    const NodeId rank = described_rank(plan_, result_);
     return html + R"(<div class="tiles">)" +
            tile(fmt::format("Rank {} finishes", rank), time(result_.finish_by_rank[rank]),
                 "last rank: " + time(result_.last_rank_finish())) +

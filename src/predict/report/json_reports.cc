@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "predict/formats/escape.h"
@@ -60,6 +62,13 @@ std::string json_summary(const Scenario& scenario, const Result& result) {
   std::string text = fmt::format(R"({{"status": "{}")", name_of(result.status));
   for (const auto& [name, value] : figures_of(scenario.experiment.plan, result))
     text += fmt::format(R"(, "{}": {})", name, value ? std::to_string(*value) : "null");
+  for (const PlacedJob& job : scenario.jobs) {
+    const Nanos time = time_of(job, result);
+    text += fmt::format(R"({}{{"name": {}, "time_ns": {}, "hosts": [{}]}}{})",
+                        &job == scenario.jobs.data() ? R"(, "jobs": [)" : ", ", json_string(job.name),
+                        time == kNoTime ? "null" : std::to_string(time), fmt::join(job.hosts, ", "),
+                        &job == &scenario.jobs.back() ? "]" : "");
+  }
   if (result.status == Result::Status::kStuck) text += ", \"reason\": " + json_string(result.stuck_reason);
   if (const std::string line = manifest(scenario, result); !line.empty())
     text += ", \"manifest\": " + json_string(line);

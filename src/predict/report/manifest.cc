@@ -47,7 +47,7 @@ void add_trace(Line& line, const TraceWorkload& workload) {
                                    {"ga", trace.ga},
                                    {"all_gpus", trace.all_gpus}})
     line.add(key, value);
-  line.add("fidelity", workload.options.fidelity == Fidelity::kSimai ? "simai" : "megatron");
+  line.add("fidelity", kFidelities[static_cast<std::size_t>(workload.options.fidelity)]);
   line.add("expert_routing", workload.options.routing ? "imbalanced" : "uniform");
   if (const auto& routing = workload.options.routing) {
     line.add("seed", routing->seed);
@@ -60,7 +60,7 @@ void add_trace(Line& line, const TraceWorkload& workload) {
 
 void add_pins(Line& line, const TraceWorkload& workload, const NetworkSettings& settings) {
   const Provenance& provenance = workload.provenance;
-  line.add("simai_conf_sha256", provenance.conf_sha256);
+  line.add("simai_conf_sha256", provenance.conf_sha256.empty() ? "none" : provenance.conf_sha256);
   line.add("simai_topology", provenance.topology_name.empty() ? "none" : provenance.topology_name);
   if (!provenance.topology_name.empty()) line.add("simai_topology_sha256", provenance.topology_sha256);
   if (provenance.pins_environment) {
@@ -95,8 +95,10 @@ void add_pfc_thresholds(Line& line, const Topology& topology, const NetworkSetti
 void add_fabric(Line& line, const Topology& topology, const NetworkSettings& settings) {
   const Transport& transport = settings.transports.front();
   line.add("mtu_bytes", transport.payload_bytes);
-  line.add("window_bytes", transport.window_bytes ? *transport.window_bytes
-                                                  : Router(topology).largest_bdp(transport.payload_bytes));
+  line.add("window_bytes", transport.window_bytes ? std::to_string(*transport.window_bytes)
+                           : settings.nccl
+                               ? "path"
+                               : std::to_string(Router(topology).largest_bdp(transport.payload_bytes)));
   line.add("queue_capacity_packets", transport.packets_in(settings.buffer_bytes));
   line.add("queue_capacity_bytes", settings.buffer_bytes);
   std::vector<std::string> items;
@@ -170,6 +172,7 @@ std::vector<std::string> divergences(const Experiment& experiment, const Lowerin
            {"lossless-headroom", true},
            {"lossless-nvswitch", nvswitch_paused(experiment.topology, result)},
            {"megatron-fidelity", options.fidelity == Fidelity::kMegatron},
+           {"nccl-fidelity", options.fidelity == Fidelity::kNccl},
            {"imbalanced-routing", options.routing.has_value()},
            {"broadcast", options.broadcast},
            {"fifo-data-queue", !options.newest_first},

@@ -45,9 +45,9 @@ std::string time_table(const Plan& plan, const Result& result, NodeId rank) {
 
 Figures figures_of(const Plan& plan, const Result& result) {
   const auto time = [](Nanos value) { return value == kNoTime ? std::nullopt : std::optional(value); };
-  const auto times = time_by_activity(exposed_spans(plan, result, 0));
+  const auto times = time_by_activity(exposed_spans(plan, result, result.main_rank));
   const auto spent = [&](Activity activity) { return times[static_cast<std::size_t>(activity)]; };
-  return {{"finish_ns", time(result.finish_by_rank[0])},
+  return {{"finish_ns", time(result.finish)},
           {"last_rank_finish_ns", time(result.last_rank_finish())},
           {"flows", result.traffic.flows},
           {"payload_bytes", result.traffic.payload_bytes},
@@ -79,7 +79,7 @@ std::vector<std::string> figure_names() {
 std::string text_summary(const Scenario& scenario, const Result& result) {
   const Plan& plan = scenario.experiment.plan;
   const Topology& topology = scenario.experiment.topology;
-  const NodeId rank = first_working_rank(plan);
+  const NodeId rank = described_rank(plan, result);
   std::string text = headline(scenario, result);
   text += format_table({
       {fmt::format("  rank {} finishes", rank), exact_time(result.finish_by_rank[rank])},
@@ -95,9 +95,15 @@ std::string text_summary(const Scenario& scenario, const Result& result) {
                    with_separators(result.totals.drops),
                    with_separators(result.totals.retransmitted_packets))},
   });
+  std::vector<TableRow> rows;
+  rows.reserve(scenario.jobs.size());
+  for (const PlacedJob& job : scenario.jobs)
+    rows.push_back({"  " + quote_word(job.name), fmt::format("{} GPUs", job.hosts.size()),
+                    exact_time(time_of(job, result))});
+  if (!rows.empty()) text += "\nEach job's time\n" + format_table(rows);
   text += time_table(plan, result, rank);
 
-  std::vector<TableRow> rows;
+  rows.clear();
   for (const std::uint32_t index : slowest_operations(result, kRowsShown)) {
     const Operation& operation = plan.operations[index];
     rows.push_back({fmt::format("  {:>9}", format_time(result.operations[index].longest)),

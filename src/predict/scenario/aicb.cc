@@ -80,19 +80,19 @@ void check_pinned_topology(const TomlValue& name, Draft& draft) {
   draft.workload().provenance.topology_sha256 = digest;
 }
 
-void read_environment(const TomlValue& table, Draft& draft) {
+void read_environment(const TomlValue& table, Fidelity named, Draft& draft) {
   TraceWorkload& workload = draft.workload();
   const std::vector<std::string_view> keys = {"send_lat_us", "nvls_enable", "pxn_enable"};
   const auto given = std::count_if(keys.begin(), keys.end(),
                                    [&](std::string_view key) { return table.find(key) != nullptr; });
-  if (given == 0 && workload.options.fidelity == Fidelity::kMegatron) return;
+  if (given == 0 && named != Fidelity::kSimai) return;
   if (given != std::ssize(keys))
     table.refuse(
         "send_lat_us, nvls_enable and pxn_enable go together, and fidelity = \"simai\" requires them; give "
         "all three");
   draft.send_latency = table.at("send_lat_us").integer(0, kSecond / kMicrosecond) * kMicrosecond;
-  workload.options.nvls = table.at("nvls_enable").boolean();
-  workload.options.pxn = table.at("pxn_enable").boolean();
+  draft.nvls = table.at("nvls_enable").boolean();
+  draft.pxn = table.at("pxn_enable").boolean();
   workload.provenance.pins_environment = true;
 }
 
@@ -116,12 +116,13 @@ void check_conf_for_days(const SimaiConf& conf, Topology topology) {
   }
 }
 
-void read_simai_table(const TomlValue& table, const std::string& scenario_file, Draft& draft) {
+void read_simai_table(const TomlValue& table, Fidelity named, const std::string& scenario_file,
+                      Draft& draft) {
   table.allow_keys({"conf", "conf_sha256", "topology", "send_lat_us", "nvls_enable", "pxn_enable"});
   draft.use_conf(read_pinned(table, "conf", scenario_file, FileKind::kConf));
-  check_conf_for_days(draft.conf.value(), draft.scenario.experiment.topology);
+  check_conf_for_days(draft.conf, draft.scenario.experiment.topology);
   if (const TomlValue* name = table.find("topology")) check_pinned_topology(*name, draft);
-  read_environment(table, draft);
+  read_environment(table, named, draft);
 }
 
 std::optional<ExpertRouting> read_expert_routing(const TomlValue& aicb, Fidelity fidelity) {
@@ -166,17 +167,22 @@ void read_aicb(const TomlValue& root, const std::string& scenario_file, Draft& d
 
   TraceWorkload& workload = draft.workload();
   LoweringOptions& options = workload.options;
-  options.fidelity = static_cast<Fidelity>(aicb.at("fidelity").choice(kFidelities));
-  options.routing = read_expert_routing(aicb, options.fidelity);
-  options.schedule = static_cast<PipelineSchedule>(aicb.choice_or("pipeline_schedule", 0, kSchedules));
-  options.newest_first = aicb.choice_or("data_queue", 1, kDataQueues) == 1;
-  options.broadcast = aicb.boolean_or("broadcast", false);
+  // The file must be sound by the fidelity that it names, even if a setting then replaces that.
+  const auto named = static_cast<Fidelity>(
+      aicb.choice_or("fidelity", static_cast<std::size_t>(draft.fidelity), kFidelities));
+  options.routing = read_expert_routing(aicb, named);
+  if (const TomlValue* schedule = aicb.find("pipeline_schedule"))
+    draft.schedule = static_cast<PipelineSchedule>(schedule->choice(kSchedules));
+  options.newest_first = aicb.choice_or("data_queue", options.newest_first ? 1 : 0, kDataQueues) == 1;
+  options.broadcast = aicb.boolean_or("broadcast", options.broadcast);
 
   draft.use_trace(read_pinned(aicb, "trace", scenario_file, FileKind::kTrace), true);
   workload.provenance.trace_name = aicb.at("trace").text();
   workload.provenance.wants_manifest = true;
-  read_simai_table(aicb.at("simai"), scenario_file, draft);
-  const std::uint32_t gpus = draft.scenario.experiment.topology.gpus;
+  if (!draft.nccl() || aicb.find("simai") != nullptr)
+    read_simai_table(aicb.at("simai"), named, scenario_file, draft);
+  const std::uint32_t gpus =
+      draft.system ? draft.gpus.value_or(workload.trace.all_gpus) : draft.scenario.experiment.topology.gpus;
   if (workload.trace.all_gpus != 0 && workload.trace.all_gpus != gpus)
     aicb.at("trace").refuse(fmt::format("its all_gpus is {}, but the topology has gpus = {}; make them equal",
                                         workload.trace.all_gpus, gpus));

@@ -7,7 +7,19 @@
 namespace cnuas::predict {
 
 std::string make_checkpoint(const Scenario& scenario, Simulation& simulation);
+
+struct Checkpoint {
+  std::string path;
+  int version = 0;
+  std::string identity;  // its digest
+  std::string state;
+
+  // What a run that named no fidelity had when this version was made.
+  Fidelity unnamed_fidelity() const { return version == 1 ? Fidelity::kSimai : Fidelity::kNccl; }
+};
+
+Checkpoint read_checkpoint(const std::string& path);
 // `simulation` must not have run yet.
-void restore_checkpoint(const std::string& path, const Scenario& scenario, Simulation& simulation);
+void restore_checkpoint(Checkpoint checkpoint, const Scenario& scenario, Simulation& simulation);
 
 }  // namespace cnuas::predict

@@ -6,11 +6,13 @@
 #include "base/toml_reader.h"
 #include "predict/network/fabric_design.h"
 #include "predict/network/simai_conf.h"
+#include "predict/scenario/benchmark.h"
 #include "predict/scenario/scenario.h"
 
 namespace cnuas::predict {
 
 inline constexpr double kMaxSlowdown = 1000;
+inline constexpr std::int64_t kMaxFlaps = 10'000;
 inline constexpr double kMaxSeconds = static_cast<double>(kMaxDuration) / kSecond;
 
 struct Faults {
@@ -18,8 +20,12 @@ struct Faults {
     std::string place;
     NodeId one = 0;
     NodeId other = 0;
-    Nanos fails_at = kNoTime;  // in `failing_links`
+    Nanos fails_at = kNoTime;  // in `failing_links` and `flapping_links`
     double loss = 0;           // in `lossy_links`
+    double factor = 1;         // in `slow_links`
+    Nanos away = 0;            // these three in `flapping_links`
+    Nanos period = 0;
+    std::int64_t times = 0;
   };
   struct SlowRank {
     std::string place;
@@ -31,7 +37,19 @@ struct Faults {
   std::optional<Nanos> retransmit_timeout;
   std::vector<OnLink> lossy_links;
   std::vector<OnLink> failing_links;
+  std::vector<OnLink> slow_links;
+  std::vector<OnLink> flapping_links;
   std::vector<SlowRank> slow_ranks;
+};
+
+enum class Placement { kPacked, kInterleaved, kRandom };
+
+struct JobDraft {
+  std::string name;
+  std::string place;
+  Trace trace;
+  Nanos start = 0;
+  std::vector<NodeId> hosts;  // empty until it is placed
 };
 
 enum class FileKind { kTrace, kTopology, kConf, kScenario };
@@ -47,7 +65,21 @@ InputFile read_input(const std::string& path, FileKind kind);
 
 struct Draft {
   Scenario scenario;
-  std::optional<SimaiConf> conf;
+  // Settled before any file but the scenario is read, because a trace is read by its rules.
+  Fidelity fidelity = Fidelity::kNccl;
+  std::optional<System> system;
+  std::vector<Setting> system_settings;
+  std::optional<std::string> lab;
+  std::optional<std::uint32_t> gpus;
+  std::optional<bool> nvls, pxn;  // as SimAI's variables give them
+  std::optional<PipelineSchedule> schedule;
+  std::vector<JobDraft> jobs;
+  Placement placement = Placement::kPacked;
+  std::optional<Pattern> collective;  // these two make a benchmark
+  std::optional<std::int64_t> size;
+  SimaiConf conf{"", "--set"};  // without a file, it has the keys that settings give
+  bool has_conf_file = false;
+  std::string conf_sha256;
   std::optional<FabricDesign> design;
   std::uint64_t seed = 1;
   std::optional<Nanos> send_latency;
@@ -56,14 +88,16 @@ struct Draft {
   bool hand_written = false;
   Faults faults;
 
+  bool nccl() const { return fidelity == Fidelity::kNccl; }
   // These remember the text as part of the scenario's identity.
   void use_trace(const InputFile& file, bool strict);
   void use_conf(const InputFile& file);
   void use_topology(const std::string& path);
+  void use_system(const std::string& name_or_path);
   TraceWorkload& workload();
 };
 
-inline const std::vector<std::string_view> kFidelities = {"simai", "megatron"};
+inline const std::vector<std::string_view> kPlacements = {"packed", "interleaved", "random"};
 inline const std::vector<std::string_view> kSchedules = {"gpipe", "1f1b"};
 inline const std::vector<std::string_view> kDataQueues = {"fifo", "lifo"};
 
@@ -71,6 +105,15 @@ Nanos from_seconds(double seconds);
 // A file that a scenario names, which is relative to the scenario.
 std::string path_beside(const std::string& scenario_file, const TomlValue& name);
 
+// A built-in system's name, or else a file beside the scenario.
+std::string system_beside(const std::string& scenario_file, const TomlValue& name);
+
+// Makes the topology if a system or a lab gives it. Under `nccl`, it also sets the network's rules.
+// `gpus_of_workload` may be 0. In fabric.cc.
+void settle_fabric(const Request& request, Draft& draft, std::uint32_t gpus_of_workload);
+void read_jobs(const TomlValue& root, const std::string& scenario_file, Draft& draft);  // jobs.cc
+void lower_jobs(Draft& draft);                                                          // jobs.cc
+Fidelity read_fidelity(const Setting& setting);                                         // settings.cc
 Faults read_faults(const TomlValue& table);                                             // faults.cc
 void apply_faults(const Faults& faults, Scenario& scenario);                            // faults.cc
 bool names_file(const Setting& setting);                                                // settings.cc

@@ -32,6 +32,7 @@ void read_switch(const TomlValue& table, const Topology& topology, NetworkSettin
   if (!table.boolean_or("ecn", true)) {
     if (const TomlValue* ramps = table.find("ecn_by_rate"))
       ramps->refuse("has no effect with ecn = false; remove one of the two");
+    settings.ecn_by_rate.clear();
     return;
   }
   for (const Link& link : topology.links) settings.ecn_by_rate[link.rate] = usual_ramp(link.rate);

@@ -1,5 +1,6 @@
-// Lossy links, failing links and slow ranks.
+// Links that are lossy, slow, flapping or failing, and slow ranks.
 #include <algorithm>
+#include <cmath>
 
 #include "predict/scenario/draft.h"
 
@@ -28,6 +29,28 @@ std::uint32_t link_of(const Faults::OnLink& fault, const Topology& topology, std
   return *link;
 }
 
+// A slowed link marks as it did before, because nobody has retuned its switches.
+void slow_down(Link& link, const Faults::OnLink& fault, NetworkSettings& network) {
+  const BitRate before =
+      std::exchange(link.rate, std::llround(static_cast<double>(link.rate) / fault.factor));
+  if (link.rate < kMinRate)
+    throw InputError("{}: this leaves less than {}; lower the factor", fault.place, format_rate(kMinRate));
+  if (const auto ramp = network.ecn_by_rate.find(before); ramp != network.ecn_by_rate.end())
+    network.ecn_by_rate.emplace(link.rate, ramp->second);
+}
+
+void add_flaps(std::uint32_t link, const Faults::OnLink& fault, NetworkSettings& network) {
+  if (fault.away < 1 || (fault.times > 1 && fault.period <= fault.away))
+    throw InputError("{}: the time away must be above zero, and shorter than the period", fault.place);
+  if (fault.period > kMaxDuration / fault.times)
+    throw InputError("{}: these flaps go on past the limit of {}", fault.place, format_time(kMaxDuration));
+  for (std::int64_t flap = 0; flap < fault.times; ++flap) {
+    const Nanos time = fault.fails_at + flap * fault.period;
+    network.failures.push_back({time, link, LinkFailure::Kind::kGoesAway});
+    network.failures.push_back({time + fault.away, link, LinkFailure::Kind::kComesBack});
+  }
+}
+
 void slow_down(const Faults::SlowRank& slow, Scenario& scenario) {
   const std::uint32_t ranks = scenario.experiment.topology.gpus;
   Plan& plan = scenario.experiment.plan;
@@ -46,7 +69,8 @@ void slow_down(const Faults::SlowRank& slow, Scenario& scenario) {
 }  // namespace
 
 Faults read_faults(const TomlValue& table) {
-  table.allow_keys({"loss_rate", "retransmit_timeout_ns", "lossy_link", "link_down", "slow_rank"});
+  table.allow_keys({"loss_rate", "retransmit_timeout_ns", "lossy_link", "link_down", "slow_link",
+                    "flapping_link", "slow_rank"});
   Faults faults;
   if (const TomlValue* loss = table.find("loss_rate")) faults.loss = loss->number(0, 1);
   if (const TomlValue* timeout = table.find("retransmit_timeout_ns"))
@@ -59,6 +83,18 @@ Faults read_faults(const TomlValue& table) {
     link.allow_keys({"between", "time"});
     faults.failing_links.emplace_back(read_link_ends(link)).fails_at =
         from_seconds(link.at("time").number(0, kMaxSeconds));
+  }
+  for (const TomlValue& link : table.list_or_empty("slow_link")) {
+    link.allow_keys({"between", "factor"});
+    faults.slow_links.emplace_back(read_link_ends(link)).factor = link.at("factor").number(1, kMaxSlowdown);
+  }
+  for (const TomlValue& link : table.list_or_empty("flapping_link")) {
+    link.allow_keys({"between", "time", "away", "period", "times"});
+    Faults::OnLink& flaps = faults.flapping_links.emplace_back(read_link_ends(link));
+    flaps.fails_at = from_seconds(link.at("time").number(0, kMaxSeconds));
+    flaps.away = from_seconds(link.at("away").number(0, kMaxSeconds));
+    flaps.times = link.integer_or("times", 1, 1, kMaxFlaps);
+    if (flaps.times > 1) flaps.period = from_seconds(link.at("period").number(0, kMaxSeconds));
   }
   for (const TomlValue& slow : table.list_or_empty("slow_rank")) {
     slow.allow_keys({"rank", "factor"});
@@ -75,14 +111,24 @@ void apply_faults(const Faults& faults, Scenario& scenario) {
     if (faults.loss && !topology.is_nvlink(link)) link.loss = *faults.loss;
   }
   std::set<std::uint32_t> lossy_links;
-  for (const Faults::OnLink& fault : faults.lossy_links)
-    topology.links[link_of(fault, topology, lossy_links)].loss = fault.loss;
+  for (const Faults::OnLink& fault : faults.lossy_links) {
+    Link& link = topology.links[link_of(fault, topology, lossy_links)];
+    if (network.nccl && topology.is_nvlink(link))
+      throw InputError("{}: NVLink repeats a damaged packet by itself, and so loses none; use slow_link",
+                       fault.place);
+    link.loss = fault.loss;
+  }
+  std::set<std::uint32_t> slow_links;
+  for (const Faults::OnLink& fault : faults.slow_links)
+    slow_down(topology.links[link_of(fault, topology, slow_links)], fault, network);
   std::set<std::uint32_t> failing_links;
   for (const LinkFailure& from_conf : network.failures) failing_links.insert(from_conf.link);
   for (const Faults::OnLink& fault : faults.failing_links)
     network.failures.push_back({fault.fails_at, link_of(fault, topology, failing_links)});
+  for (const Faults::OnLink& fault : faults.flapping_links)
+    add_flaps(link_of(fault, topology, failing_links), fault, network);
 
-  const bool lossy = faults.loss.value_or(0) > 0 || !lossy_links.empty();
+  const bool lossy = faults.loss.value_or(0) > 0 || !lossy_links.empty() || !faults.flapping_links.empty();
   for (Transport& transport : network.transports) {
     if (transport.retransmit_timeout == 0)
       transport.retransmit_timeout =

@@ -109,6 +109,7 @@ class WorkloadReader {
 
   void add_operation(const TomlValue& table, Operation operation, const std::vector<Group>& groups,
                      std::uint32_t stream) {
+    operation.as_written = true;
     operation.name = plan_.labels.back();
     operation.place = table.place();
     operation.grouping = static_cast<std::uint32_t>(plan_.groupings.size());

@@ -76,6 +76,12 @@ std::string path_beside(const std::string& scenario_file, const TomlValue& name)
   return std::filesystem::path(scenario_file).parent_path() / name.text();
 }
 
+std::string system_beside(const std::string& scenario_file, const TomlValue& name) {
+  const std::vector<std::string_view> built_in = built_in_systems();
+  const bool is_file = std::find(built_in.begin(), built_in.end(), name.text()) == built_in.end();
+  return is_file ? path_beside(scenario_file, name) : name.text();
+}
+
 std::vector<std::string> input_files(const Request& request) {
   std::vector<std::string> paths;
   for (const Setting& setting : request.settings) {
@@ -88,10 +94,13 @@ std::vector<std::string> input_files(const Request& request) {
   const TomlValue root =
       parse_toml(read_input(request.scenario_file, FileKind::kScenario).text, request.scenario_file);
   for (const TomlValue* name :
-       {find_path(&root, {"topology", "file"}), find_path(&root, {"workload", "aicb", "trace"}),
+       {find_path(&root, {"topology", "file"}), find_path(&root, {"topology", "system"}),
+        find_path(&root, {"topology", "lab"}), find_path(&root, {"workload", "aicb", "trace"}),
         find_path(&root, {"workload", "aicb", "simai", "conf"})}) {
     if (name != nullptr) paths.push_back(path_beside(request.scenario_file, *name));
   }
+  for (const TomlValue& job : root.list_or_empty("job"))
+    paths.push_back(path_beside(request.scenario_file, job.at("trace")));
   return paths;
 }
 

@@ -28,12 +28,27 @@ FabricDesign read_spectrum_x(const TomlValue& table) {
           .nvlink_delay = table.integer_or("nvlink_delay_ns", usual.nvlink_delay, 1, kMaxLinkDelay)};
 }
 
+// Each of the other keys is a table of a system file, whose values replace the system's.
+void read_system_table(const TomlValue& table, const std::string& scenario_file, Draft& draft) {
+  draft.use_system(system_beside(scenario_file, table.at("system")));
+  if (const TomlValue* gpus = table.find("gpus"))
+    draft.gpus = static_cast<std::uint32_t>(gpus->integer(1, kMaxGpus));
+  if (const TomlValue* lab = table.find("lab")) draft.lab = path_beside(scenario_file, *lab);
+  change_system(draft.system.value(), table);
+}
+
 void read_topology_table(const TomlValue& table, const std::string& scenario_file, Draft& draft) {
-  table.allow_keys({"category", "spectrum_x", "file"});
-  const bool spectrum_x = table.at("category").choice({"SpectrumX", "SimAiFile"}) == 0;
-  if (const TomlValue* stray = table.find(spectrum_x ? "file" : "spectrum_x"))
-    stray->refuse("belongs to the other category; remove it, or change the category");
-  if (!spectrum_x) return draft.use_topology(path_beside(scenario_file, table.at("file")));
+  table.allow_keys({"category", "spectrum_x", "file", "system", "gpus", "lab", "server", "fabric", "nccl"});
+  const std::size_t category = table.at("category").choice({"SpectrumX", "SimAiFile", "System"});
+  for (const TomlValue& member : table.members()) {
+    const std::size_t owner = member.key() == "category"     ? category
+                              : member.key() == "spectrum_x" ? 0
+                              : member.key() == "file"       ? 1
+                                                             : 2;
+    if (owner != category) member.refuse("belongs to another category; remove it, or change the category");
+  }
+  if (category == 1) return draft.use_topology(path_beside(scenario_file, table.at("file")));
+  if (category == 2) return read_system_table(table, scenario_file, draft);
   const TomlValue& parameters = table.at("spectrum_x");
   draft.scenario.experiment.topology =
       build_topology(draft.design.emplace(read_spectrum_x(parameters)), parameters.place());
@@ -61,38 +76,63 @@ void read_scenario_file(const TomlValue& root, const std::string& path, Draft& d
       version != nullptr && version->integer(1, INT64_MAX) > kScenarioVersion)
     version->refuse(
         fmt::format("this Cnuas reads scenarios up to version {}; use a newer one", kScenarioVersion));
-  root.allow_keys({"version", "seed", "duration", "topology", "workload", "faults", "switch", "link",
-                   "routing", "compute", "collective", "flow", "collective_set", "flow_set"});
+  root.allow_keys({"version", "seed", "duration", "fidelity", "topology", "workload", "faults", "switch",
+                   "link", "routing", "compute", "collective", "flow", "collective_set", "flow_set", "job",
+                   "placement"});
   draft.seed = root.integer_or("seed", 1, 0, INT64_MAX);
   if (const TomlValue* duration = root.find("duration"))
     draft.scenario.duration = from_seconds(duration->number(0, kMaxSeconds));
   read_topology_table(root.at("topology"), path, draft);
   draft.faults = read_faults(root.table_or_empty("faults"));
-  draft.hand_written = root.find("workload") == nullptr;
-  if (draft.hand_written) {
-    draft.conf.emplace("", "--set");  // for the keys that settings give
-  } else {
+  if (root.find("job") != nullptr) {
+    read_jobs(root, path, draft);
+  } else if (const TomlValue* placement = root.find("placement")) {
+    placement->refuse("places the ranks of [[job]] tables, and there are none; remove it");
+  } else if (root.find("workload") != nullptr) {
     read_aicb(root, path, draft);
+  } else {
+    draft.hand_written = true;
   }
   draft.scenario.title = std::filesystem::path(path).filename();
   spell_out(root, draft.scenario.identity);
+}
+
+// A conf file is whole, and is for the topology file beside it. Otherwise its keys change what is there.
+void apply_conf(Draft& draft, bool whole) {
+  Experiment& experiment = draft.scenario.experiment;
+  if (!whole) return draft.conf.lay_over(experiment.network, experiment.topology);
+  const std::optional<NcclSettings> nccl = experiment.network.nccl;
+  experiment.network = draft.conf.settings_for(experiment.topology);
+  experiment.network.nccl = nccl;
+}
+
+void lower_benchmark(Draft& draft) {
+  Scenario& scenario = draft.scenario;
+  const Topology& topology = scenario.experiment.topology;
+  if (!draft.collective || !draft.size)
+    throw InputError("the settings collective and size go together; give both");
+  if (!draft.nccl()) throw InputError("one collective by itself needs the fidelity nccl");
+  const std::uint32_t ranks = draft.gpus.value_or(topology.gpus);
+  if (ranks < 2 || ranks > topology.gpus)
+    throw InputError("a collective takes from 2 GPUs to as many as the fabric has, not {}; change --gpus",
+                     ranks);
+  scenario.title = kCollectiveNames[static_cast<std::size_t>(*draft.collective)];
+  scenario.experiment.plan = benchmark_plan(*draft.collective, *draft.size, ranks, topology);
 }
 
 void lower_workload(Draft& draft) {
   Scenario& scenario = draft.scenario;
   Experiment& experiment = scenario.experiment;
   TraceWorkload& workload = draft.workload();
-  for (const auto& [missing, option] : {std::pair{workload.trace.records.empty(), "-w TRACE"},
-                                        {experiment.topology.links.empty(), "-n TOPOLOGY"},
-                                        {!draft.conf, "-c CONF"}}) {
-    if (missing)
-      throw InputError("{} is missing; give a scenario file, or all of -w TRACE, -n TOPOLOGY and -c CONF",
-                       option);
-  }
+  workload.provenance.conf_sha256 = draft.conf_sha256;
+  workload.options.schedule = draft.schedule.value_or(usual_schedule(draft.fidelity, workload.trace));
+  workload.options.nvls = draft.nccl() ? scenario.system.value().nccl.nvls : draft.nvls.value_or(false);
+  workload.options.pxn = draft.nccl() ? scenario.system.value().nccl.pxn : draft.pxn.value_or(false);
   const bool simai = workload.options.fidelity == Fidelity::kSimai;
   if (simai && workload.options.schedule != PipelineSchedule::kGpipe)
     throw InputError(
-        "SimAI runs no pipeline, so pipeline_schedule needs fidelity = \"megatron\" (--fidelity megatron)");
+        "SimAI runs no pipeline, so pipeline_schedule needs fidelity = \"megatron\" (--fidelity megatron) or "
+        "the default");
   if (simai && workload.options.routing)
     throw InputError("imbalanced expert routing needs fidelity = \"megatron\"");
   if (workload.trace.all_gpus != 0 && workload.trace.all_gpus != experiment.topology.gpus) {
@@ -100,56 +140,114 @@ void lower_workload(Draft& draft) {
         fmt::format("{}:1: all_gpus is {}, but as in SimAI the topology sets the world size, which is {}",
                     workload.trace.file, workload.trace.all_gpus, experiment.topology.gpus));
   }
-  experiment.network = draft.conf.value().settings_for(experiment.topology);
   Transport& transport = experiment.network.transports.front();
   experiment.plan = lower_trace(workload.trace, experiment.topology, transport, workload.options,
                                 workload.counts, scenario.notes);
   transport.sent_by_size = simai;
 }
 
-void note_small_buffers(Scenario& scenario) {
+void note_small_buffers(Draft& draft) {
+  Scenario& scenario = draft.scenario;
   const Topology& topology = scenario.experiment.topology;
   const std::int64_t buffer = scenario.experiment.network.buffer_bytes;
   const std::vector<std::vector<PortId>> ports = topology.ports_by_node();
-  for (NodeId node = topology.gpus; node < topology.nodes(); ++node) {
+  const bool nccl = scenario.experiment.network.nccl.has_value();
+  for (NodeId node = topology.gpus + (nccl ? topology.nvswitches : 0); node < topology.nodes(); ++node) {
     const std::int64_t pool = shared_pool_bytes(topology, ports[node], buffer);
     if (pool >= 0) continue;
     const std::string problem =
         fmt::format("{} needs {} for its ports' headroom, more than the buffer of {}",
                     topology.node_name(node), format_bytes(buffer - pool), format_bytes(buffer));
-    if (!scenario.workload) throw InputError("{}: {}; raise switch.buffer_bytes", scenario.title, problem);
+    if (draft.hand_written) throw InputError("{}: {}; raise switch.buffer_bytes", scenario.title, problem);
+    if (nccl) throw InputError("{}: {}; raise it with --set buffer_bytes=N", scenario.title, problem);
     return scenario.notes.push_back(
         problem + "; SimAI's arithmetic then wraps round, and the buffer is in effect unlimited");
   }
 }
 
+const TomlValue* fidelity_in(const TomlValue& root) {
+  const TomlValue* in_workload = root.table_or_empty("workload").table_or_empty("aicb").find("fidelity");
+  if (in_workload != nullptr && root.find("fidelity") != nullptr)
+    in_workload->refuse("is also given at the top of the file; remove one");
+  return in_workload != nullptr ? in_workload : root.find("fidelity");
+}
+
+void settle_fidelity(const Request& request, const TomlValue& root, Draft& draft) {
+  const TomlValue* in_file = fidelity_in(root);
+  draft.fidelity =
+      in_file != nullptr ? static_cast<Fidelity>(in_file->choice(kFidelities)) : request.unnamed_fidelity;
+  for (const Setting& setting : request.settings) {
+    if (setting.name == "fidelity") draft.fidelity = read_fidelity(setting);
+  }
+}
+
+std::uint32_t gpus_of_workload(const Draft& draft) {
+  std::uint32_t gpus = draft.scenario.workload ? draft.scenario.workload->trace.all_gpus : 0;
+  for (const JobDraft& job : draft.jobs) gpus += job.trace.all_gpus;
+  for (const JobDraft& job : draft.jobs) {
+    for (const NodeId host : job.hosts) gpus = std::max(gpus, host + 1);
+  }
+  return gpus;
+}
+
+void check_nothing_is_missing(const Request& request, const Draft& draft) {
+  const bool benchmark = draft.collective || draft.size;
+  const bool has_trace = draft.scenario.workload && !draft.scenario.workload->trace.records.empty();
+  if (benchmark && (draft.scenario.workload || !request.scenario_file.empty()))
+    throw InputError(
+        "the settings collective and size make a workload of their own; leave out the trace or scenario, and "
+        "its settings");
+  const bool needs_conf = !draft.nccl() && !draft.hand_written && !draft.system && !benchmark;
+  for (const auto& [missing, option] :
+       {std::pair{!has_trace && !benchmark && request.scenario_file.empty(), "-w TRACE"},
+        {!draft.system && !draft.lab && draft.scenario.experiment.topology.links.empty(), "-n TOPOLOGY"},
+        {needs_conf && !draft.has_conf_file, "-c CONF"}}) {
+    if (missing) {
+      throw InputError("{} is missing; give {}", option,
+                       benchmark      ? "that, or --system with a name such as h100"
+                       : draft.nccl() ? "a scenario file, or -w TRACE with --system NAME or -n TOPOLOGY"
+                                      : "a scenario file, or all of -w TRACE, -n TOPOLOGY and -c CONF");
+    }
+  }
+}
+
 void load(const Request& request, Draft& draft) {
   TomlValue root;
-  if (const std::string& path = request.scenario_file; !path.empty()) {
-    root = parse_toml(read_input(path, FileKind::kScenario).text, path);
-    read_scenario_file(root, path, draft);
-  }
+  const std::string& path = request.scenario_file;
+  if (!path.empty()) root = parse_toml(read_input(path, FileKind::kScenario).text, path);
+  settle_fidelity(request, root, draft);
+  if (!path.empty()) read_scenario_file(root, path, draft);
   // Files first: a conf has to be there before its keys can be changed.
   std::vector<Setting> settings = request.settings;
   std::stable_partition(settings.begin(), settings.end(), names_file);
   for (const Setting& setting : settings) apply_setting(setting, draft);
+  check_nothing_is_missing(request, draft);
 
   Scenario& scenario = draft.scenario;
   Experiment& experiment = scenario.experiment;
   NetworkSettings& network = experiment.network;
+  const bool has_topology = !experiment.topology.links.empty();
+  settle_fabric(request, draft, gpus_of_workload(draft));
   if (draft.hand_written) {
     read_fabric_tables(root, experiment.topology, network);
     read_hand_written(root, scenario);
-    draft.conf.value().lay_over(network, experiment.topology);
-  } else {
-    lower_workload(draft);
   }
-  for (const std::string& note : draft.conf.value().notes()) scenario.notes.push_back(note);
+  apply_conf(draft, draft.has_conf_file && has_topology);
+  if (!draft.jobs.empty()) lower_jobs(draft);
+  if (draft.collective || draft.size) lower_benchmark(draft);
+  if (scenario.workload) lower_workload(draft);
+  if (fidelity_in(root) == nullptr && draft.fidelity == request.unnamed_fidelity) {
+    const std::string named =
+        fmt::format("fidelity={}\n", kFidelities[static_cast<std::size_t>(draft.fidelity)]);
+    if (const std::size_t at = scenario.identity.find(named); at != std::string::npos)
+      scenario.other_identity = std::string(scenario.identity).erase(at, named.size());
+  }
+  for (const std::string& note : draft.conf.notes()) scenario.notes.push_back(note);
   network.seed = draft.seed;
   network.send_latency = draft.send_latency.value_or(network.send_latency);
   network.buffer_bytes = draft.buffer_bytes.value_or(network.buffer_bytes);
   apply_faults(draft.faults, scenario);
-  note_small_buffers(scenario);
+  note_small_buffers(draft);
   scenario.planned_packets = check_size(experiment.plan, network.transports);
 }
 
@@ -158,12 +256,13 @@ void load(const Request& request, Draft& draft) {
 Nanos from_seconds(double seconds) { return std::llround(seconds * kSecond); }
 
 TraceWorkload& Draft::workload() {
-  return scenario.workload ? *scenario.workload : scenario.workload.emplace();
+  return scenario.workload ? *scenario.workload
+                           : scenario.workload.emplace(TraceWorkload{.options = usual_options(fidelity)});
 }
 
 void Draft::use_trace(const InputFile& file, bool strict) {
   scenario.notes.clear();  // they were about a trace that this one replaces
-  workload().trace = parse_trace(file.text, file.path, strict, scenario.notes);
+  workload().trace = parse_trace(file.text, file.path, strict || nccl(), scenario.notes, nccl());
   workload().provenance.trace_name = file.path;
   workload().provenance.trace_sha256 = file.sha256;
   scenario.identity += render_trace(workload().trace);
@@ -171,8 +270,9 @@ void Draft::use_trace(const InputFile& file, bool strict) {
 }
 
 void Draft::use_conf(const InputFile& file) {
-  conf.emplace(file.text, file.path);
-  workload().provenance.conf_sha256 = file.sha256;
+  conf = SimaiConf(file.text, file.path);
+  has_conf_file = true;
+  conf_sha256 = file.sha256;
   for (WordReader words(file.text, file.path); !words.at_end();)
     scenario.identity += fmt::format("{} ", words.word(""));
 }
@@ -181,6 +281,11 @@ void Draft::use_topology(const std::string& path) {
   scenario.experiment.topology = parse_topology(read_input(path, FileKind::kTopology).text, path);
   scenario.identity += render_topology(scenario.experiment.topology);
   if (scenario.workload) scenario.workload->provenance.topology_name.clear();
+}
+
+void Draft::use_system(const std::string& name_or_path) {
+  system = load_system(name_or_path);
+  spell_out(parse_toml(system->text, system->name), scenario.identity);
 }
 
 Scenario load_scenario(const Request& request) {

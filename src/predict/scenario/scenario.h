@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "predict/system/system.h"
 #include "predict/training/lowering.h"
 #include "predict/training/simulation.h"
 
@@ -15,8 +16,11 @@ struct Setting {
 };
 
 struct Request {
-  std::string scenario_file;  // if empty, the settings must name a trace, a topology and a conf
+  std::string scenario_file;  // if empty, the settings must name a workload and a fabric
   std::vector<Setting> settings;
+  Fidelity unnamed_fidelity = Fidelity::kNccl;
+  // Labs belong to another wing.
+  std::function<Cabling(const std::string& path)> read_lab;
 };
 
 using Fields = std::vector<std::pair<std::string, std::string>>;
@@ -40,15 +44,25 @@ struct TraceWorkload {
   Provenance provenance;
 };
 
+struct PlacedJob {
+  std::string name;
+  std::vector<NodeId> hosts;  // by rank
+  Nanos start = 0;
+};
+
 struct Scenario {
   std::string title;
   Experiment experiment;
   Nanos duration = kNoTime;
-  std::optional<TraceWorkload> workload;  // absent if hand-written
+  std::optional<TraceWorkload> workload;  // if it is one trace
+  std::vector<PlacedJob> jobs;
+  std::optional<System> system;  // under `nccl`
   double planned_packets = 0;
   Notes notes;
   // Every input but the duration, so that a checkpoint can tell whose it is.
   std::string identity;
+  // The same without a setting that names the fidelity that the run would have had anyway, if there is one.
+  std::string other_identity;
 };
 
 // What was passed over on the way to a refusal often explains it.

@@ -54,6 +54,26 @@ class Value {
       refuse(fmt::format("of the form {}, or none", example));
     return parts;
   }
+  std::int64_t size() const {
+    const std::int64_t bytes = parse_size(text()).value_or(0);
+    if (bytes < 1 || bytes > kMaxCollectiveBytes) refuse("a size such as 4096 or 1GiB, from 1 byte to 1 TiB");
+    return bytes;
+  }
+  // Also as nccl-tests and NCCL spell it: all_reduce, alltoall, AllGather.
+  Pattern collective() const {
+    const auto letters = [](std::string_view name) {
+      std::string kept;
+      for (const char letter : name) {
+        if (letter != '-' && letter != '_')
+          kept += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+      }
+      return kept;
+    };
+    for (std::size_t pattern = 0; pattern < kCollectiveNames.size(); ++pattern) {
+      if (letters(kCollectiveNames[pattern]) == letters(text())) return static_cast<Pattern>(pattern);
+    }
+    return static_cast<Pattern>(choice(kCollectiveNames));
+  }
   NodeId node() const { return static_cast<NodeId>(integer(kMaxGpus + kMaxSwitches)); }
 
  private:
@@ -88,6 +108,17 @@ const std::vector<Known> kSettings = {
        draft.use_trace(read_input(value.text(), FileKind::kTrace), false);
      }},
     {"topology", false, [](const Value& value, Draft& draft) { draft.use_topology(value.text()); }},
+    {"system", false, [](const Value& value, Draft& draft) { draft.use_system(value.text()); }},
+    {"lab", false, [](const Value& value, Draft& draft) { draft.lab = value.text(); }},
+    {"gpus", false, [](const Value& value, Draft& draft) { draft.gpus = value.integer(kMaxGpus, 1); }},
+    {"collective", false, [](const Value& value, Draft& draft) { draft.collective = value.collective(); }},
+    {"size", false, [](const Value& value, Draft& draft) { draft.size = value.size(); }},
+    {"placement", false,
+     [](const Value& value, Draft& draft) {
+       if (draft.jobs.empty())
+         throw InputError("{}: applies only to a scenario with [[job]] tables", value.place());
+       draft.placement = static_cast<Placement>(value.choice(kPlacements));
+     }},
     {"conf", true,
      [](const Value& value, Draft& draft) { draft.use_conf(read_input(value.text(), FileKind::kConf)); }},
     {"seed", false, [](const Value& value, Draft& draft) { draft.seed = value.integer(INT64_MAX); }},
@@ -95,13 +126,10 @@ const std::vector<Known> kSettings = {
      [](const Value& value, Draft& draft) {
        draft.scenario.duration = value.is_none() ? kNoTime : value.time();
      }},
-    {"fidelity", true,
-     [](const Value& value, Draft& draft) {
-       draft.workload().options.fidelity = static_cast<Fidelity>(value.choice(kFidelities));
-     }},
+    {"fidelity", false, [](const Value&, Draft&) {}},  // see Draft::fidelity
     {"pipeline_schedule", true,
      [](const Value& value, Draft& draft) {
-       draft.workload().options.schedule = static_cast<PipelineSchedule>(value.choice(kSchedules));
+       draft.schedule = static_cast<PipelineSchedule>(value.choice(kSchedules));
      }},
     {"data_queue", true,
      [](const Value& value, Draft& draft) {
@@ -117,10 +145,8 @@ const std::vector<Known> kSettings = {
      [](const Value& value, Draft& draft) {
        draft.send_latency = value.integer(kSecond / kMicrosecond) * kMicrosecond;
      }},
-    {"AS_NVLS_ENABLE", true,
-     [](const Value& value, Draft& draft) { draft.workload().options.nvls = switched_on(value); }},
-    {"AS_PXN_ENABLE", true,
-     [](const Value& value, Draft& draft) { draft.workload().options.pxn = switched_on(value); }},
+    {"AS_NVLS_ENABLE", true, [](const Value& value, Draft& draft) { draft.nvls = switched_on(value); }},
+    {"AS_PXN_ENABLE", true, [](const Value& value, Draft& draft) { draft.pxn = switched_on(value); }},
     {"loss_rate", false,
      [](const Value& value, Draft& draft) { draft.faults.loss = value.is_none() ? 0 : value.number(0, 1); }},
     {"retransmit_timeout_ns", false,
@@ -140,6 +166,28 @@ const std::vector<Known> kSettings = {
        if (const auto parts = fault_parts(value, "NODE:NODE:TIME", links, draft); !parts.empty())
          links.push_back(
              {value.place(), Value(parts[0]).node(), Value(parts[1]).node(), Value(parts[2]).time()});
+     }},
+    {"slow_link", false,
+     [](const Value& value, Draft& draft) {
+       auto& links = draft.faults.slow_links;
+       if (const auto parts = fault_parts(value, "NODE:NODE:FACTOR", links, draft); !parts.empty())
+         links.push_back({.place = value.place(),
+                          .one = Value(parts[0]).node(),
+                          .other = Value(parts[1]).node(),
+                          .factor = Value(parts[2]).number(1, kMaxSlowdown)});
+     }},
+    {"flapping_link", false,
+     [](const Value& value, Draft& draft) {
+       auto& links = draft.faults.flapping_links;
+       if (const auto parts = fault_parts(value, "NODE:NODE:TIME:AWAY:PERIOD:TIMES", links, draft);
+           !parts.empty())
+         links.push_back({.place = value.place(),
+                          .one = Value(parts[0]).node(),
+                          .other = Value(parts[1]).node(),
+                          .fails_at = Value(parts[2]).time(),
+                          .away = Value(parts[3]).time(),
+                          .period = Value(parts[4]).time(),
+                          .times = Value(parts[5]).integer(kMaxFlaps, 1)});
      }},
     {"slow_rank", false,
      [](const Value& value, Draft& draft) {
@@ -166,23 +214,34 @@ Setting parse_setting(const std::string& text, const std::string& option) {
   names.reserve(kSettings.size());
   for (const Known& known : kSettings) names.push_back(known.name);
   for (const std::string_view key : SimaiConf::keys()) names.push_back(key);
+  for (const std::string_view key : system_keys()) names.push_back(key);
   if (std::find(names.begin(), names.end(), name) == names.end())
     throw InputError("{}: unknown setting {}; {}", option, quote_word(name), suggest_spelling(name, names));
   return {name, text.substr(equals + 1), fmt::format("{} {}", option, name)};
 }
 
+Fidelity read_fidelity(const Setting& setting) {
+  return static_cast<Fidelity>(Value(setting).choice(kFidelities));
+}
+
 bool names_file(const Setting& setting) {
-  return setting.name == "trace" || setting.name == "topology" || setting.name == "conf";
+  constexpr std::array<std::string_view, 5> kFiles = {"trace", "topology", "conf", "system", "lab"};
+  return std::find(kFiles.begin(), kFiles.end(), setting.name) != kFiles.end();
 }
 
 void apply_setting(const Setting& setting, Draft& draft) {
   const Known* known = find_setting(setting.name);
   if (draft.hand_written && known != nullptr && known->needs_trace)
     throw InputError("{}: applies only to a trace, and this scenario is hand-written", setting.place);
+  const bool for_jobs = setting.name.starts_with("AS_") || setting.name == "conf";
+  if (!draft.jobs.empty() && known != nullptr && known->needs_trace && !for_jobs)
+    throw InputError("{}: applies only to one trace, and this scenario has [[job]] tables", setting.place);
   if (known != nullptr) {
     known->apply(Value(setting), draft);
-  } else if (draft.conf) {
-    draft.conf->override(setting.name + " " + setting.value, setting.place);
+  } else if (setting.name.find('.') != std::string::npos) {
+    draft.system_settings.push_back(setting);
+  } else {
+    draft.conf.override(setting.name + " " + setting.value, setting.place);
     if (setting.name == "BUFFER_SIZE") draft.buffer_bytes.reset();
     if (!SimaiConf::changes_results(setting.name))
       draft.scenario.notes.push_back(setting.place +

@@ -8,7 +8,7 @@ endforeach()
 file(CONFIGURE OUTPUT built_in_systems.inc CONTENT "@built_in@" @ONLY)
 
 cnuas_library(system
-  SOURCES cluster.cc system_file.cc
+  SOURCES cabling.cc cluster.cc system_file.cc
   USES cnuas_network
   TESTS system_test.cc)
 target_include_directories(cnuas_system PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

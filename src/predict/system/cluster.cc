@@ -33,17 +33,20 @@ class ClusterBuilder {
     topology_.gpu_type = system.gpu.name;
   }
 
+  Topology servers_alone() {
+    wire_servers();
+    return std::move(topology_);
+  }
+
   Topology build() {
     if (topology_.gpus < 1 || topology_.gpus > kMaxGpus)
       refuse(fmt::format("there must be from 1 to {}", kMaxGpus));
     size_leaves();
     if (shape_.leaves > 1) size_spines();
-    const bool switched = !system_.server.mesh && topology_.gpus_per_server > 1;
-    topology_.nvswitches = switched ? divide_up(topology_.gpus, topology_.gpus_per_server) : 0;
+    wire_servers();
     topology_.switches = fabric_.planes * shape_.switches();
     if (topology_.nvswitches + topology_.switches > kMaxSwitches)
       refuse(fmt::format("this makes more than the limit of {} switches; raise fabric.radix", kMaxSwitches));
-    wire_servers();
     for (std::uint32_t plane = 0; plane < fabric_.planes; ++plane)
       wire_plane(topology_.gpus + topology_.nvswitches + plane * shape_.switches());
     return std::move(topology_);
@@ -110,6 +113,8 @@ class ClusterBuilder {
 
   void wire_servers() {
     const System::Server& server = system_.server;
+    if (!server.mesh && topology_.gpus_per_server > 1)
+      topology_.nvswitches = divide_up(topology_.gpus, server.gpus);
     if (server.mesh && server.gpus - 1 + fabric_.planes > kMaxPortsPerGpu)
       refuse(fmt::format(
           "in this mesh a GPU has more than the limit of {} links; set server.wiring to \"switch\"",
@@ -157,6 +162,10 @@ NetworkSettings network_of(const System& system, Topology& topology) {
   for (const Link& link : topology.links) network.ecn_by_rate[link.rate] = usual_ramp(link.rate);
   network.follow_nccl(system.nccl, topology);
   return network;
+}
+
+Topology build_servers(const System& system, std::uint32_t gpus) {
+  return ClusterBuilder(system, gpus).servers_alone();
 }
 
 Cluster build_cluster(const System& system, std::uint32_t gpus) {

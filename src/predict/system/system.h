@@ -51,11 +51,26 @@ struct Cluster {
   NetworkSettings network;
 };
 
+// The switches and cables of a lab, or of a real cluster.
+struct Cabling {
+  struct Host {
+    std::string name;
+    std::vector<std::uint32_t> switches;  // of each adapter
+  };
+
+  std::string name;
+  std::uint32_t switches = 0;
+  std::vector<Host> hosts;
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> links;
+};
+
 std::vector<std::string_view> built_in_systems();
 // A built-in system, or else a file. These all throw InputError.
 System load_system(const std::string& name_or_path);
 System parse_system(std::string text, const std::string& name);
 
+// Replaces the values that the tables in `changes` have.
+void change_system(System& system, const TomlValue& changes);
 // The keys of a system file, as "fabric.spines".
 std::vector<std::string_view> system_keys();
 // Changes one of them from text on a command line, which needs no quotes. `place` is for messages.
@@ -63,6 +78,11 @@ void set_system_key(System& system, std::string_view key, const std::string& val
 
 // Exactly `gpus` GPUs, so the last server may be partly filled. The network follows the fidelity `nccl`.
 Cluster build_cluster(const System& system, std::uint32_t gpus);
+// Only the GPUs and their NVLinks.
+Topology build_servers(const System& system, std::uint32_t gpus);
+// Each host is a server with a GPU for each adapter. With `gpus` at 0, all of them are there.
+Topology build_topology(const System& system, const Cabling& cabling, std::uint32_t gpus,
+                        std::vector<std::string>& notes);
 // The same network for links that come from elsewhere.
 NetworkSettings network_of(const System& system, Topology& topology);
 // For a topology file, which has only the name of its GPU to go by.

@@ -120,7 +120,7 @@ const std::vector<Key> kKeys = {
     {"nccl.launch_time", kOptional, [](Value v, System& s) { s.launch_time = delay(v, 0); }},
 };
 
-void read_table(const TomlValue& root, std::string_view name, System& system) {
+void read_table(const TomlValue& root, std::string_view name, System& system, bool whole = true) {
   std::vector<std::string_view> known;
   for (const Key& key : kKeys) {
     if (key.table() == name) known.push_back(key.name());
@@ -128,8 +128,8 @@ void read_table(const TomlValue& root, std::string_view name, System& system) {
   root.table_or_empty(name).allow_keys(known);
   for (const Key& key : kKeys) {
     if (key.table() != name) continue;
-    const TomlValue* value =
-        key.need == kRequired ? &root.at(name).at(key.name()) : root.table_or_empty(name).find(key.name());
+    const TomlValue* value = key.need == kRequired && whole ? &root.at(name).at(key.name())
+                                                            : root.table_or_empty(name).find(key.name());
     if (value != nullptr) key.read(*value, system);
   }
 }
@@ -162,6 +162,10 @@ System load_system(const std::string& name_or_path) {
                      suggest_spelling(name_or_path, built_in_systems()));
   }
   return parse_system(read_text_file(name_or_path, kMaxTomlBytes), name_or_path);
+}
+
+void change_system(System& system, const TomlValue& changes) {
+  for (const std::string_view table : {"server", "fabric", "nccl"}) read_table(changes, table, system, false);
 }
 
 std::vector<std::string_view> system_keys() {

@@ -36,7 +36,7 @@ class CollectiveLowering {
         operations[record][phase] = lower(record, phase);
     }
     if (options_.routing) route_experts(operations);
-    note_idle_options();
+    if (!nccl()) note_idle_options();
     return operations;
   }
 
@@ -49,6 +49,8 @@ class CollectiveLowering {
   };
 
   bool simai() const { return options_.fidelity == Fidelity::kSimai; }
+
+  bool nccl() const { return options_.fidelity == Fidelity::kNccl; }
 
   bool gpus_have_nvls() const { return topology_.gpu_type == "H100" || topology_.gpu_type == "H800"; }
 
@@ -91,7 +93,8 @@ class CollectiveLowering {
   std::uint32_t leave_out(const std::string& reason) {
     ++counts_.elided;
     if (noted_.insert(reason).second)
-      notes_.push_back(fmt::format("{} is not run, nor any other like it: {}", subject(), reason));
+      notes_.push_back(fmt::format("{} {}, nor any other like it: {}", subject(),
+                                   nccl() ? "moves no data" : "is not run", reason));
     return Step::kNone;
   }
 
@@ -131,10 +134,10 @@ class CollectiveLowering {
         .place = trace_.place_of(*record_),
         .pattern = *column.collective,
         .grouping = groups_of(column.group).index,
-        .bytes = effective_bytes(trace_, *record_, phase),
+        .bytes = nccl() ? column.bytes : effective_bytes(trace_, *record_, phase),
         .launch_period = phase == kWeightGradient ? nodes_in_simai_loop / trace_.tp : trace_.tp};
-    choose_algorithm(operation, column.group);
-    if (!has_messages(operation)) return leave_out("its messages would be empty");
+    if (!nccl()) choose_algorithm(operation, column.group);
+    if (!nccl() && !has_messages(operation)) return leave_out("its messages would be empty");
     counts_.forward_sizes_raised += operation.bytes != column.bytes ? 1 : 0;
     ++counts_.collectives;
     plan_.operations.push_back(std::move(operation));

@@ -138,7 +138,7 @@ class ChainExchange final : public Exchange {
     if (step == steps_) return;
     const Lane& lane = lanes_[from];
     release(group().ranks[lane.member], group().ranks[lanes_[lane.next].member], bytes_of(lane, step), from,
-            step, launch_delay(lane));
+            step, launch_delay(lane), lane.channel);
   }
 
   std::int64_t bytes_of(const Lane& lane, std::uint32_t step) const {
@@ -252,10 +252,62 @@ class NvlsExchange final : public Exchange {
   std::vector<std::uint32_t> gathered_;  // by chunk
 };
 
+// An operation as NCCL runs it. No data gets far before the last member has come, and every member needs data
+// that has passed the slowest stream, so all start and end together. Only a send does not wait for its
+// receiver.
+class NcclExchange final : public Exchange {
+ public:
+  explicit NcclExchange(const Setting& setting)
+      : Exchange(setting),
+        schedule_(setting.nccl->schedule(operation(), setting.group_index)),
+        absent_(operation().pattern == Pattern::kSendRecv ? 1 : group().size()),
+        open_streams_(schedule_->streams.size()) {
+    for (std::uint32_t member = 0; member < group().size(); ++member) expect(member, 1);
+  }
+
+  void on_launched(const Tag&) override {}
+  void on_sent(const Tag&) override {}
+  void on_acknowledged(const Tag&) override {
+    if (--open_streams_ == 0) finish();
+  }
+  void archive(Archive& archive) override {
+    Exchange::archive(archive);
+    archive(absent_, open_streams_);
+  }
+
+ private:
+  void on_start(std::uint32_t member) override {
+    if ((operation().pattern == Pattern::kSendRecv && member != 0) || --absent_ > 0) return;
+    if (open_streams_ == 0) return finish();
+    Owner& owner = *setting().owner;
+    hold_until(owner.now() + kLaunchDelay + setting().send_latency + schedule_->least_time +
+               schedule_->latency);
+    for (const Schedule::Stream& stream : schedule_->streams) {
+      owner.release(kLaunchDelay, {stream.from,
+                                   stream.to,
+                                   stream.bytes,
+                                   operation().transport,
+                                   {setting().id},
+                                   stream.connection,
+                                   stream.rate});
+    }
+  }
+
+  void finish() {
+    hold_until(setting().owner->now() + schedule_->latency);
+    for (std::uint32_t member = 0; member < group().size(); ++member) count_down(member);
+  }
+
+  std::shared_ptr<const Schedule> schedule_;
+  std::uint32_t absent_;
+  std::size_t open_streams_;
+};
+
 }  // namespace
 
 std::unique_ptr<Exchange> Exchange::make(const Setting& setting) {
   const Operation& operation = *setting.operation;
+  if (setting.nccl != nullptr && !operation.as_written) return std::make_unique<NcclExchange>(setting);
   if (operation.nvls) return std::make_unique<NvlsExchange>(setting);
   if (operation.is_ring() || operation.pattern == Pattern::kBroadcast)
     return std::make_unique<ChainExchange>(setting);

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "predict/network/flow.h"
-#include "predict/training/plan.h"
+#include "predict/training/nccl_schedule.h"
 
 namespace cnuas::predict {
 
@@ -17,7 +17,8 @@ class Exchange {
    public:
     virtual ~Owner() = default;
     virtual void release(Nanos launch_delay, const Message& message) = 0;
-    virtual void complete(std::uint32_t exchange, std::uint32_t member) = 0;
+    virtual Nanos now() const = 0;
+    virtual void complete(std::uint32_t exchange, std::uint32_t member, Nanos not_before) = 0;
   };
   struct Setting {
     Owner* owner = nullptr;
@@ -26,6 +27,8 @@ class Exchange {
     const Group* group = nullptr;
     std::uint32_t group_index = 0;
     const Topology* topology = nullptr;
+    NcclScheduler* nccl = nullptr;  // under that fidelity
+    Nanos send_latency = 0;
   };
 
   static std::unique_ptr<Exchange> make(const Setting& setting);
@@ -38,7 +41,10 @@ class Exchange {
   virtual void on_launched(const Tag& tag) = 0;
   virtual void on_sent(const Tag& tag) = 0;
   virtual void on_acknowledged(const Tag& tag) = 0;
-  virtual void archive(Archive& archive) { archive(outstanding_); }
+  virtual void archive(Archive& archive) {
+    archive(outstanding_);
+    archive.from_version_2(not_before_);
+  }
 
  protected:
   explicit Exchange(const Setting& setting) : setting_(setting), outstanding_(setting.group->size(), 1) {}
@@ -52,17 +58,20 @@ class Exchange {
   // A member is done when it has started and has had a `count_down` for everything it was told to expect.
   void expect(std::uint32_t member, std::uint32_t events) { outstanding_[member] += events; }
   void count_down(std::uint32_t member) {
-    if (--outstanding_[member] == 0) setting_.owner->complete(setting_.id, member);
+    if (--outstanding_[member] == 0) setting_.owner->complete(setting_.id, member, not_before_);
   }
+  void hold_until(Nanos time) { not_before_ = std::max(not_before_, time); }
   void release(NodeId from, NodeId to, std::int64_t bytes, std::uint32_t lane, std::uint32_t step,
-               Nanos launch_delay = kLaunchDelay) const {
-    setting_.owner->release(launch_delay,
-                            {from, to, bytes, operation().transport, {setting_.id, lane, step}});
+               Nanos launch_delay = kLaunchDelay, std::uint32_t channel = 0) const {
+    setting_.owner->release(
+        launch_delay,
+        {from, to, bytes, operation().transport, {setting_.id, lane, step}, operation().connection(channel)});
   }
 
  private:
   Setting setting_;
   std::vector<std::uint32_t> outstanding_;
+  Nanos not_before_ = 0;
 };
 
 }  // namespace cnuas::predict

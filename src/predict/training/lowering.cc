@@ -35,7 +35,7 @@ bool is_tail(const Trace::Record& record) {
   return stem == "cross_entropy" || stem == "optimizer";
 }
 
-Blocks find_blocks(const Trace& trace) {
+Blocks find_blocks(const Trace& trace, Fidelity fidelity) {
   const auto& records = trace.records;
   const auto first = std::find_if_not(records.begin(), records.end(), is_prologue);
   const auto end = std::find_if_not(records.rbegin(), std::make_reverse_iterator(first), is_tail).base();
@@ -47,6 +47,7 @@ Blocks find_blocks(const Trace& trace) {
         trace.file, trace.ga, between);
   }
   const Blocks blocks{static_cast<std::size_t>(first - records.begin()), between / trace.ga, trace.ga};
+  if (fidelity == Fidelity::kNccl) return blocks;
   for (std::size_t index = blocks.start(1); index < blocks.start(blocks.count); ++index) {
     const Trace::Record& earlier = records[index - blocks.length];
     if (records[index].name != earlier.name || records[index].columns != earlier.columns) {
@@ -189,12 +190,13 @@ Plan lower_trace(const Trace& trace, const Topology& topology, const Transport& 
                  const LoweringOptions& options, LoweringCounts& counts, Notes& notes) {
   const Parallelism parallelism = parallelism_of(trace, topology, options.fidelity);
   const bool pipelined = parallelism.stages > 1 || options.schedule != PipelineSchedule::kGpipe;
-  const Blocks blocks = pipelined ? find_blocks(trace) : Blocks{.length = trace.records.size()};
+  const Blocks blocks =
+      pipelined ? find_blocks(trace, options.fidelity) : Blocks{.length = trace.records.size()};
 
   if (trace.pp != parallelism.stages) {
     notes.push_back(fmt::format(
         "{}:1: pp is {}, but SimAI runs no pipeline: there are no stages or transfers, and data parallelism "
-        "takes their ranks; --fidelity megatron runs them",
+        "takes their ranks; the default fidelity runs them",
         trace.file, trace.pp));
   }
 

@@ -8,7 +8,9 @@ namespace cnuas::predict {
 enum class Fidelity {
   kSimai,     // SimAI as it runs: one pipeline stage, and what it would hang on is refused
   kMegatron,  // real pipeline stages, and none of SimAI's faults
+  kNccl,      // what NCCL and Megatron do on real clusters
 };
+inline const std::vector<std::string_view> kFidelities = {"simai", "megatron", "nccl"};
 enum class PipelineSchedule { kGpipe, kOneForwardOneBackward };
 
 struct LoweringOptions {
@@ -20,6 +22,17 @@ struct LoweringOptions {
   bool newest_first = true;
   std::optional<ExpertRouting> routing;  // with only the seed, experts, topk, tokens and skew set
 };
+
+// NCCL runs a stream's collectives in order, and Megatron's pipelines are 1F1B.
+inline LoweringOptions usual_options(Fidelity fidelity) {
+  return {.fidelity = fidelity,
+          .broadcast = fidelity == Fidelity::kNccl,
+          .newest_first = fidelity != Fidelity::kNccl};
+}
+inline PipelineSchedule usual_schedule(Fidelity fidelity, const Trace& trace) {
+  return fidelity == Fidelity::kNccl && trace.pp > 1 ? PipelineSchedule::kOneForwardOneBackward
+                                                     : PipelineSchedule::kGpipe;
+}
 
 struct LoweringCounts {
   std::int64_t collectives = 0;

@@ -41,7 +41,7 @@ void Program::order(std::uint32_t first, std::uint32_t then) {
 
 Volume volume_of(const Operation& operation, const Group& group) {
   const std::int64_t members = group.size();
-  const auto channels = std::ssize(group.rings);
+  const auto channels = std::max<std::int64_t>(1, std::ssize(group.rings));
   if (operation.nvls) return {2 * members * kNvlsChunks, operation.bytes / kNvlsChunks};
   switch (operation.pattern) {
     case Pattern::kSendRecv: return {1, operation.bytes};

@@ -49,6 +49,9 @@ struct Operation {
   std::uint32_t grouping = 0;
   std::int64_t bytes = 0;  // the whole buffer. A broadcast or a send goes from the first member.
   std::uint16_t transport = 0;
+  // Under the fidelity `nccl`, NCCL chooses how an operation runs, and Group::rings and the next four fields
+  // mean nothing, unless it is to run as written.
+  bool as_written = false;
   bool keeps_remainders = false;  // in the last chunk; SimAI drops them
   bool nvls = false;
   bool pxn = false;
@@ -57,6 +60,10 @@ struct Operation {
   std::optional<ExpertRouting> routing;
 
   bool is_ring() const { return pattern <= Pattern::kReduceScatter && !nvls; }
+  // A grouping is a communicator, which has connections of its own.
+  std::uint16_t connection(std::uint32_t channel) const {
+    return static_cast<std::uint16_t>(32 * grouping + channel);
+  }
   std::string describe() const;  // "ALLREDUCE 'mlp_row forward' (trace.txt:12)"
 };
 
@@ -97,6 +104,11 @@ struct Plan {
     return groupings[operation.grouping].groups();
   }
 };
+
+// In which no rank has anything to do, yet.
+inline Plan idle_plan(std::uint32_t ranks) {
+  return {.programs = {{}}, .program_of_rank = std::vector<std::uint32_t>(ranks)};
+}
 
 // One group's messages in an operation. `bytes` is exact unless remainders are kept or experts are routed.
 struct Volume {

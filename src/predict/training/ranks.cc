@@ -15,6 +15,7 @@ Ranks::Ranks(const Plan& plan, const Topology& topology, Network& network)
       network_(network),
       ranks_(topology.gpus),
       operation_times_(plan.operations.size()) {
+  if (network.settings().nccl) nccl_ = std::make_unique<NcclScheduler>(plan, topology, network.settings());
   std::size_t all_steps = 0;
   for (NodeId rank = 0; rank < ranks_.size(); ++rank) all_steps += plan.program(rank).steps.size();
   const std::size_t stride = std::bit_ceil(all_steps / kMaxRecordedSteps + 1);
@@ -150,8 +151,9 @@ std::uint32_t Ranks::find_meeting(std::uint32_t operation, std::uint32_t group) 
 void Ranks::open_meeting(std::uint32_t id) {
   Meeting& meeting = meetings_[id];
   meeting_by_key_[meeting.key()] = id;
-  meeting.exchange = Exchange::make(
-      {this, id, &plan_.operations[meeting.operation], &group_of(meeting), meeting.group, &topology_});
+  meeting.exchange =
+      Exchange::make({this, id, &plan_.operations[meeting.operation], &group_of(meeting), meeting.group,
+                      &topology_, nccl_.get(), network_.settings().send_latency});
 }
 
 void Ranks::release(Nanos launch_delay, const Message& message) {
@@ -159,15 +161,16 @@ void Ranks::release(Nanos launch_delay, const Message& message) {
 }
 
 // The step ends in an event of its own, so that the exchange is not entered again, or replaced, from inside.
-void Ranks::complete(std::uint32_t exchange, std::uint32_t member) {
+void Ranks::complete(std::uint32_t exchange, std::uint32_t member, Nanos not_before) {
+  const Nanos end = std::max(now_, not_before);
   Meeting& meeting = meetings_[exchange];
   const NodeId rank = group_of(meeting).ranks[member];
-  const Nanos took = now_ - std::exchange(meeting.visits[member].begin, kNoTime);
+  const Nanos took = end - std::exchange(meeting.visits[member].begin, kNoTime);
   if (OperationTimes& times = operation_times_[meeting.operation]; took > times.longest) {
     times.longest = took;
     times.slowest_rank = rank;
   }
-  schedule(0, meeting.visits[member].step, {.source = rank});
+  schedule(end - now_, meeting.visits[member].step, {.source = rank});
   if (--meeting.members_left == 0) {
     meeting_by_key_.erase(meeting.key());
     free_meetings_.push_back(exchange);
@@ -188,7 +191,10 @@ std::string Ranks::whereabouts(NodeId rank) const {
 std::string Ranks::explain_wait(const std::optional<Network::StuckFlow>& stuck) const {
   if (stuck) {
     const Message& message = stuck->message;
-    const NodeId waiter = topology_.is_gpu(message.destination) ? message.destination : message.source;
+    const NodeId waiter = topology_.is_gpu(message.destination) ? message.destination
+                          : topology_.is_gpu(message.source)
+                              ? message.source
+                              : group_of(meetings_[message.tag.exchange]).ranks.front();
     return fmt::format("rank {} waits in {} for the message of {} bytes from {} to {}: {}", waiter,
                        plan_.operations[meetings_[message.tag.exchange].operation].describe(), message.bytes,
                        topology_.node_name(message.source), topology_.node_name(message.destination),

@@ -92,7 +92,8 @@ class Ranks final : private Exchange::Owner {
   };
 
   void release(Nanos launch_delay, const Message& message) override;
-  void complete(std::uint32_t exchange, std::uint32_t member) override;
+  Nanos now() const override { return now_; }
+  void complete(std::uint32_t exchange, std::uint32_t member, Nanos not_before) override;
 
   void schedule(Nanos delay, std::uint32_t step, const Message& message);
   void make_ready(NodeId rank, std::uint32_t step);
@@ -106,6 +107,7 @@ class Ranks final : private Exchange::Owner {
   const Plan& plan_;
   const Topology& topology_;
   Network& network_;
+  std::unique_ptr<NcclScheduler> nccl_;
   Nanos now_ = 0;
   std::uint64_t events_made_ = 0;
   std::vector<Event> events_;  // a heap

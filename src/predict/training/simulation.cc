@@ -49,6 +49,11 @@ Result Simulation::collect(bool stopped) {
       if (times.begin != kNoTime) result.end = std::max(result.end, times.begin);
     }
   }
+  result.finish = experiment_.network.nccl ? result.last_rank_finish() : result.finish_by_rank[0];
+  for (const auto& [rank, times] : result.steps) {
+    if (experiment_.network.nccl && result.finish_by_rank[rank] > result.finish_by_rank[result.main_rank])
+      result.main_rank = rank;
+  }
   for (const PortCounters& port : result.ports) result.totals.add(port);
   if (!ranks_.finished() && stopped) {
     result.status = Result::Status::kStopped;
@@ -61,6 +66,9 @@ Result Simulation::collect(bool stopped) {
   return result;
 }
 
-void Simulation::archive(Archive& archive) { archive(now_, last_ack_, network_, ranks_); }
+void Simulation::archive(Archive& archive) {
+  archive.set_version(experiment_.checkpoint_version());
+  archive(now_, last_ack_, network_, ranks_);
+}
 
 }  // namespace cnuas::predict

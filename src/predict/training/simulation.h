@@ -11,6 +11,8 @@ struct Experiment {
   Topology topology;
   NetworkSettings network;
   Plan plan;
+
+  int checkpoint_version() const { return network.nccl ? 2 : 1; }
 };
 
 struct Result {
@@ -27,6 +29,9 @@ struct Result {
   std::map<NodeId, std::vector<StepTimes>> steps;  // of rank 0 and as many others as is reasonable
   std::vector<OperationTimes> operations;
   History history;
+  // The rank whose times stand for the run: under `nccl` the slowest of those in `steps`, and otherwise 0.
+  NodeId main_rank = 0;
+  Nanos finish = 0;  // of the last rank under `nccl`, and otherwise of rank 0
 
   Nanos last_rank_finish() const { return *std::max_element(finish_by_rank.begin(), finish_by_rank.end()); }
 };

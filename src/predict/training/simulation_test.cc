@@ -88,11 +88,27 @@ Trace random_trace(Dice& dice) {
   return trace;
 }
 
+void follow_nccl(Dice& dice, Experiment& experiment) {
+  NetworkSettings& network = experiment.network;
+  NcclSettings nccl{.pxn = dice.chance(0.7), .nvls = dice.chance(0.7)};
+  if (dice.chance(0.6)) nccl.algorithm = static_cast<Algorithm>(dice.below(kAlgorithmNames.size()));
+  network.follow_nccl(nccl, experiment.topology);
+  // Neither NVLink nor SHARP's tree has a spare, so these links come back.
+  if (network.failures.empty() || (network.failures[0].link != 0 && nccl.algorithm != Algorithm::kSharp))
+    return;
+  network.failures[0].kind = LinkFailure::Kind::kGoesAway;
+  network.failures.push_back(
+      {network.failures[0].time + 70'000, network.failures[0].link, LinkFailure::Kind::kComesBack});
+  network.transports[0].retransmit_timeout = 50 * kMicrosecond;
+}
+
 Experiment random_experiment(std::uint64_t seed) {
   Dice dice(seed);
   Experiment experiment{random_topology(dice)};
   experiment.network = random_settings(dice, experiment.topology);
-  const LoweringOptions options{.fidelity = Fidelity::kMegatron,
+  const bool nccl = seed % 2 == 1;
+  if (nccl) follow_nccl(dice, experiment);
+  const LoweringOptions options{.fidelity = nccl ? Fidelity::kNccl : Fidelity::kMegatron,
                                 .nvls = experiment.network.failures.empty(),
                                 .pxn = dice.chance(0.3),
                                 .broadcast = true,
@@ -146,7 +162,7 @@ std::string encoded(History history) {
 // CNUAS_TEST_SEEDS=5000 makes a longer search.
 std::uint64_t seeds() {
   const char* count = std::getenv("CNUAS_TEST_SEEDS");
-  return count != nullptr ? std::stoull(count) : 60;
+  return count != nullptr ? std::stoull(count) : 100;
 }
 
 TEST(RandomExperiments, ConserveBytesAndDoNotDependOnShortcutsWorkersOrCheckpoints) {
@@ -191,7 +207,7 @@ TEST(RandomExperiments, ConserveBytesAndDoNotDependOnShortcutsWorkersOrCheckpoin
 
 TEST(RandomExperiments, ShortcutsSaveWorkInMostOfThem) {
   int saved = 0;
-  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+  for (std::uint64_t seed = 0; seed < 40; seed += 2) {
     const Experiment experiment = random_experiment(seed);
     Simulation plain(experiment, {.shortcuts = false});
     Simulation quick(experiment, {});

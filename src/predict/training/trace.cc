@@ -20,14 +20,10 @@ const std::vector<std::string_view> kHeaderKeys = {
     "checkpoint_initiates"};
 constexpr std::size_t kMaxNameBytes = 256;
 
-std::int64_t through_float(std::int64_t value) {
-  return static_cast<std::int64_t>(static_cast<float>(value));
-}
-
 class TraceParser {
  public:
-  TraceParser(std::string_view text, const std::string& file, bool strict, Notes& notes)
-      : words_(text, file), strict_(strict), notes_(notes), trace_{.file = file} {}
+  TraceParser(std::string_view text, const std::string& file, bool strict, Notes& notes, bool exact)
+      : words_(text, file), strict_(strict), exact_(exact), notes_(notes), trace_{.file = file} {}
 
   Trace parse() {
     read_header();
@@ -50,6 +46,10 @@ class TraceParser {
   }
 
  private:
+  std::int64_t through_float(std::int64_t value) const {
+    return exact_ ? value : static_cast<std::int64_t>(static_cast<float>(value));
+  }
+
   // Something that SimAI ignores without a word. Each `kind` is noted once.
   void pass_over(const std::string& kind, std::string_view what, std::string_view effect,
                  std::string_view remedy) {
@@ -192,6 +192,7 @@ class TraceParser {
 
   WordReader words_;
   bool strict_;
+  bool exact_;
   Notes& notes_;
   std::set<std::string> noted_;
   Trace trace_;
@@ -215,8 +216,8 @@ std::string_view name_of(Phase phase) {
 
 std::string Trace::place_of(const Record& record) const { return fmt::format("{}:{}", file, record.line); }
 
-Trace parse_trace(std::string_view text, const std::string& file, bool strict, Notes& notes) {
-  return TraceParser(text, file, strict, notes).parse();
+Trace parse_trace(std::string_view text, const std::string& file, bool strict, Notes& notes, bool exact) {
+  return TraceParser(text, file, strict, notes, exact).parse();
 }
 
 std::string render_trace(const Trace& trace) {

@@ -67,8 +67,9 @@ struct Trace {
 };
 
 // What SimAI passes over becomes a note, or is refused if `strict`. Times and sizes come back rounded to
-// 32-bit floats, as SimAI loads them.
-Trace parse_trace(std::string_view text, const std::string& file, bool strict, Notes& notes);
+// 32-bit floats, as SimAI loads them, unless `exact`.
+Trace parse_trace(std::string_view text, const std::string& file, bool strict, Notes& notes,
+                  bool exact = false);
 std::string render_trace(const Trace& trace);
 
 }  // namespace cnuas::predict

@@ -1,0 +1,124 @@
+#include "predict/training/nccl_schedule.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "predict/training/nccl_traffic.h"
+
+namespace cnuas::predict {
+namespace {
+
+// NCCL's latencies are taken to hold this much for starting to send, and for each link of the fabric.
+constexpr Nanos kUsualSendLatency = NetworkSettings::kUsualSendLatency;
+constexpr Nanos kUsualLinkDelay = 500;
+// More connections from one adapter hash no more evenly, and only cost time.
+constexpr std::uint32_t kMostConnectionsOfAnAdapter = 128;
+constexpr double kLeastBytesOfAConnection = 16 << 10;
+constexpr std::size_t kMaxStreamsKnown = 4'000'000;
+
+// The time that the busiest adapter or NVLink needs, in nanoseconds.
+double busiest_time(const std::vector<Edge>& edges, const Topology& topology, const Wiring& wiring,
+                    const Transport& transport) {
+  const double payload_share = static_cast<double>(transport.payload_bytes) /
+                               (transport.payload_bytes + kHeaderBytes + transport.ack_bytes);
+  std::map<std::tuple<NodeId, bool, bool>, double> busy;  // by GPU, whether NVLink, and whether outwards
+  double longest = 0;
+  for (const Edge& edge : edges) {
+    const auto time_at = [&](BitRate rate) {
+      return rate > 0 ? edge.bytes * 8 * kSecond / static_cast<double>(rate) : 0;
+    };
+    if (wiring.in_mesh(edge.from, edge.to)) {
+      longest = std::max(longest, time_at(wiring[edge.from].mesh.at(edge.to)));
+      continue;
+    }
+    const bool nvlink = wiring.on_nvlink(edge.from, edge.to);
+    for (const NodeId end : {edge.from, edge.to}) {
+      if (!topology.is_gpu(end)) continue;
+      const double time =
+          nvlink ? time_at(wiring[end].switched_rate) : time_at(wiring[end].adapter_rate) / payload_share;
+      longest = std::max(longest, busy[{end, nvlink, end == edge.from}] += time);
+    }
+  }
+  return longest;
+}
+
+std::uint32_t connections_of(const Edge& edge, std::uint32_t peers, const Topology& topology,
+                             const Wiring& wiring) {
+  if (wiring.on_nvlink(edge.from, edge.to) || !topology.is_gpu(std::max(edge.from, edge.to))) return 1;
+  const auto ports = static_cast<std::uint32_t>(std::max<std::size_t>(1, wiring[edge.from].leaves.size()));
+  const auto filled = static_cast<std::uint32_t>(std::min(edge.bytes / kLeastBytesOfAConnection, 1e6));
+  const std::uint32_t wanted = std::min({edge.connections, kMostConnectionsOfAnAdapter / peers, filled});
+  // Each port of the adapter gets as many.
+  return (std::max(wanted, 1U) + ports - 1) / ports * ports;
+}
+
+}  // namespace
+
+NcclScheduler::NcclScheduler(const Plan& plan, const Topology& topology, const NetworkSettings& settings)
+    : plan_(plan), topology_(topology), settings_(settings), wiring_(topology) {
+  const auto is_long = [](const Link& link) { return link.delay > kUsualLinkDelay; };
+  if (std::any_of(topology.links.begin(), topology.links.end(), is_long)) router_.emplace(topology);
+}
+
+std::shared_ptr<const Schedule> NcclScheduler::schedule(const Operation& operation, std::uint32_t group) {
+  const Key key{operation.grouping, group, operation.pattern, operation.bytes, operation.transport};
+  if (const auto known = known_.find(key); known != known_.end() && !operation.routing) return known->second;
+
+  const Group& members = plan_.groups_of(operation)[group];
+  const auto schedule = std::make_shared<Schedule>();
+  if (members.size() < 2 || operation.bytes == 0) return schedule;
+  const NcclSettings& nccl = settings_.nccl.value();
+  const Transport& transport = settings_.transports[operation.transport];
+  const Communicator communicator(members.ranks, wiring_);
+  const Method& method = schedule->method =
+      choose_method(operation.pattern, operation.bytes, communicator, nccl);
+  std::vector<Edge> edges =
+      traffic_of(operation, members, group, communicator, method, topology_, wiring_, nccl);
+  std::map<NodeId, std::uint32_t> peers;
+  for (Edge& edge : edges) {
+    edge.bytes *= method.wire_factor();
+    if (!wiring_.on_nvlink(edge.from, edge.to)) ++peers[edge.from];
+  }
+
+  const double time = std::min<double>(
+      kMaxDuration, std::max({1.0, method.kernel_time, busiest_time(edges, topology_, wiring_, transport)}));
+  for (const Edge& edge : edges) {
+    const auto bytes = static_cast<std::int64_t>(std::max(1.0, std::round(edge.bytes)));
+    const std::int64_t streams =
+        std::max<std::int64_t>(connections_of(edge, peers[edge.from], topology_, wiring_),
+                               transport.packets_in(bytes) / (kMaxMessagePackets - 1) + 1);
+    for (std::int64_t stream = 0; stream < std::min(streams, bytes); ++stream) {
+      const std::int64_t share = (bytes + stream) / std::min(streams, bytes);
+      schedule->streams.push_back(
+          {edge.from, edge.to, share,
+           static_cast<BitRate>(std::ceil(static_cast<double>(share) * 8 * kSecond / time)),
+           operation.connection(static_cast<std::uint32_t>(stream))});
+    }
+  }
+  schedule->least_time = std::llround(time);
+  schedule->latency =
+      std::max<Nanos>(0, std::llround(method.latency) - kUsualSendLatency) + delay_of_long_cables(*schedule);
+
+  if ((streams_known_ += schedule->streams.size()) > kMaxStreamsKnown) {
+    known_.clear();
+    streams_known_ = 0;
+  }
+  if (!operation.routing) known_[key] = schedule;
+  return schedule;
+}
+
+// A stream bears its own path's delay once, but a chunk bears that of every hop.
+Nanos NcclScheduler::delay_of_long_cables(const Schedule& schedule) {
+  if (!router_ || schedule.method.network_hops <= 1) return 0;
+  double excess = 0;
+  double streams = 0;
+  for (const Schedule::Stream& stream : schedule.streams) {
+    if (wiring_.on_nvlink(stream.from, stream.to)) continue;
+    ++streams;
+    for (const PortId port : router_->path({stream.from, stream.to}).ports)
+      excess += static_cast<double>(std::max<Nanos>(0, topology_.link_of(port).delay - kUsualLinkDelay));
+  }
+  return std::llround(excess / std::max(1.0, streams) * (schedule.method.network_hops - 1));
+}
+
+}  // namespace cnuas::predict
