@@ -174,6 +174,12 @@ Fabric read_records(std::string_view text, const std::string& file) {
       Node found{.kind = *kind, .port_count = line.take_port_number(), .line = number};
       found.id = line.take_id();
       found.description = line.quoted_in_comment();
+      // With half a description, or none where others have one, the node would get another name.
+      const bool lacks_one = found.description.empty() && node != nullptr && node->description != node->id;
+      if (end == text.size() && (lacks_one || std::ranges::count(text.substr(start), '"') % 2 != 0))
+        throw InputError(
+            "{}:{}: the file is cut short inside a node's record; give all of ibnetdiscover's output", file,
+            number);
       if (found.description.empty()) found.description = found.id;  // as in ibsim's files
       const auto [place, added] = fabric.emplace(found.id, found);
       if (!added) {

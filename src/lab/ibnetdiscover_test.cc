@@ -46,6 +46,12 @@ std::string refusal_of(const std::string& from, const std::string& to) {
   return "accepted";
 }
 
+TEST(Ibnetdiscover, RefusesAFileThatEndsInsideTheLastNodesHeading) {
+  const std::string text = kFabric;
+  for (std::size_t size = text.rfind("Rt") + 2; size < text.size() - 1; ++size)
+    EXPECT_THROW(import_ibnetdiscover(text.substr(0, size), "fabric.txt"), InputError) << size;
+}
+
 TEST(Ibnetdiscover, KeepsEveryCableOnItsPortsAndGroupsAdaptersByHost) {
   const ImportedLab imported = import_ibnetdiscover(kFabric, "fabric.txt");
   EXPECT_EQ(imported.lab_file.substr(imported.lab_file.find("version")), R"(version = 1

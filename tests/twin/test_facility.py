@@ -147,3 +147,17 @@ def test_power_follows_a_real_simulation(tmp_path):
     cut = write(tmp_path / "cut.json", trace.read_text()[:500])
     for wrong in (tmp_path / "other.json", cut, write(tmp_path / "summary.json", json.dumps(simulated))):
         assert f"{wrong}: is not a trace from `cnuas sim run" in refusal("facility", "power", CAMPUS, wrong)
+
+
+def test_build_replaces_no_drawing_but_its_own_unedited_plan(tmp_path):
+    build = ["facility", "build", CAMPUS, "-o", tmp_path / "site.usda"]
+    plan = tmp_path / "site.svg"
+    for _ in range(2):
+        cnuas(*build)
+    drawn = plan.read_text()
+    for users in ("<svg/>", drawn.replace("#fff", "#eee", 1)):
+        write(plan, users)
+        assert f"give --plan {plan} to replace it" in refusal(*build)
+        assert plan.read_text() == users
+    cnuas(*build, "--plan", plan)
+    assert plan.read_text() == drawn

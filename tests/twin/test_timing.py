@@ -161,6 +161,32 @@ def test_each_of_perftests_layouts_gives_its_time(tmp_path, title, heading, row,
     assert errors["components"][0]["mae_ps"] == picoseconds
 
 
+@pytest.mark.parametrize("name", ["sweep-bw.txt", "sweep-lat.txt"])
+def test_perftest_cut_anywhere_in_its_last_row_is_refused(tmp_path, name):
+    text = (TIMING / name).read_text()
+    start = text.index(" 8388608")
+    end = text.index("\n", start)
+    for size in range(start + 2, end):
+        assert "cut short" in refusal("timing", "validate", write(tmp_path / name, text[:size]))
+    assert "cut short" in refusal("timing", "validate", write(tmp_path / name, text[:end - 8] + "\n"))
+    assert report("timing", "validate", write(tmp_path / name, text[:end])) == report(
+        "timing", "validate", TIMING / name)
+
+
+@pytest.mark.parametrize("text", ["time_ns,bytes\n10,1\n20",
+                                  "bytes,time_ns\n1,10.50\n2,20.25\n3,30.00\n4,40.2",
+                                  "bytes;time_ns\r\n1;10,5\r\n2;20,5\r\n3;30,0\r\n4;4"])
+def test_csv_whose_last_row_falls_short_is_refused_unless_it_ends_its_line(tmp_path, text):
+    command = ["timing", "validate", "-p", write(tmp_path / "profile.toml", PROFILE), "--component", "wire"]
+    assert "looks cut short" in refusal(*command, write(tmp_path / "seen.csv", text))
+    cnuas(*command, write(tmp_path / "seen.csv", text + "\n"))
+
+
+def test_log_that_is_cut_inside_a_request_is_refused(tmp_path):
+    log = write(tmp_path / "log", "cnuas 1.5 a0[7] ibv_post_send qp_num=0x202 wr_id=0x0 WRITE length=40")
+    assert "log:1: the last line may be cut short" in refusal("timing", "estimate", log)
+
+
 def test_perftests_read_latency_is_a_round_trip(tmp_path):
     rows = "".join(f" {size} 1000 0 0 {(3 * (10 + size) + 200 + 3 * 10 + 200) / 1000}\n"
                    for size in (10, 100, 900))

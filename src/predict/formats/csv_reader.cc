@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "base/error.h"
 #include "base/number_text.h"
@@ -19,6 +20,7 @@ class RowReader {
 
   bool at_end() const { return text_.empty(); }
   std::size_t line() const { return line_; }
+  std::size_t columns() const { return columns_; }  // of the last row, with its empty ones
   bool quote_is_open() const { return quoted_; }
 
   CsvRow next() {
@@ -44,6 +46,7 @@ class RowReader {
         row_ended = letter == '\n';
       }
     }
+    columns_ = column;
     return row;
   }
 
@@ -61,6 +64,7 @@ class RowReader {
   std::string_view text_;
   char separator_;
   std::size_t line_ = 1;
+  std::size_t columns_ = 0;
   bool quoted_ = false;
 };
 
@@ -71,6 +75,26 @@ std::size_t group_mark_length(std::string_view text, char decimal_mark) {
     if (text.starts_with(mark)) return mark.size();
   }
   return 0;
+}
+
+std::size_t decimals_of(std::string_view cell) {
+  const std::size_t mark = cell.find_last_not_of("0123456789");
+  return mark != cell.npos && (cell[mark] == '.' || cell[mark] == ',') ? cell.size() - mark - 1 : 0;
+}
+
+// CSV may end without a line break, so a cut shows only where the last row falls short of all the others.
+bool last_row_looks_cut(const CsvTable& table, std::size_t its_columns) {
+  constexpr std::size_t kFewestToCompare = 3;
+  const auto above = std::span(table.rows).first(table.rows.size() - 1);
+  if (!above.empty() &&
+      std::ranges::all_of(above, [&](const CsvRow& row) { return row.cells.size() > its_columns; }))
+    return true;
+  const std::vector<std::string>& last = table.rows.back().cells;
+  return above.size() >= kFewestToCompare && std::ranges::all_of(above, [&](const CsvRow& row) {
+           const std::size_t usual = decimals_of(table.rows.front().cells.back());
+           return row.cells.size() == its_columns && decimals_of(row.cells.back()) == usual &&
+                  (last.size() < its_columns || decimals_of(last.back()) < usual);
+         });
 }
 
 }  // namespace
@@ -86,8 +110,15 @@ std::optional<CsvTable> parse_csv(std::string_view text, const std::string& file
         CsvRow row = reader.next();
         if (reader.quote_is_open())
           throw InputError("{}:{}: a quotation mark is never closed; close or remove it", file, row.line);
-        if (!row.cells.empty() && !row.cells.front().starts_with('#') && row.cells != table.header.cells)
-          table.rows.push_back(std::move(row));
+        if (row.cells.empty() || row.cells.front().starts_with('#') || row.cells == table.header.cells)
+          continue;
+        table.rows.push_back(std::move(row));
+        if (reader.at_end() && !text.ends_with('\n') && !text.ends_with('\r') &&
+            last_row_looks_cut(table, reader.columns())) {
+          throw InputError(
+              "{}:{}: the last row looks cut short; remove it, or if it is whole, end it with a line break",
+              file, table.rows.back().line);
+        }
       }
       return table;
     }

@@ -27,6 +27,21 @@ std::vector<double> numbers_in(const std::string& line) {
   return numbers;
 }
 
+// Whether the row has every column of its heading, and all of the last one's decimals. perftest prints six
+// for the message rate and two for the rest. A row that ends in a line break is given the benefit of the
+// doubt, unless the figure that we use is at stake.
+bool is_whole(const std::string& row, const std::string& heading, bool ends_the_text) {
+  std::istringstream words(row);
+  std::string last;
+  std::ptrdiff_t count = 0;
+  for (std::string word; words >> word; ++count) last = word;
+  // After the size and the iterations, each column's heading has a unit.
+  if (count < 2 + std::ranges::count(heading, '[') + (has(heading, "tps average") ? 1 : 0)) return false;
+  const bool ends_in_rate = trimmed(heading).ends_with("MsgRate[Mpps]");
+  const std::size_t decimals = has(last, ".") ? last.size() - last.find('.') - 1 : 0;
+  return ends_in_rate ? decimals >= 6 : !ends_the_text || decimals >= 2;
+}
+
 // In picoseconds. Bandwidth is printed to two decimals and the message rate to six, so the one with more
 // digits is used. perftest's "MB" is 2^20 bytes.
 double time_between_messages(const std::vector<double>& row, bool in_gigabits) {
@@ -63,7 +78,8 @@ std::vector<Observation> ObservationFile::parse_perftest(std::string_view text) 
       const bool latency = !has(heading, "BW average");
       // A run for a duration gives only the mean; any other gives the median.
       const std::size_t last_needed = latency && !has(heading, "t_typical") ? 2 : 4;
-      if (row.size() <= last_needed || row[0] < 0 || row[0] > kMaxMessageBytes)
+      if (row.size() <= last_needed || !is_whole(line, heading, lines.eof()) || row[0] < 0 ||
+          row[0] > kMaxMessageBytes)
         throw InputError("{}: the row is cut short or damaged; remove it, or measure again", place);
       if (!latency && row[3] <= 0 && row[4] <= 0)
         throw InputError("{}: the run measured no traffic; remove the row, or measure again", place);

@@ -90,8 +90,11 @@ void add_lines(const Log& log, std::vector<Line>& lines) {
     const std::string_view time = take_word(words);
     Line line{&log.file, number, 0, take_word(words), take_word(words), words};
     const auto result = std::from_chars(time.begin(), time.end(), line.seconds, std::chars_format::fixed);
-    if (result.ec == std::errc() && std::isfinite(line.seconds) && line.process.ends_with(']'))
-      lines.push_back(line);
+    if (result.ec != std::errc() || !std::isfinite(line.seconds) || !line.process.ends_with(']')) continue;
+    // Every line is written with its end, and half a length or half an id would still be read as one.
+    if (text.empty() && !log.text.ends_with('\n') && line.rest.find('=') != std::string_view::npos)
+      line.refuse("the last line may be cut short; remove it, or if it is whole, end it with a line break");
+    lines.push_back(line);
   }
   if (lines.size() == before) {
     throw InputError("{0}:1: holds no trace; record one with `cnuas exec --trace BLADE -- COMMAND 2>{0}`",
