@@ -102,7 +102,7 @@ install(PROGRAMS ../guest/image/build.sh ../guest/image/init.sh
         DESTINATION ${tree}/lib/cnuas/guest/image COMPONENT guest)
 
 add_dependencies(part_manage management)
-install_targets(manage cnuas-bmcd cnuas-rackmond cnuas-redfishd)
+install_targets(manage cnuas-bmcd cnuas-ipmi-line cnuas-rackmond cnuas-redfishd)
 install_folder(manage firmware PATTERN bmc EXCLUDE)
 # The AST2600's image is mostly Debian's own kernel and programs, which our packages do not hand on.
 install_folder(ast2600 firmware/bmc)

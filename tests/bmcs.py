@@ -73,8 +73,9 @@ class Bmc:
         wait_until(lambda: self.get(SYSTEM)["BootProgress"]["LastState"] == "OSRunning", "POST", SLOW)
 
     def redfishtool(self, *words):
-        return self.lab.shell("redfishtool", "-r", self.address, "-S", "Always", "-u", self.account[0], "-p",
-                              self.account[1], "-T", 60, *words).stdout
+        login = self.lab.write("login.json", json.dumps(dict(zip(("user", "password"), self.account))))
+        return self.lab.shell("redfishtool", "-r", self.address, "-S", "Always", "-c", login, "-T", 60,
+                              *words).stdout
 
     def ipmi_command(self, *words):
         return ["ipmitool", "-I", "lanplus", "-C", 3, "-H", "127.0.0.1", "-p", self.entry["ipmi_port"],

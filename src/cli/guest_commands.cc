@@ -1,5 +1,6 @@
 #include "cli/guest_commands.h"
 
+#include <pwd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -58,9 +59,15 @@ json describe_qemu() {
           {"kvm", kvm_works()}};
 }
 
+// Never a shared directory, where another user could leave an image for us to boot.
+std::string home() {
+  const passwd* account = getpwuid(geteuid());
+  return variable_or("HOME", account != nullptr ? account->pw_dir : "/nonexistent");
+}
+
 // The script shows its progress, and the reason if it fails, on our standard error.
 std::string build_image(const std::string& kernel) {
-  const std::string user_cache = variable_or("XDG_CACHE_HOME", variable_or("HOME", "/var/tmp") + "/.cache");
+  const std::string user_cache = variable_or("XDG_CACHE_HOME", home() + "/.cache");
   const fs::path cache =
       fs::weakly_canonical(fs::absolute(variable_or("CNUAS_CACHE", user_cache + "/cnuas")));
   const fs::path script = os::find_beside_us("../lib/cnuas/guest/image/build.sh");

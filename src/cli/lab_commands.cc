@@ -12,6 +12,7 @@
 #include "lab/client.h"
 #include "lab/descriptions.h"
 #include "lab/ibnetdiscover.h"
+#include "lab/leftovers.h"
 #include "lab/service.h"
 #include "os/program.h"
 
@@ -85,7 +86,13 @@ Command command_for(const lab::Operation& operation) {
   return command;
 }
 
+void warn_of_leftovers(const json& result) {
+  if (const std::string words = lab::render_leftovers(result); !words.empty())
+    fmt::print(stderr, "cnuas: {}", words);
+}
+
 int report_ready(const Arguments& arguments, const LabDirectory& directory) {
+  warn_of_leftovers(lab::call(directory, "ps", json::object()));
   return report(arguments, lab::call(directory, "status", json::object()), [](const json& result) {
     const std::size_t hosts = result.value("hosts", json()).size();
     return fmt::format("The lab is up: {}, in {}{}.\nTry: cnuas exec {} -- ibv_devinfo\n",
@@ -120,7 +127,9 @@ int up(const Arguments& arguments) {
 }
 
 int down(const Arguments& arguments) {
-  const bool was_up = lab::stop_daemon(LabDirectory::from_environment(), false);
+  const LabDirectory directory = LabDirectory::from_environment();
+  const bool was_up = lab::stop_daemon(directory, false);
+  warn_of_leftovers(lab::Leftovers(directory).added_to(json::object()));
   return report(arguments, {{"was_up", was_up}},
                 [&](const json&) { return was_up ? "The lab is down.\n" : "No lab was up.\n"; });
 }

@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <random>
 #include <set>
 #include <sstream>
 
@@ -138,6 +139,9 @@ int launch(const Arguments& arguments) {
       20000 + getpid() % 12000);
   const std::string size = std::to_string(seats.size());
   unsetenv(ccl::kRecordVariable);
+  // In the environment, which other users cannot read.
+  std::random_device random;
+  setenv(ccl::kSecretVariable, fmt::format("{:08x}{:08x}", random(), random()).c_str(), 1);
   Job job;
   for (std::size_t rank = 0; rank < seats.size(); ++rank) {
     std::map<std::string, std::string> variables{{ccl::kRankVariable, std::to_string(rank)},

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -26,6 +27,12 @@ class SwitchDaemon {
       throw Failure("cannot make {}: {}; choose another directory", directory_.string(), error.message());
     lock_ =
         os::Fd(os::checked(open(directory_.c_str(), O_RDONLY | O_CLOEXEC), "open " + directory_.string()));
+    // Whoever can write there could put a socket of their own in the place of ours.
+    struct stat status {};
+    fstat(lock_.get(), &status);
+    if ((status.st_uid != geteuid() && status.st_uid != 0) ||
+        (status.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH)
+      throw Failure("another user can write in {}; choose a directory of your own", directory_.string());
     if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
       throw Failure("another switch is running in {}; stop it, or choose another directory",
                     directory_.string());

@@ -1,10 +1,9 @@
 // `cnuas wait`, which lets a script start a client only once its server is listening.
 #include <arpa/inet.h>
+#include <unistd.h>
 
 #include <cstdio>
-#include <fstream>
 #include <nlohmann/json.hpp>
-#include <sstream>
 #include <thread>
 
 #include "base/error.h"
@@ -12,6 +11,8 @@
 #include "cli/lab_commands.h"
 #include "lab/blade_environment.h"
 #include "lab/client.h"
+#include "lab/leftovers.h"
+#include "os/socket_table.h"
 
 namespace cnuas::cli {
 namespace {
@@ -21,30 +22,34 @@ using nlohmann::json;
 constexpr double kDefaultSeconds = 30;
 constexpr std::chrono::milliseconds kPause(10);
 
-// Rows read "0: 01002A7F:4853 00000000:0000 0A ...", the address being in memory order and 0A for LISTEN. A
-// wildcard is the blade's only in a network of its own: on loopback the shim has replaced it.
-void add_tcp_ports(const std::string& address, std::vector<std::int64_t>& ports) {
-  const std::string own = fmt::format("{:08X}", inet_addr(address.c_str()));
-  const bool has_own_network = !address.starts_with("127.");
-  for (const char* path : {"/proc/self/net/tcp", "/proc/self/net/tcp6"}) {
-    std::ifstream table(path);
-    for (std::string row, number, local, remote, state; std::getline(table, row);) {
-      std::istringstream(row) >> number >> local >> remote >> state;
-      if (state != "0A") continue;
-      const std::string host = local.substr(0, local.find(':'));
-      if (host.ends_with(own) || (has_own_network && host.find_first_not_of('0') == std::string::npos)) {
-        ports.push_back(std::stol(local.substr(host.size() + 1), nullptr, 16));
-      }
+// Whose server this is, if it cannot be one that was started on the blade. A client would talk to it
+// unawares.
+std::string stranger_behind(const os::Server& server, const json& left_over) {
+  if (server.user != geteuid() && server.user != 0) return fmt::format("another user (uid {})", server.user);
+  for (const json& process : left_over) {
+    if (os::has_socket_open(process["pid"], server.inode)) {
+      return fmt::format("{} (pid {}), which is left over from an earlier lab",
+                         lab::printable_name(process["name"]), process["pid"].dump());
     }
   }
+  return "";
 }
 
-std::vector<std::int64_t> listening_ports(const lab::LabDirectory& directory, const std::string& blade) {
+// Each port, with the stranger behind it if there is one.
+std::multimap<std::int64_t, std::string> listening_ports(const lab::LabDirectory& directory,
+                                                         const std::string& blade, const json& left_over) {
   const json report = lab::call(directory, "nic", {{"blade", blade}});
-  std::vector<std::int64_t> ports;
+  const std::vector<os::Server> servers = os::tcp_servers();
+  std::multimap<std::int64_t, std::string> ports;
   for (const json& adapter : report["adapters"]) {
-    for (const json& listener : adapter["listeners"]) ports.push_back(listener["port"]);
-    add_tcp_ports(adapter["address"], ports);
+    for (const json& listener : adapter["listeners"]) ports.emplace(listener["port"], "");
+    const std::uint32_t own = ntohl(inet_addr(adapter["address"].get<std::string>().c_str()));
+    // A wildcard is the blade's only in a network of its own: on loopback the shim has replaced it.
+    const bool has_own_network = own >> 24 != IN_LOOPBACKNET;
+    for (const os::Server& server : servers) {
+      if (server.address == own || (has_own_network && server.address == INADDR_ANY))
+        ports.emplace(server.port, stranger_behind(server, left_over));
+    }
   }
   return ports;
 }
@@ -52,13 +57,18 @@ std::vector<std::int64_t> listening_ports(const lab::LabDirectory& directory, co
 bool host_blade_listens(const lab::LabDirectory& directory, const std::string& blade,
                         std::optional<std::int64_t> port, double seconds) {
   lab::move_to_blade(directory, blade);
+  const json left_over = lab::call(directory, "ps", json::object()).value("left_over", json::array());
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-  while (true) {
-    for (const std::int64_t found : listening_ports(directory, blade)) {
-      if (found == port.value_or(found)) return true;
+  for (;; std::this_thread::sleep_for(kPause)) {
+    std::string in_the_way;
+    for (const auto& [found, stranger] : listening_ports(directory, blade, left_over)) {
+      if (found != port.value_or(found)) continue;
+      if (stranger.empty()) return true;
+      in_the_way = fmt::format("port {} is held by {}", found, stranger);
     }
-    if (std::chrono::steady_clock::now() >= deadline) return false;
-    std::this_thread::sleep_for(kPause);
+    if (std::chrono::steady_clock::now() < deadline) continue;
+    if (in_the_way.empty()) return false;
+    throw Failure("no program of this lab listens on {}; its {}", blade, in_the_way);
   }
 }
 

@@ -142,6 +142,7 @@ os::Fd listen_at(ServerSpec& spec) {
   os::Fd listener(os::checked(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), doing));
   const int yes = 1;
   setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  if (spec.port_is_reserved) setsockopt(listener.get(), SOL_SOCKET, SO_REUSEPORT, &yes, sizeof yes);
   // Connections inherit this. Without it, each TLS handshake waits 40 ms for a delayed acknowledgement.
   setsockopt(listener.get(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
   sockaddr_in address{

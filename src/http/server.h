@@ -42,7 +42,8 @@ struct Response {
 // The handlers must not throw.
 struct ServerSpec {
   std::string address = "127.0.0.1";
-  std::uint16_t port = 0;  // 0 is any free one
+  std::uint16_t port = 0;         // 0 is any free one
+  bool port_is_reserved = false;  // by os::reserve_loopback()
   std::size_t max_body_bytes = 0;
   unsigned max_connections = 0;
   // How long a connection may be silent between requests, or in the middle of one.

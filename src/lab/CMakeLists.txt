@@ -41,6 +41,7 @@ add_library(cnuas_lab_reports OBJECT
   fault_operations.cc
   gpu_operations.cc
   guest_operations.cc
+  leftovers.cc
   link_operations.cc
   nic_operations.cc
   operations.cc

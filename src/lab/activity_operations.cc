@@ -1,5 +1,4 @@
 // What is going on in the whole lab. The web UI asks twice a second, so these stay small.
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -36,13 +35,6 @@ json list_traffic(Lab& lab, const json&) {
   return result;
 }
 
-// Unlike the command line, this can be read without waiting for the process.
-std::string name_of_process(pid_t pid) {
-  std::string name;
-  std::getline(std::ifstream(fmt::format("/proc/{}/comm", pid)), name, '\0');
-  return name.substr(0, name.size() - 1);
-}
-
 json list_processes(Lab& lab, const json&) {
   json processes = json::array();
   for (const Blade& blade : lab.blades()) {
@@ -52,18 +44,13 @@ json list_processes(Lab& lab, const json&) {
     for (const pid_t pid : pids)
       processes.push_back({{"blade", blade.plan->name}, {"pid", pid}, {"name", name_of_process(pid)}});
   }
-  return {{"processes", std::move(processes)}};
+  return lab.leftovers().added_to({{"processes", std::move(processes)}});
 }
 
-// A process chooses its own name, and a terminal should not obey it.
 std::string render_processes(const json& result) {
   json rows = result["processes"];
-  for (json& row : rows) {
-    for (char& letter : row["name"].get_ref<std::string&>()) {
-      if (letter < ' ' || letter > '~') letter = '?';
-    }
-  }
-  return render_rows(rows, {"blade", "pid", "name"});
+  for (json& row : rows) row["name"] = printable_name(row["name"]);
+  return render_rows(rows, {"blade", "pid", "name"}) + render_leftovers(result);
 }
 
 }  // namespace

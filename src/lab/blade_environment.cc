@@ -122,9 +122,13 @@ std::optional<std::string> why_shim_cannot_reach(const std::string& command) {
   return "is statically linked";
 }
 
+std::map<pid_t, std::string> programs_on_blades(const LabDirectory& directory) {
+  return os::processes_with_environment(
+      fmt::format("{}={}", rdma::host::kBladeRootVariable, directory.blade("").native()));
+}
+
 void end_programs_on_blades(const LabDirectory& directory) {
-  const std::string mark = fmt::format("{}={}", rdma::host::kBladeRootVariable, directory.blade("").native());
-  for (const pid_t process : os::processes_with_environment(mark)) kill(process, SIGTERM);
+  for (const auto& [process, blade] : programs_on_blades(directory)) kill(process, SIGTERM);
 }
 
 }  // namespace cnuas::lab

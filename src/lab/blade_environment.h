@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -21,7 +22,9 @@ void leave_blade();
 // Why the shim will not be loaded into the command, if its file shows that it will not.
 std::optional<std::string> why_shim_cannot_reach(const std::string& command);
 
-// Sends SIGTERM to every process on one of the lab's blades.
+// Every process on one of the lab's blades, with the blade's name.
+std::map<pid_t, std::string> programs_on_blades(const LabDirectory& directory);
+// Sends them SIGTERM.
 void end_programs_on_blades(const LabDirectory& directory);
 
 }  // namespace cnuas::lab

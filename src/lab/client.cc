@@ -4,12 +4,14 @@
 
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "base/error.h"
 #include "lab/blade_environment.h"
 #include "lab/explanations.h"
+#include "lab/log.h"
 #include "lab/service.h"
 #include "os/line_server.h"
 #include "os/process.h"
@@ -23,9 +25,21 @@ using namespace std::chrono_literals;
 constexpr auto kPatience = 30s;
 constexpr auto kPatienceToStop = 5s;
 
+// Empty unless the last daemon there ended with an error.
+std::string fatal_error_in_log(const LabDirectory& directory) {
+  std::ifstream log(directory.log_file());
+  for (std::string line; std::getline(log, line);) {
+    if (const std::size_t at = line.find(kFatalError); at != std::string::npos)
+      return line.substr(at + std::strlen(kFatalError));
+  }
+  return "";
+}
+
 [[noreturn]] void explain_silence(const LabDirectory& directory, int error) {
   const std::string& where = directory.path().native();
   if (error == ETIMEDOUT) throw Failure("the lab in {} does not answer; `cnuas down` will end it", where);
+  if (const std::string cause = fatal_error_in_log(directory); !cause.empty())
+    throw Failure("the lab in {} has stopped: {}; start it again with `cnuas up`", where, cause);
   if (error == ENOENT) throw Failure("no lab is up in {}; start one with `cnuas up`", where);
   if (error == ECONNREFUSED || error == ECONNRESET) {
     throw Failure("the daemon of the lab in {} has died; read {}, and start again with `cnuas up`", where,

@@ -139,7 +139,12 @@ void run_daemon(DaemonOptions options) {
     log_line(fmt::format("the lab in {} is up", directory.path().native()));
   });
   keeper->when_ready([&] { announce.arm_at_once(); });
-  loop.run();
+  try {
+    loop.run();
+  } catch (const std::exception& error) {
+    log_line(kFatalError + std::string(error.what()));  // while the commands that will quote it still wait
+    throw;
+  }
 }
 
 }  // namespace cnuas::lab

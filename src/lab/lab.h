@@ -13,6 +13,7 @@
 #include "lab/blade_network.h"
 #include "lab/guest.h"
 #include "lab/lab_directory.h"
+#include "lab/leftovers.h"
 #include "lab/numbering.h"
 #include "lab/peer_fabric.h"
 #include "lab/plan.h"
@@ -71,6 +72,7 @@ class Lab {
   Journal& journal() { return *journal_; }
   Numbering& fault_ids() { return fault_ids_; }
   Numbering& journal_ids() { return journal_ids_; }
+  const Leftovers& leftovers() const { return leftovers_; }  // of earlier labs in this directory
   Accelerators& accelerators() { return accelerators_; }
   // Throws Failure unless the lab is managed.
   Management& management();
@@ -96,6 +98,7 @@ class Lab {
   os::EventLoop& loop_;
   LabPlan plan_;
   LabDirectory directory_;
+  Leftovers leftovers_{directory_};
   SubnetClaim subnet_;
   Numbering fault_ids_{plan_.placement};
   Numbering journal_ids_{plan_.placement};

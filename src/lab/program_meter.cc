@@ -38,7 +38,7 @@ class Helper {
  private:
   std::map<pid_t, std::string> programs() const {
     std::map<pid_t, std::string> blades;
-    for (const pid_t process : os::processes_with_environment(mark_)) {
+    for (const auto& [process, rest] : os::processes_with_environment(mark_)) {
       std::ifstream environment(fmt::format("/proc/{}/environ", process));
       for (std::string entry; std::getline(environment, entry, '\0');) {
         if (entry.starts_with(mark_)) blades[process] = entry.substr(mark_.size());

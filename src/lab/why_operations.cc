@@ -209,11 +209,11 @@ json why(Lab& lab, const json& arguments) {
   json entries = json::array();
   for (const JournalEntry* entry : std::span(chosen).subspan(left_out))
     entries.push_back(describe_entry(*entry, lab.loop().scheduler().now()));
-  return {{"entries", std::move(entries)},
-          {"left_out", left_out},
-          {"ongoing", std::move(ongoing)},
-          {"made", lab.journal().made()},
-          {"last_id", lab.journal().last_id()}};
+  return lab.leftovers().added_to({{"entries", std::move(entries)},
+                                   {"left_out", left_out},
+                                   {"ongoing", std::move(ongoing)},
+                                   {"made", lab.journal().made()},
+                                   {"last_id", lab.journal().last_id()}});
 }
 
 std::string render_why(const json& result) {
@@ -291,7 +291,7 @@ void add_why_operations(std::vector<Operation>& all) {
         {"last", "Only this many of the newest (10, or all with --since)", Kind::kInteger, Use::kNamed}},
        false,
        why,
-       render_why});
+       [](const json& result) { return render_why(result) + render_leftovers(result); }});
 }
 
 }  // namespace cnuas::lab

@@ -13,9 +13,11 @@ cnuas_library(board
     bmc/board/ast2600.cc
     bmc/board/board.cc
     bmc/board/console.cc
-    bmc/board/datagram_forwarder.cc
+    bmc/board/ethernet_tap.cc
     bmc/board/host_machine.cc
+    bmc/board/ipmi_gate.cc
+    bmc/board/ipmi_port.cc
   USES cnuas_cmis cnuas_shelf
-  TESTS bmc/board/board_test.cc)
+  TESTS bmc/board/board_test.cc bmc/board/ipmi_gate_test.cc)
 
 add_subdirectory(bmc)

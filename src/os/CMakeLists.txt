@@ -9,7 +9,9 @@ cnuas_library(os
     process.cc
     program.cc
     serial_line.cc
+    socket_owner.cc
+    socket_table.cc
     stream.cc
     unix_socket.cc
   USES cnuas_base
-  TESTS line_server_test.cc)
+  TESTS line_server_test.cc socket_owner_test.cc)

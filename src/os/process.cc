@@ -108,8 +108,8 @@ double cpu_seconds_of(pid_t process) {
   return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
 }
 
-std::vector<pid_t> processes_with_environment(const std::string& prefix) {
-  std::vector<pid_t> found;
+std::map<pid_t, std::string> processes_with_environment(const std::string& prefix) {
+  std::map<pid_t, std::string> found;
   for (const std::filesystem::path& process : std::filesystem::directory_iterator("/proc")) {
     const auto pid = static_cast<pid_t>(std::strtol(process.filename().c_str(), nullptr, 10));
     struct stat status {};
@@ -117,7 +117,7 @@ std::vector<pid_t> processes_with_environment(const std::string& prefix) {
     std::ifstream environment(process / "environ");
     for (std::string entry; std::getline(environment, entry, '\0');) {
       if (!entry.starts_with(prefix)) continue;
-      found.push_back(pid);
+      found[pid] = entry.substr(prefix.size());
       break;
     }
   }

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -44,7 +45,8 @@ std::filesystem::path find_beside_us(const std::filesystem::path& relative, cons
 // The processor time that it has used, or 0 if it has gone.
 double cpu_seconds_of(pid_t process);
 
-// Those of our user's processes that were started with an environment entry that begins with `prefix`.
-std::vector<pid_t> processes_with_environment(const std::string& prefix);
+// Those of our user's processes that were started with an environment entry that begins with `prefix`, and
+// the rest of that entry.
+std::map<pid_t, std::string> processes_with_environment(const std::string& prefix);
 
 }  // namespace cnuas::os

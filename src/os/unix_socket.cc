@@ -49,7 +49,12 @@ bool peer_is_trusted(int socket) {
 }  // namespace
 
 Fd connect_unix(const std::filesystem::path& path, int type) {
-  return attach(path, type, ::connect, "connect to " + path.native());
+  const std::string doing = "connect to " + path.native();
+  Fd socket = attach(path, type, ::connect, doing);
+  if (geteuid() != 0 && !peer_is_trusted(socket.get()))
+    throw std::system_error(EACCES, std::generic_category(),
+                            "cannot " + doing + ", which another user serves");
+  return socket;
 }
 
 UnixListener::UnixListener(EventLoop& loop, std::filesystem::path path, int type,

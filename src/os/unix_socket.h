@@ -15,7 +15,7 @@
 
 namespace cnuas::os {
 
-// Gives a blocking socket, or throws std::system_error.
+// Gives a blocking socket, or throws std::system_error. Only root may call another user's server.
 Fd connect_unix(const std::filesystem::path& path, int type);
 
 // Hands each connection from our own user (or root) to `on_connection`, non-blocking; others are closed.

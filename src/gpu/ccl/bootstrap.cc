@@ -11,6 +11,7 @@
 
 #include "base/spelling.h"
 #include "gpu/ccl/settings.h"
+#include "os/socket_owner.h"
 
 namespace cnuas::gpu::ccl {
 namespace {
@@ -80,6 +81,40 @@ sockaddr_in own_address() {
   return resolve(is_on_blade() ? name.data() : "127.0.0.1", "0");
 }
 
+// A job that only $NCCL_COMM_ID names has no secret, and relies on the kernel to say who is calling.
+constexpr std::uint64_t kNoSecret = JobId::kMagic;
+
+// A guest, or a blade with a network of its own, meets no other user.
+bool shares_network() {
+  static const bool kShares = !is_on_blade() || ntohl(own_address().sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+  return kShares;
+}
+
+// Before a call, so that nothing is told to a stranger who has taken the port.
+bool is_worth_calling(const sockaddr_in& address, std::uint64_t token) {
+  if (!shares_network()) return true;
+  const os::Owner owner = os::owner_of_listener(address);
+  if (owner == os::Owner::kAnotherUser) {
+    throw JobError(
+        Cause::kSystem,
+        fmt::format("another user listens on the job's port, {}; start the job again, or give {} another",
+                    ntohs(address.sin_port), kRendezvousVariable));
+  }
+  if (owner == os::Owner::kUnknown && token == kNoSecret) {
+    throw JobError(Cause::kSystem,
+                   fmt::format("this kernel cannot tell the job's ranks from other users; give "
+                               "every rank the same random word in {}",
+                               kSecretVariable));
+  }
+  return owner != os::Owner::kNobody;
+}
+
+bool is_worth_hearing(const os::Fd& connection, std::uint64_t token) {
+  if (!shares_network()) return true;
+  const os::Owner owner = os::owner_of_caller(connection.get());
+  return token == kNoSecret ? owner == os::Owner::kUs : owner != os::Owner::kAnotherUser;
+}
+
 os::Fd new_socket() {
   os::Fd made(os::checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
   const int on = 1;
@@ -101,6 +136,7 @@ os::Fd listen_at(sockaddr_in& address) {
 
 // Empty if nothing listens there.
 os::Fd greet(const sockaddr_in& address, const Greeting& greeting) {
+  if (!is_worth_calling(address, greeting.token)) return {};
   os::Fd connection = new_socket();
   if (TEMP_FAILURE_RETRY(
           connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address)) != 0)
@@ -112,7 +148,8 @@ os::Fd greet(const sockaddr_in& address, const Greeting& greeting) {
 // Empty if the caller is not of this job.
 os::Fd accept_greeting(const os::Fd& listener, std::uint64_t token, Greeting& greeting) {
   os::Fd connection(os::checked(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept a rank"));
-  const bool is_ours = read_all(connection, mutable_bytes_of(greeting), kGreetingPatience) &&
+  const bool is_ours = is_worth_hearing(connection, token) &&
+                       read_all(connection, mutable_bytes_of(greeting), kGreetingPatience) &&
                        greeting.token == token && greeting.size <= kMaxRanks && greeting.rank >= 0 &&
                        greeting.rank < greeting.size;
   return is_ours ? std::move(connection) : os::Fd();
@@ -135,9 +172,12 @@ class Hub {
     for (const auto& [rank, connection] : callers_) answer(connection, verdict);
     // Those who come late are told the same.
     pollfd late{listener_.get(), POLLIN, 0};
-    for (std::size_t told = callers_.size(); listener_ && told < addresses_.size(); ++told) {
+    for (std::size_t told = callers_.size(); listener_ && told < addresses_.size();) {
       if (!await({&late, 1}, Clock::now() + kGreetingPatience)) return;
-      answer(os::Fd(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)), verdict);
+      const os::Fd connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+      if (!is_worth_hearing(connection, token_)) continue;
+      answer(connection, verdict);
+      ++told;
     }
   }
 
@@ -245,8 +285,11 @@ std::optional<JobId> job_from_environment() {
   if (colon == std::string::npos)
     throw JobError(Cause::kArgument,
                    fmt::format("{}: {} is not HOST:PORT", kRendezvousVariable, quote_word(text)));
-  return JobId{.token = JobId::kMagic,
-               .hub = resolve(text.substr(0, colon), text.substr(colon + 1)),
+  const std::string secret = text_setting(kSecretVariable);
+  sockaddr_in hub = resolve(text.substr(0, colon), text.substr(colon + 1));
+  if (hub.sin_addr.s_addr == INADDR_ANY) hub.sin_addr = own_address().sin_addr;
+  return JobId{.token = secret.empty() ? kNoSecret : std::hash<std::string>()(secret),
+               .hub = hub,
                .rank_0_is_hub = true};
 }
 

@@ -12,6 +12,7 @@ namespace cnuas::gpu::ccl {
 inline constexpr char kRankVariable[] = "CNUAS_RANK";
 inline constexpr char kSizeVariable[] = "CNUAS_WORLD_SIZE";
 inline constexpr char kRendezvousVariable[] = "NCCL_COMM_ID";
+inline constexpr char kSecretVariable[] = "CNUAS_JOB_SECRET";
 inline constexpr char kRecordVariable[] = "CNUAS_RECORD";
 // Each rank has a socket to every other, and a process may have 1,024 descriptors by default.
 inline constexpr int kMaxRanks = 256;

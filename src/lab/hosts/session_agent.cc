@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pty.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -129,6 +130,7 @@ class Program {
     const winsize window = window_of(size);
     std::array<int, 2> ends{};
     os::checked(openpty(&ends[0], &ends[1], nullptr, nullptr, &window), "open a terminal");
+    fchmod(ends[1], S_IRUSR | S_IWUSR);
     const os::Fd ours(ends[0]);
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO})
       streams_[stream] = os::Fd(fcntl(ours.get(), F_DUPFD_CLOEXEC, 0));

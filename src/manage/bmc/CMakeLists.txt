@@ -43,6 +43,14 @@ add_service(cnuas-bmcd
     services/power_control.cc
   USES cnuas_cmis)
 
+# Only host processes need it. On the AST2600, nothing but the board can reach ipmi_sim.
+if(NOT CMAKE_CROSSCOMPILING)
+  add_library(cnuas-ipmi-line MODULE services/ipmi_line_preload.cc)
+  target_compile_options(cnuas-ipmi-line PRIVATE -fno-sanitize=all -U_FORTIFY_SOURCE)
+  target_link_options(cnuas-ipmi-line PRIVATE -fno-sanitize=all)
+  add_dependencies(cnuas-bmcd cnuas-ipmi-line)
+endif()
+
 add_service(cnuas-redfishd
   SOURCES
     redfish/access_resources.cc

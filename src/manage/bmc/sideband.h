@@ -43,7 +43,8 @@ inline constexpr Pins kActiveLowPins = kPowerOut | kResetOut | kPostComplete | k
 constexpr Pins with(Pins pins, Pin pin, bool asserted) { return asserted ? pins | pin : pins & ~Pins{pin}; }
 
 // name, kind (sled, tor or rack), uuid, user, password; address, redfish_port and ipmi_port; the devices
-// gpio, console and rs485, where there is one; peak_watts; and for a sled, cpus, memory_mib and accelerators.
+// gpio, console, rs485 and ipmi_line, where there is one; peak_watts; and for a sled, cpus, memory_mib and
+// accelerators.
 using Settings = std::map<std::string, std::string, std::less<>>;
 
 // The first word, and what follows its space.

@@ -2,6 +2,8 @@
 
 #include <termios.h>
 
+#include "os/socket_owner.h"
+
 namespace cnuas::manage::shelf {
 
 MasterEnd::MasterEnd(os::EventLoop& loop, modbus::Segment& segment, os::Fd device)
@@ -34,7 +36,9 @@ TcpEnd::TcpEnd(os::EventLoop& loop, modbus::Segment& segment)
 void TcpEnd::accept_one() {
   os::Fd connection(accept4(port_.socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
   connections_.remove_if([](const MasterEnd& end) { return end.closed(); });
-  if (connection && connections_.size() < kMostConnections) {
+  // Modbus has no passwords, and its registers can cut the rack's power.
+  if (connection && connections_.size() < kMostConnections &&
+      os::owner_of_caller(connection.get()) == os::Owner::kUs) {
     connections_.emplace_back(loop_, segment_, std::move(connection));
   }
 }

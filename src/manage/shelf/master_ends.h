@@ -32,6 +32,7 @@ class PtyEnd {
   os::SerialLine line_;
 };
 
+// Hangs up on any user but our own and root.
 class TcpEnd {
  public:
   static constexpr std::size_t kMostConnections = 16;

@@ -6,11 +6,12 @@
 #include <cstdio>
 
 #include "base/error.h"
-#include "manage/bmc/board/datagram_forwarder.h"
+#include "manage/bmc/board/ethernet_tap.h"
 #include "manage/bmc/board/machine.h"
 #include "os/child.h"
 #include "os/process.h"
 #include "os/serial_line.h"
+#include "os/socket_owner.h"
 
 namespace cnuas::manage::bmc {
 namespace {
@@ -28,7 +29,8 @@ class Ast2600 final : public Machine {
  public:
   // `ours` says whether the software is Cnuas's, which is told its ports. Serial over LAN needs the same
   // number inside and out.
-  Ast2600(const Setup& setup, Words command, bool ours) : on_outputs_(setup.on_outputs) {
+  Ast2600(const Setup& setup, Words command, bool ours)
+      : ours_(ours), ipmi_port_(setup.ipmi_port), on_outputs_(setup.on_outputs) {
     settings = {{"address", "0.0.0.0"},
                 {"gpio", "/dev/gpiochip0"},
                 {"console", "/dev/ttyS0"},
@@ -57,12 +59,26 @@ class Ast2600 final : public Machine {
     monitor_.emplace(setup.loop, add_line("-qmp", "monitor"), [](Bytes) {});
     monitor_->send(R"({"execute": "qmp_capabilities"})");
 
-    os::Fd hub = connect();
+    // The machine is on hub 0 and QEMU's network on hub 1, and the tap joins the two.
+    os::Fd machine = connect();
     add({"-net", fmt::format("nic,macaddr={}", kGuestMac), "-net",
-         fmt::format("socket,fd={}", spec.inherited.back()), "-net",
-         fmt::format("user,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{}-{}:{}", setup.redfish_port,
-                     kGuestAddress, ours ? setup.redfish_port : kHttpsPort)});
-    ipmi_.emplace(setup.loop, std::move(hub), setup.ipmi_port, ours ? setup.ipmi_port : kIpmiPort);
+         fmt::format("socket,fd={}", spec.inherited.back())});
+    os::Fd network = connect();
+    const std::uint16_t redfish_port = setup.redfish_port.number;
+    add({"-netdev", fmt::format("socket,id=tap,fd={}", spec.inherited.back()), "-netdev",
+         fmt::format("user,id=user,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{}-{}:{}", redfish_port,
+                     kGuestAddress, ours ? redfish_port : kHttpsPort),
+         "-netdev", "hubport,id=to_tap,hubid=1,netdev=tap", "-netdev",
+         "hubport,id=to_user,hubid=1,netdev=user"});
+    // QEMU knows only this way of sharing a reserved port.
+    const int yes = 1;
+    setsockopt(setup.redfish_port.socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+    tap_.emplace(setup.loop,
+                 EthernetTap::Spec{std::move(machine), std::move(network), ours ? setup.ipmi_port : kIpmiPort,
+                                   setup.on_ipmi_reply, [this, redfish_port](std::uint16_t client_port) {
+                                     return admits(IPPROTO_TCP, os::loopback_address(client_port),
+                                                   redfish_port);
+                                   }});
 
     // QEMU has no event for an output pin. Polling could miss a pulse, and a trace of the writes cannot.
     std::array<int, 2> trace{};
@@ -80,6 +96,10 @@ class Ast2600 final : public Machine {
   void stop() override { process_->stop(); }
   os::Fd take_console() override { return std::move(console_); }
 
+  void send_ipmi(const sockaddr_in& client, Bytes datagram) override {
+    if (admits(IPPROTO_UDP, client, ipmi_port_)) tap_->send_ipmi(client, datagram);
+  }
+
   void set_inputs(Pins inputs) override {
     const Pins changed = inputs_ ? *inputs_ ^ inputs : kInputPins;
     inputs_ = inputs;
@@ -93,6 +113,12 @@ class Ast2600 final : public Machine {
   }
 
  private:
+  // A user's image may have well-known passwords, as OpenBMC's has, so other users are kept out altogether.
+  bool admits(int protocol, const sockaddr_in& client, std::uint16_t port) const {
+    const os::Owner owner = os::owner_of_socket(protocol, client, os::loopback_address(port));
+    return owner == os::Owner::kUs || (ours_ && owner == os::Owner::kUnknown);
+  }
+
   // A pin that is not driven is not asserted.
   void take_trace(std::string_view line) {
     const std::size_t at = line.find("offset: ");
@@ -106,13 +132,15 @@ class Ast2600 final : public Machine {
     on_outputs_((levels_ ^ kActiveLowPins) & driven_);
   }
 
+  bool ours_;
+  std::uint16_t ipmi_port_;
   std::function<void(Pins)> on_outputs_;
   std::optional<Pins> inputs_;
   Pins levels_ = 0;
   Pins driven_ = 0;
   os::Fd console_;
   std::optional<os::SerialLine> monitor_, trace_;
-  std::optional<DatagramForwarder> ipmi_;
+  std::optional<EthernetTap> tap_;
   std::optional<os::Child> process_;
 };
 

@@ -29,7 +29,7 @@ std::string random_text(std::size_t length, std::string_view alphabet) {
 Settings make_identity() {
   constexpr std::string_view kLetters = "abcdefghijkmnpqrstuvwxyz23456789";
   const auto hex = [](std::size_t length) { return random_text(length, "0123456789abcdef"); };
-  // The name is a secret too, since ipmi_sim lets cipher suite 0 in with the name alone.
+  // IPMI gives a hash of the password to whoever knows the name, so that is random too.
   return {{"user", "admin" + random_text(10, kLetters)},
           {"password", random_text(16, kLetters)},
           {"uuid", fmt::format("{}-{}-4{}-8{}-{}", hex(8), hex(4), hex(3), hex(3), hex(12))}};
@@ -40,8 +40,10 @@ Settings make_identity() {
 Board::Board(os::EventLoop& loop, BoardSpec spec)
     : loop_(loop),
       spec_(std::move(spec)),
-      redfish_port_(os::reserve_loopback(SOCK_STREAM)),
-      ipmi_port_(os::reserve_loopback(SOCK_DGRAM)),
+      ipmi_port_(loop,
+                 [this](const sockaddr_in& client, Bytes datagram) {
+                   if (machine_) machine_->send_ipmi(client, datagram);
+                 }),
       settings_(make_identity()),
       header_(loop.scheduler(), *spec_.power),
       restart_(loop.scheduler(), [this] { start(); }),
@@ -55,7 +57,7 @@ Board::Board(os::EventLoop& loop, BoardSpec spec)
                     {"kind", spec_.kind},
                     {"peak_watts", fmt::format("{:.0f}", spec_.peak_watts)},
                     {"redfish_port", std::to_string(redfish_port_.number)},
-                    {"ipmi_port", std::to_string(ipmi_port_.number)}});
+                    {"ipmi_port", std::to_string(ipmi_port_.number())}});
   if (spec_.console == nullptr) return;
   console_output_ = spec_.console->output().add([this](Bytes text) {
     if (console_) console_->send(text);
@@ -71,10 +73,11 @@ void Board::start() {
   machine_.reset();
   greeted_ = false;
   try {
-    machine_ =
-        spec_.make_machine({loop_, spec_.directory, spec_.kind, redfish_port_.number, ipmi_port_.number,
-                            [this](Pins outputs) { take_outputs(outputs); },
-                            [this](int status, const std::string& words) { note_exit(status, words); }});
+    machine_ = spec_.make_machine(
+        {loop_, spec_.directory, spec_.kind, redfish_port_, ipmi_port_.number(),
+         [this](const sockaddr_in& client, Bytes datagram) { ipmi_port_.reply(client, datagram); },
+         [this](Pins outputs) { take_outputs(outputs); },
+         [this](int status, const std::string& words) { note_exit(status, words); }});
   } catch (const std::exception& error) {
     return note_exit(1, fmt::format(": {}", error.what()));
   }

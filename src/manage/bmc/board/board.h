@@ -67,7 +67,8 @@ class Board {
 
   os::EventLoop& loop_;
   BoardSpec spec_;
-  os::LoopbackPort redfish_port_, ipmi_port_;
+  os::LoopbackPort redfish_port_ = os::reserve_loopback();
+  IpmiPort ipmi_port_;
   Settings settings_;
   PowerHeader header_;
   State state_ = State::kStarting;

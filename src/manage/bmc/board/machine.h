@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 
+#include "manage/bmc/board/ipmi_port.h"
 #include "manage/bmc/sideband.h"
 #include "os/event_loop.h"
 
@@ -16,7 +17,9 @@ class Machine {
     os::EventLoop& loop;
     std::filesystem::path directory;
     std::string kind;
-    std::uint16_t redfish_port, ipmi_port;
+    const os::LoopbackPort& redfish_port;
+    std::uint16_t ipmi_port;
+    DatagramHandler on_ipmi_reply;
     std::function<void(Pins)> on_outputs;
     std::function<void(int status, const std::string& last_words)> on_exit;
   };
@@ -30,8 +33,9 @@ class Machine {
   // Our end of the console's line, whenever the BMC has newly opened its own.
   virtual os::Fd take_console() = 0;
   virtual void set_inputs(Pins) {}
+  virtual void send_ipmi(const sockaddr_in& client, Bytes datagram) = 0;
 
-  // Its software's address to listen on, and its names for the devices gpio, console and rs485.
+  // Its software's address to listen on, and its names for the devices gpio, console, rs485 and ipmi_line.
   Settings settings;
 };
 

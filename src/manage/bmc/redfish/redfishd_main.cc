@@ -27,6 +27,7 @@ void serve(const char* settings_file) {
   add_power_resources(service);
   const http::Server server({.address = settings.at("address"),
                              .port = static_cast<std::uint16_t>(std::stoul(settings.at("redfish_port"))),
+                             .port_is_reserved = true,
                              .max_body_bytes = 64 << 10,
                              .max_connections = 200,
                              .idle_seconds = 60,

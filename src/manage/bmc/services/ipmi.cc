@@ -5,9 +5,11 @@
 
 #include <cmath>
 #include <fstream>
+#include <random>
 
 #include "base/error.h"
 #include "base/output_file.h"
+#include "manage/bmc/ipmi_line.h"
 #include "os/process.h"
 
 namespace cnuas::manage::bmc {
@@ -17,6 +19,7 @@ namespace fs = std::filesystem;
 using namespace dbus;
 
 constexpr char kPasswordFile[] = "ipmi.password";
+constexpr char kLibraryLink[] = "./ipmi-line.so";
 constexpr std::size_t kMostSensors = 254;
 
 const std::map<std::string, Unit> kUnits{{"Watts", Unit::kWatts},     {"Volts", Unit::kVolts},
@@ -58,15 +61,13 @@ Ipmi::Ipmi(os::EventLoop& loop, Bus& bus, Mirror& mirror, const Settings& settin
 
 Ipmi::~Ipmi() { stop(); }
 
-// ipmi_sim locks the console in /var/lock under the device's last name, which for a pty is a mere number.
-std::string Ipmi::console_link() const { return "cnuas-" + settings_.at("uuid"); }
-
 void Ipmi::stop() {
   process_.reset();
   line_.reset();
+  if (console_link_.empty()) return;
   std::error_code ignored;
-  fs::remove("/var/lock/LCK.." + console_link(), ignored);
-  fs::remove(console_link(), ignored);
+  fs::remove("/var/lock/LCK.." + console_link_, ignored);
+  fs::remove(console_link_, ignored);
 }
 
 void Ipmi::write_configuration() const {
@@ -80,23 +81,35 @@ void Ipmi::write_configuration() const {
       "chassis_control '\"$CNUAS_BMCD\"'\nuser 2 true \"{}\" \"{}\" admin 32\n",
       settings_.at("address"), settings_.at("ipmi_port"), guid, settings_.at("user"), password);
   if (!settings_.contains("console")) return;
-  fs::create_symlink(settings_.at("console"), console_link());
-  file << fmt::format("sol \"./{}\" 115200 nortscts\n", console_link());
+  fs::create_symlink(settings_.at("console"), console_link_);
+  file << fmt::format("sol \"./{}\" 115200 nortscts\n", console_link_);
 }
 
 void Ipmi::start() {
   stop();
+  // ipmi_sim locks the console in /var/lock under the device's last name. A pty's is a mere number, and
+  // another user could take any name that can be foreseen.
+  std::random_device random;
+  console_link_ = fmt::format("cnuas-{:08x}{:08x}", random(), random());
   write_configuration();
   // Its sensor, SDR, SEL, FRU and chassis functions.
   std::ofstream("ipmi.commands") << "mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 1 1 0 0x8f 0 0\n"
                                     "sel_enable 0x20 1000 0x0a\nmc_enable 0x20\n";
   std::pair<os::Fd, os::Fd> ends = os::make_socket_pair(SOCK_STREAM);
-  const os::ChildSpec spec{.command = {"ipmi_sim", "-c", "ipmi.conf", "-f", "ipmi.commands", "-s", ".", "-p"},
-                           .directory = ".",
-                           .log = "ipmi_sim.log",
-                           .environment = {"CNUAS_BMCD=" + os::own_executable().native()},
-                           .input = ends.second.get(),
-                           .output = ends.second.get()};
+  os::ChildSpec spec{.command = {"ipmi_sim", "-c", "ipmi.conf", "-f", "ipmi.commands", "-s", ".", "-p"},
+                     .directory = ".",
+                     .log = "ipmi_sim.log",
+                     .environment = {"CNUAS_BMCD=" + os::own_executable().native()},
+                     .input = ends.second.get(),
+                     .output = ends.second.get()};
+  if (const auto line = settings_.find("ipmi_line"); line != settings_.end()) {
+    // LD_PRELOAD cannot name a path with a space in it.
+    fs::remove(kLibraryLink);
+    fs::create_symlink(os::find_beside_us(kIpmiLineLibrary, "manage"), kLibraryLink);
+    spec.environment.push_back(fmt::format("LD_PRELOAD={}", kLibraryLink));
+    spec.environment.push_back(fmt::format("{}={}", kIpmiLineVariable, line->second));
+    spec.inherited = {std::stoi(line->second)};
+  }
   process_.emplace(loop_, spec, [this](int status) {
     restart_.arm_after(std::chrono::seconds(1));
     on_death_(fmt::format("ipmi_sim ended with status {}{}", status, process_->last_words()));

@@ -30,7 +30,6 @@ class Ipmi {
   void start();
   void stop();
   void write_configuration() const;
-  std::string console_link() const;
   void command(const std::string& line);
   void hear(Bytes output);
   void add_sensor(const std::string& path, const dbus::Properties& sensor);
@@ -43,6 +42,7 @@ class Ipmi {
   std::map<std::string, Known> sensors_;
   std::size_t unanswered_ = 0;
   std::string heard_;
+  std::string console_link_;
   std::optional<os::SerialLine> line_;
   std::optional<os::Child> process_;
   Timer restart_;
