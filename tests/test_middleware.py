@@ -96,6 +96,14 @@ def test_fi_pingpong(lab, endpoint, size):
     assert "=20" in client.stdout
 
 
+def test_libfabrics_probes_are_not_blamed_for_a_later_failure(lab):
+    since = lab.json("why")["last_id"]
+    program = lab.run("b0", "fi_info", "-p", "verbs", "-d", "no-such-domain", check=False)
+    assert program.returncode != 0 and "cnuas:" not in program.stderr
+    assert "max_inline_data" in str(lab.adapter("b0")["mishaps"])
+    assert lab.json("why", "--since", since)["entries"] == []
+
+
 def test_an_mpi_allreduce_over_eight_blades(lab):
     subprocess.run(["mpicc", "-Wall", "-Werror", ROOT / "examples/allreduce.c", "-o", lab.work / "allreduce"],
                    check=True)

@@ -41,6 +41,8 @@ HANGS = [
     ("no-timeout", "wrong_qp_number", ["timeout of 0 means for ever", "Set dest_qp_num to"]),
     ("never-armed", "unarmed_cq", ["has never been armed"]),
     ("armed-too-late", "unarmed_cq", ["armed only afterwards"]),
+    ("polled-then-asleep", "unarmed_cq", ["has never been armed"]),
+    ("polled-then-armed", "unarmed_cq", ["armed only afterwards"]),
     ("nothing-signalled", "full_send_queue", ["all 16 places", "IBV_SEND_SIGNALED"]),
 ]
 
@@ -171,6 +173,63 @@ def test_working_programs_leave_nothing_to_explain(lab):
     lab.pair("a0", "b0", "ibv_rc_pingpong", "-g", 1, "-e", "-n", 50)
     lab.pair("a0", "b0", "ibv_ud_pingpong", "-g", 1, "-n", 50)
     assert lab.json("why") == {"entries": [], "left_out": 0, "ongoing": [], "made": 0, "last_id": 0}
+
+
+@pytest.mark.parametrize("probe", ["probe-upwards", "probe-downwards", "probe-feature"])
+def test_what_a_program_only_tried_for_is_not_blamed(shared_lab, mistakes, probe):
+    program = shared_lab.run("a0", mistakes, probe, check=False)
+    assert (program.returncode, program.stderr, entries_of(shared_lab, program)) == (3, "", [])
+    assert "was refused" in str(shared_lab.adapter("a0")["mishaps"][-1])
+
+
+@pytest.mark.parametrize("mistake, blamed", [("too-much-inline", True), ("checked-late", True),
+                                             ("outlived", False)])
+def test_a_refusal_is_blamed_unless_the_program_went_on(shared_lab, mistakes, mistake, blamed):
+    program = shared_lab.run("a0", mistakes, mistake, check=False)
+    entry, = entries_of(shared_lab, program)
+    assert (entry["cause"], entry["went_on"]) == ("bad_argument", not blamed)
+    assert (entry["what"] in program.stderr) == blamed
+
+
+def test_a_program_that_polls_is_not_called_hung_while_it_does_other_work(shared_lab, mistakes):
+    busy = shared_lab.start("a0", mistakes, "polled-then-busy").wait_for_output("stuck")
+    later = shared_lab.start("a0", mistakes, "never-armed")
+    later.wait_until(lambda: entries_of(shared_lab, later), "a younger hang to be noticed")
+    assert entries_of(shared_lab, busy) == []
+    busy.kill()
+    later.kill()
+
+
+def test_a_program_that_ends_well_has_not_hung(make_lab, mistakes):
+    lab = make_lab(file=TWO_ADAPTERS)
+    program = lab.start("a0", mistakes, "finish-untidily", stdin=subprocess.PIPE)
+    program.wait_until(lambda: entries_of(lab, program), "it to look hung")
+    program.popen.stdin.close()
+    program.wait()
+    wait_until(lambda: not lab.adapter("a0", 1)["qps"], "its queue pairs to go")
+    assert lab.json("why")["entries"] == []
+
+
+@pytest.mark.parametrize("mistake, is_slow", [("late-receive", True), ("late-receive-short-timer", False)])
+def test_a_long_rnr_timer_is_named_though_nothing_fails(shared_lab, mistakes, mistake, is_slow):
+    def naks():
+        return shared_lab.adapter("a0")["counters"]["rnr_naks_received"]
+
+    before = naks()
+    program = shared_lab.start("a0", mistakes, mistake, stdin=subprocess.PIPE)
+    program.wait_until(lambda: naks() > before, "the receiver's refusal")
+    program.popen.stdin.close()
+    assert (program.wait(check=False).returncode, program.stderr) == (3, "")
+    entries = entries_of(shared_lab, program)
+    assert [(entry["kind"], entry["cause"]) for entry in entries] == [("stall", "rnr_stall")] * is_slow
+    assert all("min_rnr_timer of 26 makes a sender wait 82 ms" in entry["what"] for entry in entries)
+
+
+def test_a_child_that_uses_its_ended_parents_memory_is_told(shared_lab, mistakes):
+    parent = shared_lab.run("a0", mistakes, "ended-parent")
+    wait_until(lambda: "such as its forked child" in parent.stderr, "the child's last words")
+    entry, = entries_of(shared_lab, parent)
+    assert (entry["cause"], entry["status"]) == ("unmapped_memory", "IBV_WC_LOC_PROT_ERR")
 
 
 @pytest.mark.parametrize("flags, post", [([], "ibv_post_send"), (["-N"], "ibv_wr_send")])

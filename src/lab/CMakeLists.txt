@@ -23,6 +23,7 @@ cnuas_library(lab
     lab_directory.cc
     log.cc
     management.cc
+    probes.cc
     program_meter.cc
     qemu.cc
     rack_power.cc

@@ -124,8 +124,7 @@ std::uint64_t last_why_id(const LabDirectory& directory) {
 }
 
 std::string explain_failure_since(const LabDirectory& directory, const std::string& blade, std::uint64_t id) {
-  return explain_failed_program(
-      call(directory, "why", {{"blade", blade}, {"since", id}, {"last", kMostLastWords}})["entries"]);
+  return explain_failed_program(call(directory, "why", {{"blade", blade}, {"since", id}})["entries"]);
 }
 
 StartedDaemon start_daemon(const LabDirectory& directory, const std::vector<std::string>& arguments,

@@ -63,7 +63,8 @@ std::string name_of(AdapterRef adapter, const QpReport& qp) {
 const Mishap* last_failure_of(AdapterRef adapter, std::uint32_t qp) {
   const std::deque<Mishap>& mishaps = adapter.nic().mishaps();
   const auto found = std::find_if(mishaps.rbegin(), mishaps.rend(), [qp](const Mishap& mishap) {
-    return mishap.qp == qp && mishap.kind != Mishap::Kind::kHang && mishap.cause != Cause::kFlushed;
+    return mishap.qp == qp && mishap.kind != Mishap::Kind::kHang && mishap.kind != Mishap::Kind::kStall &&
+           mishap.cause != Cause::kFlushed;
   });
   return found != mishaps.rend() ? &*found : nullptr;
 }
@@ -101,6 +102,12 @@ class Inquiry {
   Inquiry(Lab& lab, AdapterRef adapter, const Mishap& mishap) : lab_(lab), own_(adapter), mishap_(mishap) {}
 
   Finding run() {
+    if (mishap_.inherited) {
+      return {mishap_.cause,
+              "The process that registered the memory has ended, and another, such as its forked child, "
+              "went on using the region.",
+              "Register the memory in the process that uses it, or keep the one that did alive."};
+    }
     if (mishap_.sought) return unanswered_address(*mishap_.sought);
     const std::optional<QpReport> qp = mishap_.qp != 0 ? own_.nic().find_qp(mishap_.qp) : std::nullopt;
     if (!qp || !is_connected(*qp)) return {mishap_.cause};

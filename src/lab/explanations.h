@@ -14,10 +14,8 @@ nlohmann::json describe_entry(const JournalEntry& entry, Instant now);
 // A list of such descriptions, for a terminal.
 std::string render_entries(const nlohmann::json& entries);
 
-// A program that has failed is told of this many entries at most.
-inline constexpr std::size_t kMostLastWords = 3;
-
-// What follows the output of a program that has failed. Nothing, if there are no entries.
+// What follows the output of a program that has failed: the last few of its entries that can be to blame.
+// Nothing, if there are none.
 std::string explain_failed_program(const nlohmann::json& entries);
 std::string explain_failed_program(const std::vector<const JournalEntry*>& entries, Instant now);
 

@@ -16,35 +16,94 @@ using namespace std::chrono_literals;
 // A diagnosis can look at every adapter and link, and thousands of queue pairs can fail together.
 constexpr unsigned kDiagnosesPerSecond = 256;
 constexpr std::size_t kMostHangs = 256;
-// What rdma_cm records names no process, so it goes to whichever fails this soon after.
+// What rdma_cm records names no process, and what befalls a forked child may name its parent. So these go to
+// whichever fails this soon after.
 constexpr Duration kJustBefore = 2s;
+
+// A process's queue pairs are destroyed well within this time of its end.
+constexpr Duration kJustAfter = 10s;
+// A process that is killed does not say so, so what is known of it goes only when there are this many.
+constexpr std::size_t kMostProcesses = 16384;
+
+// What any program may leave behind when it has finished, as opposed to a request that could never work.
+bool is_only_leftover(rdma::Cause hang) {
+  return hang == rdma::Cause::kUnarmedCq || hang == rdma::Cause::kFullSendQueue ||
+         hang == rdma::Cause::kPeerGone;
+}
+
+pid_t process_at(const os::Fd& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer.pid;
+}
 
 }  // namespace
 
 Journal::Journal(Lab& lab) : lab_(lab) {
   for (const Blade& blade : lab.blades()) {
     for (std::size_t index = 0; index < blade.adapters.size(); ++index) {
-      subscriptions_.push_back(blade.adapters[index]->mishap_observers().add(
-          [this, adapter = AdapterRef{&blade, index}](const Mishap& mishap) { on_mishap(adapter, mishap); }));
+      const AdapterRef adapter{&blade, index};
+      subscriptions_.push_back(adapter.nic().mishap_observers().add(
+          [this, adapter](const Mishap& mishap) { on_mishap(adapter, mishap); }));
+      subscriptions_.push_back(adapter.nic().success_observers().add(
+          [this, adapter](const rdma::VerbCall& call) { on_success(adapter, call); }));
     }
   }
 }
 
 void Journal::on_mishap(AdapterRef adapter, const Mishap& mishap) {
+  const Process process{adapter.blade, mishap.process};
   if (mishap.kind == Mishap::Kind::kHang) {
     // An adapter reports one only as the queue pair is destroyed.
-    note_hang(adapter, mishap).ongoing = false;
-    ongoing_.erase({adapter, mishap.qp, mishap.cause});
-    return;
+    const auto end = good_ends_.find(process);
+    const bool has_ended_well = end != good_ends_.end() && mishap.when - end->second < kJustAfter;
+    const HangKey key{adapter, mishap.qp, mishap.cause};
+    if (has_ended_well && is_only_leftover(diagnose(lab_, adapter, mishap).cause)) {
+      withdraw(ongoing_[key]);
+    } else {
+      note_hang(adapter, mishap).ongoing = false;
+    }
+    ongoing_.erase(key);
+  } else if (mishap.kind != Mishap::Kind::kVerb) {
+    note_failure(adapter, mishap);
+  } else if (Probes& probes = probes_of(process); !probes.is_trial(mishap.call, mishap.cause)) {
+    probes.note_refusal(mishap.call, mishap.cause, note_failure(adapter, mishap).id);
   }
+}
+
+void Journal::on_success(AdapterRef adapter, const rdma::VerbCall& call) {
+  for (const auto& [id, verdict] : probes_of({adapter.blade, call.process}).note_success(call)) {
+    if (JournalEntry* entry = find(id)) entry->went_on = true;
+    if (verdict == Probes::Verdict::kProbe) withdraw(id);
+  }
+}
+
+// It may have seemed to hang before, and will again when its queue pairs are destroyed.
+void Journal::on_good_end(Process process) {
+  const Instant now = lab_.loop().scheduler().now();
+  std::erase_if(good_ends_, [now](const auto& end) { return now - end.second > kJustAfter; });
+  good_ends_[process] = now;
+  probes_.erase(process);
+  std::erase_if(entries_, [&](const JournalEntry& entry) {
+    return Process(entry.adapter.blade, entry.mishap.process) == process &&
+           entry.mishap.kind == Mishap::Kind::kHang && is_only_leftover(entry.finding.cause);
+  });
+}
+
+Probes& Journal::probes_of(Process process) {
+  if (probes_.size() >= kMostProcesses) probes_.clear();
+  return probes_[process];
+}
+
+JournalEntry& Journal::note_failure(AdapterRef adapter, const Mishap& mishap) {
   const auto identity = [](const Mishap& one) { return std::tie(one.process, one.qp, one.what); };
-  if (!entries_.empty() && entries_.back().adapter == adapter &&
-      identity(entries_.back().mishap) == identity(mishap) &&
-      mishap.when - entries_.back().mishap.when < 1s) {
-    ++entries_.back().repeats;
-  } else {
-    add(adapter, mishap);
-  }
+  if (entries_.empty() || entries_.back().adapter != adapter ||
+      identity(entries_.back().mishap) != identity(mishap) ||
+      mishap.when - entries_.back().mishap.when >= 1s || entries_.back().went_on)
+    return add(adapter, mishap);
+  ++entries_.back().repeats;
+  return entries_.back();
 }
 
 JournalEntry& Journal::note_hang(AdapterRef adapter, const Mishap& mishap) {
@@ -70,8 +129,13 @@ JournalEntry& Journal::add(AdapterRef adapter, const Mishap& mishap) {
           : diagnose(lab_, adapter, mishap);
   if (entries_.size() == kEntriesKept) entries_.pop_front();
   ++made_;
-  return entries_.emplace_back(JournalEntry{lab_.journal_ids().next(), std::chrono::system_clock::now(),
-                                            adapter, mishap, std::move(finding)});
+  last_id_ = lab_.journal_ids().next();
+  return entries_.emplace_back(JournalEntry{.id = last_id_,
+                                            .time = std::chrono::system_clock::now(),
+                                            .adapter = adapter,
+                                            .mishap = mishap,
+                                            .finding = std::move(finding),
+                                            .went_on = mishap.kind == Mishap::Kind::kStall});
 }
 
 JournalEntry* Journal::find(std::uint64_t id) {
@@ -79,7 +143,14 @@ JournalEntry* Journal::find(std::uint64_t id) {
   return found != entries_.end() && found->id == id ? &*found : nullptr;
 }
 
+void Journal::withdraw(std::uint64_t id) {
+  std::erase_if(entries_, [id](const JournalEntry& entry) { return entry.id == id; });
+}
+
 const std::deque<JournalEntry>& Journal::entries() {
+  for (const Blade& blade : lab_.blades()) {
+    for (rdma::Nic* adapter : blade.adapters) adapter->record_inherited_failures();
+  }
   for (JournalEntry& entry : entries_) entry.ongoing = false;
   std::size_t hangs = 0;
   for (const Blade& blade : lab_.blades()) {
@@ -97,14 +168,15 @@ const std::deque<JournalEntry>& Journal::entries() {
 }
 
 void Journal::listen_on(const Blade& blade) {
-  listeners_.emplace_back(lab_.loop(), lab_.directory().blade(blade.plan->name) / rdma::host::kWhySocket,
-                          SOCK_STREAM, [this, &blade](os::Fd socket) {
-                            ucred asker{};
-                            socklen_t size = sizeof asker;
-                            getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &asker, &size);
-                            const std::string text = last_words_for(blade, asker.pid);
-                            send(socket.get(), text.data(), text.size(),
-                                 MSG_NOSIGNAL);  // far less than a socket holds
+  const std::filesystem::path root = lab_.directory().blade(blade.plan->name);
+  listeners_.emplace_back(
+      lab_.loop(), root / rdma::host::kWhySocket, SOCK_STREAM, [this, &blade](os::Fd socket) {
+        const std::string text = last_words_for(blade, process_at(socket));
+        send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL);  // far less than a socket holds
+      });
+  listeners_.emplace_back(lab_.loop(), root / rdma::host::kGoodEndSocket, SOCK_STREAM,
+                          [this, &blade](os::Fd socket) {
+                            on_good_end({&blade, process_at(socket)});
                           });
 }
 
@@ -113,16 +185,10 @@ std::string Journal::last_words_for(const Blade& blade, pid_t process) {
   std::vector<const JournalEntry*> own;
   for (const JournalEntry& entry : entries()) {
     const Mishap& mishap = entry.mishap;
-    const bool unowned =
-        mishap.process == 0 && mishap.kind == Mishap::Kind::kEvent && now - mishap.when < kJustBefore;
+    const bool unowned = (mishap.inherited || (mishap.process == 0 && mishap.kind == Mishap::Kind::kEvent)) &&
+                         now - mishap.when < kJustBefore;
     if (entry.adapter.blade == &blade && (mishap.process == process || unowned)) own.push_back(&entry);
   }
-  // Libraries try for features as a matter of course, so such a refusal counts only if nothing followed it.
-  const JournalEntry* last = own.empty() ? nullptr : own.back();
-  std::erase_if(own, [last](const JournalEntry* entry) {
-    return entry != last && entry->finding.cause == rdma::Cause::kUnsupported;
-  });
-  if (own.size() > kMostLastWords) own.erase(own.begin(), own.end() - kMostLastWords);
   return explain_failed_program(own, now);
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "lab/diagnosis.h"
+#include "lab/probes.h"
 #include "os/unix_socket.h"
 
 namespace cnuas::lab {
@@ -17,6 +18,7 @@ struct JournalEntry {
   Finding finding;
   bool ongoing = false;       // a hang that was still there at the last look
   std::uint64_t repeats = 0;  // the same again, with nothing between
+  bool went_on = false;       // the program has gone well past it, so it is not what made that fail
 };
 
 class Journal {
@@ -27,24 +29,34 @@ class Journal {
 
   // Oldest first. Hangs are looked for at each call, so they cost nothing while nobody asks.
   const std::deque<JournalEntry>& entries();
-  std::uint64_t last_id() const { return entries_.empty() ? 0 : entries_.back().id; }
+  std::uint64_t last_id() const { return last_id_; }
   std::uint64_t made() const { return made_; }
 
-  // Opens the socket on which the shim asks why its process has failed.
+  // Opens the sockets on which the shim asks why its process has failed, or says that it has not.
   void listen_on(const Blade& blade);
 
  private:
   using HangKey = std::tuple<AdapterRef, std::uint32_t, rdma::Cause>;
+  // All of a guest is process 0.
+  using Process = std::pair<const Blade*, pid_t>;
 
   void on_mishap(AdapterRef adapter, const rdma::Mishap& mishap);
+  void on_success(AdapterRef adapter, const rdma::VerbCall& call);
+  void on_good_end(Process process);
+  Probes& probes_of(Process process);
+  JournalEntry& note_failure(AdapterRef adapter, const rdma::Mishap& mishap);
   JournalEntry& note_hang(AdapterRef adapter, const rdma::Mishap& mishap);
   JournalEntry& add(AdapterRef adapter, const rdma::Mishap& mishap);
   JournalEntry* find(std::uint64_t id);
+  void withdraw(std::uint64_t id);
   std::string last_words_for(const Blade& blade, pid_t process);
 
   Lab& lab_;
   std::deque<JournalEntry> entries_;
   std::uint64_t made_ = 0;
+  std::uint64_t last_id_ = 0;
+  std::map<Process, Probes> probes_;
+  std::map<Process, Instant> good_ends_;  // of late
   std::map<HangKey, std::uint64_t> ongoing_;
   Instant second_began_;
   unsigned diagnoses_this_second_ = 0;

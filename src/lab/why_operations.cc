@@ -15,6 +15,7 @@ using rdma::Cause;
 using rdma::Mishap;
 
 constexpr std::int64_t kShownByDefault = 10;
+constexpr std::size_t kMostLastWords = 3;
 
 struct Advice {
   const char* name;  // programs match on these, so they never change
@@ -77,6 +78,11 @@ Advice advice_for(Cause cause) {
       return {
           "connection_refused",
           "Start the server first, on that address and port; `cnuas wait BLADE` returns once it listens."};
+    case Cause::kRnrStall:
+      return {"rnr_stall",
+              "Post receives before the peer sends. To make a late one cost less, give the receiver a "
+              "min_rnr_timer "
+              "of 12 (0.64 ms) with ibv_modify_qp; rdma_cm leaves it at 0, which is the longest."};
     case Cause::kEndlessRnr:
       return {
           "endless_rnr",
@@ -132,7 +138,7 @@ Advice advice_for(Cause cause) {
   return {"other", ""};
 }
 
-constexpr std::array kKindNames{"event", "completion", "verb", "drop", "hang"};
+constexpr std::array kKindNames{"event", "completion", "verb", "drop", "hang", "stall"};
 // In the order of ibv_wc_status.
 constexpr std::array kStatusNames{
     "SUCCESS",          "LOC_LEN_ERR",       "LOC_QP_OP_ERR",     "LOC_EEC_OP_ERR",
@@ -180,9 +186,11 @@ std::string render_heading(const json& entry) {
                                     entry["seconds_ago"].get<double>(), render_end(entry));
   if (!entry["peer"].is_null()) heading += " to " + render_end(entry["peer"]);
   if (entry["kind"] == "hang") heading += entry["ongoing"] == true ? ": hangs" : ": hung";
+  if (entry["kind"] == "stall") heading += ": stalled";
   if (!entry["status"].is_null())
     heading += fmt::format(": {} ({})", cell_text(entry["status"]), cell_text(entry["status_number"]));
   if (entry["repeats"] != 0) heading += fmt::format(", and {} times more", cell_text(entry["repeats"]));
+  if (entry["kind"] == "verb" && entry["went_on"] == true) heading += ", and the program went on";
   return heading;
 }
 
@@ -223,7 +231,9 @@ std::string render_why(const json& result) {
   }
   return result["entries"].empty()
              ? "No completion has failed, no verb was refused, and nothing hangs.\nThis covers the RDMA "
-               "adapters, but not a guest's kernel, CnuasLink or power.\n"
+               "adapters, but not a guest's kernel, CnuasLink or power.\nWhat programs only tried for is "
+               "left out; "
+               "`cnuas nic BLADE` shows it.\n"
              : render_entries(result["entries"]);
 }
 
@@ -253,7 +263,8 @@ json describe_entry(const JournalEntry& entry, Instant now) {
                       {"remedy", null_if_empty(finding.remedy.empty() ? advice.remedy : finding.remedy)},
                       {"peer", finding.peer ? describe_peer(*finding.peer) : json()},
                       {"ongoing", entry.ongoing},
-                      {"repeats", entry.repeats}});
+                      {"repeats", entry.repeats},
+                      {"went_on", entry.went_on}});
   return description;
 }
 
@@ -269,9 +280,14 @@ std::string render_entries(const json& entries) {
 }
 
 std::string explain_failed_program(const json& entries) {
-  return entries.empty() ? ""
-                         : "\ncnuas: the program has failed, and this is what its adapter saw:\n" +
-                               render_entries(entries);
+  json suspects = json::array();
+  for (const json& entry : entries) {
+    if (entry["went_on"] == true) continue;
+    if (suspects.size() == kMostLastWords) suspects.erase(0);
+    suspects.push_back(entry);
+  }
+  if (suspects.empty()) return "";
+  return "\ncnuas: the program has failed, and this is what its adapter saw:\n" + render_entries(suspects);
 }
 
 std::string explain_failed_program(const std::vector<const JournalEntry*>& entries, Instant now) {

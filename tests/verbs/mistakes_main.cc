@@ -82,6 +82,69 @@ void sleep_on_cq(bool arm_afterwards) {
   hang();
 }
 
+// It has polled before, as MPI does, and leaves the next completion waiting.
+void poll_once_and_then(void (*next)(Scene&)) {
+  Scene scene;
+  scene.connect();
+  for (int message = 0; message < 2; ++message) {
+    require(scene.b.post_receive(5000), "ibv_post_recv");
+    scene.transfer(IBV_WR_SEND);
+    if (message == 0) scene.b.next_completion();
+  }
+  next(scene);
+}
+
+void sleep_on_channel(Scene& scene) {
+  announce("stuck");
+  ibv_cq* queue = nullptr;
+  void* unused = nullptr;
+  ibv_get_cq_event(scene.b.channel, &queue, &unused);
+}
+
+void finish_with_a_completion_unread() {
+  Scene scene;
+  require(scene.connect().b.post_receive(5000), "ibv_post_recv");
+  scene.transfer(IBV_WR_SEND);
+  scene.await_cue();
+  std::exit(0);
+}
+
+void receive_late(std::uint8_t min_rnr_timer) {
+  Scene scene;
+  scene.connect({}, [=](Attributes& qp) { qp.min_rnr_timer = min_rnr_timer; });
+  require(scene.a.post(IBV_WR_SEND, 8), "ibv_post_send");
+  require(scene.await_cue().b.post_receive(8), "ibv_post_recv");
+  std::exit(scene.a.next_completion().status == IBV_WC_SUCCESS ? 3 : 1);
+}
+
+bool try_inline_size(const Endpoint& end, std::uint32_t bytes) {
+  ibv_qp_init_attr shape{
+      .send_cq = end.cq, .recv_cq = end.cq, .cap = {1, 1, 1, 1, bytes}, .qp_type = IBV_QPT_RC};
+  ibv_qp* made = ibv_create_qp(end.pd, &shape);
+  return made != nullptr && ibv_destroy_qp(made) == 0;
+}
+
+// `tries` is refused something. The program then fails for a reason that has nothing to do with the adapter.
+void fail_after(void (*tries)(const Endpoint&)) {
+  const Endpoint end(0, {});
+  tries(end);
+  std::exit(3);
+}
+
+void make_domains_after_a_refusal(const Endpoint& end, int domains) {
+  ibv_create_cq(end.context, 1 << 30, nullptr, nullptr, 0);
+  while (domains-- > 0) require(ibv_alloc_pd(end.context), "ibv_alloc_pd");
+}
+
+void use_memory_of_ended_parent() {
+  Scene scene;
+  scene.connect();
+  const pid_t parent = getpid();
+  if (fork() != 0) _exit(0);
+  while (getppid() == parent) usleep(1000);
+  scene.transfer();
+}
+
 const std::map<std::string, void (*)()> kMistakes{
     {"none", [] { misconnect({}); }},
     {"on-cue", [] { Scene().connect().await_cue().transfer(); }},
@@ -171,6 +234,41 @@ const std::map<std::string, void (*)()> kMistakes{
      }},
     {"never-armed", [] { sleep_on_cq(false); }},
     {"armed-too-late", [] { sleep_on_cq(true); }},
+    {"polled-then-asleep", [] { poll_once_and_then(sleep_on_channel); }},
+    {"polled-then-armed",
+     [] {
+       poll_once_and_then([](Scene& scene) {
+         require(ibv_req_notify_cq(scene.b.cq, 0), "ibv_req_notify_cq");
+         hang();
+       });
+     }},
+    {"polled-then-busy", [] { poll_once_and_then([](Scene&) { hang(); }); }},
+    {"finish-untidily", finish_with_a_completion_unread},
+    {"late-receive", [] { receive_late(26); }},
+    {"late-receive-short-timer", [] { receive_late(12); }},
+    {"probe-upwards",
+     [] {
+       fail_after([](const Endpoint& end) {
+         for (std::uint32_t bytes = 64; bytes <= 8192; bytes *= 2) try_inline_size(end, bytes);
+       });
+     }},
+    {"probe-downwards",
+     [] {
+       fail_after([](const Endpoint& end) {
+         for (std::uint32_t bytes = 8192; !try_inline_size(end, bytes);) bytes /= 2;
+       });
+     }},
+    {"probe-feature",
+     [] {
+       fail_after([](const Endpoint& end) {
+         ibv_reg_mr(end.pd, end.memory.data(), 8, IBV_ACCESS_ON_DEMAND);
+         require(ibv_alloc_pd(end.context), "ibv_alloc_pd");
+       });
+     }},
+    {"too-much-inline", [] { fail_after([](const Endpoint& end) { try_inline_size(end, 8192); }); }},
+    {"checked-late", [] { fail_after([](const Endpoint& end) { make_domains_after_a_refusal(end, 1); }); }},
+    {"outlived", [] { fail_after([](const Endpoint& end) { make_domains_after_a_refusal(end, 5); }); }},
+    {"ended-parent", use_memory_of_ended_parent},
     {"nothing-signalled",
      [] {
        Scene scene;

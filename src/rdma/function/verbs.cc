@@ -1,6 +1,7 @@
 #include "rdma/function/verbs.h"
 
 #include "rdma/function/descriptions.h"
+#include "rdma/nic/qp_layouts.h"
 
 namespace cnuas::rdma::function {
 namespace {
@@ -26,8 +27,7 @@ std::uint32_t keep(std::map<std::uint32_t, std::unique_ptr<Object>>& objects,
   return number;
 }
 
-}  // namespace
-
+// Those that an injected fault can refuse. None destroys, because a kernel cannot cope with that failing.
 const char* verb_of(std::uint32_t opcode) {
   switch (opcode) {
     case CNUAS_CMD_ALLOC_PD: return "ibv_alloc_pd";
@@ -43,6 +43,23 @@ const char* verb_of(std::uint32_t opcode) {
     case CNUAS_CMD_ATTACH_GROUP: return "ibv_attach_mcast";
     default: return nullptr;
   }
+}
+
+}  // namespace
+
+VerbCall call_of(const cnuas_command& command) {
+  switch (command.opcode) {
+    case CNUAS_CMD_DESTROY_CQ: return {"ibv_destroy_cq"};
+    case CNUAS_CMD_DESTROY_SRQ: return {"ibv_destroy_srq"};
+    case CNUAS_CMD_DESTROY_QP: return {"ibv_destroy_qp"};
+    case CNUAS_CMD_MODIFY_QP:
+      return {.verb = verb_of(command.opcode),
+              .subject = command.number,
+              .new_state = state_asked_for(command.qp_attr.qp_state, command.qp_attr.mask)};
+    default: break;
+  }
+  const char* verb = verb_of(command.opcode);
+  return {verb != nullptr ? verb : kUnnamedCommand};
 }
 
 Verbs::Verbs(Scheduler& scheduler, Nic& nic, pci::Bus& bus, DriverMemory& memory,

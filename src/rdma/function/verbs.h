@@ -9,9 +9,9 @@
 
 namespace cnuas::rdma::function {
 
-// The verb behind a command, or null. Those that destroy have none, because a kernel cannot cope with their
-// failure.
-const char* verb_of(std::uint32_t opcode);
+inline constexpr std::string_view kUnnamedCommand = "a command of the driver's";
+// The verb behind a command, or kUnnamedCommand.
+VerbCall call_of(const cnuas_command& command);
 
 // The adapter serves this guest alone, so its numbers are the guest's too.
 class Verbs {

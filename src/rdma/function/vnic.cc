@@ -85,13 +85,13 @@ class Vnic final : public pci::Function {
         continue;
       }
       std::uint32_t status = 0;
+      const VerbCall asked = call_of(command);
       try {
         execute(command);
+        if (asked.verb != kUnnamedCommand) nic_.success_observers().notify(asked);
       } catch (const VerbError& refusal) {
         status = refusal.code();
-        const char* verb = verb_of(command.opcode);
-        nic_.record_refusal(verb != nullptr ? verb : fmt::format("the driver's command {}", command.opcode),
-                            refusal, 0);
+        nic_.record_refusal(asked, refusal);
       }
       command.status = CNUAS_CMD_PENDING;
       bus_.memory().write(slot, bytes_of(command));

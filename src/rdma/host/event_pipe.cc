@@ -3,9 +3,12 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
+#include <fstream>
 #include <vector>
 
 namespace cnuas::rdma::host {
@@ -35,6 +38,23 @@ ino_t EventPipe::identity_of(int fd) {
   struct stat status {};
   os::checked(fstat(fd, &status), "identify an event pipe");
   return status.st_ino;
+}
+
+bool EventPipe::is_awaited_by(pid_t process) const {
+  std::error_code ended;
+  for (std::filesystem::directory_iterator thread(fmt::format("/proc/{}/task", process), ended), end;
+       !ended && thread != end; thread.increment(ended)) {
+    // The call's number, and then its arguments in hexadecimal (proc(5)).
+    std::ifstream blocked_in(thread->path() / "syscall");
+    long call = -1;
+    unsigned fd = 0;
+    struct stat status {};
+    if (blocked_in >> call >> std::hex >> fd && call == SYS_read &&
+        stat((thread->path() / "fd" / std::to_string(fd)).c_str(), &status) == 0 &&
+        S_ISFIFO(status.st_mode) && status.st_ino == identity_of(pipe_.get()))
+      return true;
+  }
+  return false;
 }
 
 void EventPipe::post(const Event& event) {

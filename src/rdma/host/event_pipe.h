@@ -29,6 +29,8 @@ class EventPipe {
   static ino_t identity_of(int fd);
 
   bool closed() const { return !watch_; }
+  // Whether a thread of the process is blocked in a read of it.
+  bool is_awaited_by(pid_t process) const;
   void post(const Event& event);
 
   // For an object that is being destroyed: takes back its unread events, which would hand the program a

@@ -21,6 +21,8 @@ inline constexpr char kBladeRootVariable[] = "CNUAS_BLADE_ROOT";
 inline constexpr char kKernelSocket[] = "kernel.sock";
 // A SOCK_STREAM socket beside it, which gives whoever connects the text that explains its failures.
 inline constexpr char kWhySocket[] = "why.sock";
+// Another, to which a process connects to say that it is exiting with 0, and so does not hang.
+inline constexpr char kGoodEndSocket[] = "good-end.sock";
 inline constexpr char kTraceVariable[] = "CNUAS_TRACE";
 
 inline constexpr std::uint32_t kProtocolVersion = 1;

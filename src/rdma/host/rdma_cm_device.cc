@@ -58,6 +58,31 @@ class Command {
   std::size_t appendix_size_ = 0;
 };
 
+constexpr std::string_view kUnnamedCall = "an rdma_cm call";
+
+// The librdmacm function behind a command.
+std::string_view function_of(std::uint32_t command) {
+  switch (command) {
+    case RDMA_USER_CM_CMD_CREATE_ID: return "rdma_create_id";
+    case RDMA_USER_CM_CMD_BIND_IP:
+    case RDMA_USER_CM_CMD_BIND: return "rdma_bind_addr";
+    case RDMA_USER_CM_CMD_RESOLVE_IP:
+    case RDMA_USER_CM_CMD_RESOLVE_ADDR: return "rdma_resolve_addr";
+    case RDMA_USER_CM_CMD_RESOLVE_ROUTE: return "rdma_resolve_route";
+    case RDMA_USER_CM_CMD_LISTEN: return "rdma_listen";
+    case RDMA_USER_CM_CMD_CONNECT: return "rdma_connect";
+    case RDMA_USER_CM_CMD_ACCEPT: return "rdma_accept";
+    case RDMA_USER_CM_CMD_REJECT: return "rdma_reject";
+    case RDMA_USER_CM_CMD_NOTIFY: return "rdma_notify";
+    case RDMA_USER_CM_CMD_DISCONNECT: return "rdma_disconnect";
+    case RDMA_USER_CM_CMD_INIT_QP_ATTR: return "rdma_init_qp_attr";
+    case RDMA_USER_CM_CMD_SET_OPTION: return "rdma_set_option";
+    case RDMA_USER_CM_CMD_JOIN_IP_MCAST:
+    case RDMA_USER_CM_CMD_JOIN_MCAST: return "rdma_join_multicast";
+    default: return kUnnamedCall;
+  }
+}
+
 cm::Endpoint sized_endpoint(const __kernel_sockaddr_storage& address, std::size_t size) {
   return decode_endpoint(bytes_of(address).first(std::min(size, sizeof address)));
 }
@@ -78,26 +103,25 @@ class RdmaCmFile final : public DeviceFile {
   std::vector<int> descriptors_for_program() const override { return {channel_.descriptor_for_program()}; }
 
   void handle(SystemCall& call) override {
+    VerbCall asked{.verb = kUnnamedCall, .process = call.caller()};
     try {
-      serve(call);
+      if (call.request().call != Call::kWrite) throw VerbError(EINVAL, "rdma_cm takes only writes");
+      Command command(call);
+      asked.verb = function_of(command.number());
+      if (command.number() != RDMA_USER_CM_CMD_GET_EVENT) {
+        carry_out(command);
+        if (asked.verb != kUnnamedCall) log_.success_observers().notify(asked);
+      } else if (!get_event(command)) {
+        return call.finish(-EAGAIN);
+      }
+      command.succeed();
     } catch (const VerbError& refusal) {
-      log_.record_refusal("an rdma_cm call", refusal, call.caller());
+      log_.record_refusal(asked, refusal);
       throw;
     }
   }
 
  private:
-  void serve(SystemCall& call) {
-    if (call.request().call != Call::kWrite) throw VerbError(EINVAL, "rdma_cm takes only writes");
-    Command command(call);
-    if (command.number() != RDMA_USER_CM_CMD_GET_EVENT) {
-      carry_out(command);
-    } else if (!get_event(command)) {
-      return call.finish(-EAGAIN);
-    }
-    command.succeed();
-  }
-
   void carry_out(Command& command) {
     switch (command.number()) {
       case RDMA_USER_CM_CMD_CREATE_ID: return create_id(command);

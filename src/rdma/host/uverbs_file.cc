@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "rdma/host/verb_names.h"
+#include "rdma/nic/qp_layouts.h"
 
 namespace cnuas::rdma::host {
 namespace {
@@ -16,6 +17,17 @@ void take_bits(std::atomic<std::uint64_t>& word, std::size_t word_index, Visit v
   if (word.load() == 0) return;
   for (std::uint64_t bits = word.exchange(0); bits != 0; bits &= bits - 1)
     visit(word_index * 64 + std::countr_zero(bits));
+}
+
+VerbCall call_of(const UverbsCommand& command) {
+  VerbCall call{.verb = verb_of(command.number()), .process = command.call().caller()};
+  if (command.number() == IB_USER_VERBS_CMD_REG_MR) call.subject = command.fields<ib_uverbs_reg_mr>().start;
+  if (command.number() == IB_USER_VERBS_CMD_MODIFY_QP) {
+    const auto request = command.fields<ib_uverbs_modify_qp>();
+    call.subject = request.qp_handle;
+    call.new_state = state_asked_for(request.qp_state, request.attr_mask);
+  }
+  return call;
 }
 
 }  // namespace
@@ -79,29 +91,32 @@ void UverbsFile::handle(SystemCall& call) {
 }
 
 void UverbsFile::run(SystemCall& call, bool is_first_attempt) {
-  std::string_view verb = kUnknownVerb;
+  VerbCall asked{.verb = kUnknownVerb, .process = call.caller()};
   try {
     const UverbsCommand command(call);
-    verb = verb_of(command.number());
+    asked = call_of(command);
     // The adapter admits posts itself, as most never come this way.
-    if (is_first_attempt && command.number() != IB_USER_VERBS_CMD_POST_SEND) nic_.admit_verb(verb);
+    if (is_first_attempt && command.number() != IB_USER_VERBS_CMD_POST_SEND) nic_.admit_verb(asked.verb);
     dispatch(command);
+    nic_.success_observers().notify(asked);
     call.finish(std::ssize(call.body()));
   } catch (const VerbError& error) {
-    nic_.record_refusal(verb, error, call.caller());
+    nic_.record_refusal(asked, error);
     throw;
   } catch (const Unresolved& peer) {
-    resolution_ = nic_.port().neighbours().resolve(peer.gid, [this, &call, peer,
-                                                              verb](Neighbours::Answer mac) {
-      if (mac) return finish_on_error(call, [&] { run(call, false); });
-      nic_.record({.kind = Mishap::Kind::kVerb,
-                   .cause = Cause::kNoAnswer,
-                   .what = fmt::format("{} failed: no adapter answered for GID {}", verb, peer.gid.text()),
-                   .status = ETIMEDOUT,
-                   .process = call.caller(),
-                   .sought = peer.gid});
-      call.finish(-ETIMEDOUT);
-    });
+    resolution_ =
+        nic_.port().neighbours().resolve(peer.gid, [this, &call, peer, asked](Neighbours::Answer mac) {
+          if (mac) return finish_on_error(call, [&] { run(call, false); });
+          nic_.record(
+              {.kind = Mishap::Kind::kVerb,
+               .cause = Cause::kNoAnswer,
+               .what = fmt::format("{} failed: no adapter answered for GID {}", asked.verb, peer.gid.text()),
+               .status = ETIMEDOUT,
+               .process = call.caller(),
+               .sought = peer.gid,
+               .call = asked});
+          call.finish(-ETIMEDOUT);
+        });
   }
 }
 

@@ -57,7 +57,11 @@ void UverbsFile::create_cq(Command command) {
   const auto notify = [&made] {
     if (made.channel) made.channel->post({made.cookie});
   };
-  cq->number = nic_.create_cq({&cq->queue.ring, notify, event_handler_for(cq->cookie), channel != nullptr});
+  const auto has_sleeper = [&made, owner = command.call().caller()] {
+    return made.channel && made.channel->is_awaited_by(owner);
+  };
+  cq->number = nic_.create_cq(
+      {&cq->queue.ring, notify, event_handler_for(cq->cookie), channel != nullptr, has_sleeper});
 
   const ib_uverbs_ex_create_cq_resp response{.base = {cqs_.adopt(std::move(cq)), made.queue.ring.depth()},
                                              .response_length = command.room_for(sizeof response)};

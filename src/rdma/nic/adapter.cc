@@ -162,8 +162,8 @@ void Adapter::refresh_routes() {
 
 void Adapter::record(Mishap mishap) {
   mishap.when = scheduler.now();
-  if (const QueuePair* qp = mishap.qp != 0 ? qps.find(mishap.qp) : nullptr) {
-    if (qp->is_orphaned()) return;
+  if (QueuePair* qp = mishap.qp != 0 ? qps.find(mishap.qp) : nullptr) {
+    if (qp->is_orphaned() && !mishap.inherited) return qp->withhold(std::move(mishap));
     mishap.process = qp->spec().owner;
   }
   if (mishaps.size() == kMishapsKept) mishaps.pop_front();
@@ -178,7 +178,8 @@ void Adapter::record_hangs(const QueuePair& qp) {
 }
 
 // A program that fails takes its peer down, whose failure is then explained from this report.
-void Adapter::remember_destroyed(const QueuePair& qp) {
+void Adapter::remember_destroyed(QueuePair& qp) {
+  qp.record_if_inherited(false);
   record_hangs(qp);
   if (destroyed_qps.size() == kDestroyedQpsKept) destroyed_qps.pop_back();
   destroyed_qps.emplace_front(qp.report()).destroyed = true;

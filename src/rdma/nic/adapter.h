@@ -39,7 +39,7 @@ struct Adapter final : NicPort::Demultiplexer {
   void count(NicCounter counter) { port.counters().add(counter); }
   void record(Mishap mishap);
   void record_hangs(const QueuePair& qp);
-  void remember_destroyed(const QueuePair& qp);
+  void remember_destroyed(QueuePair& qp);
 
   // The link's settings, if it has a rate or PFC.
   const Dcb* paced_link() const { return pacer_ ? &pacer_->link() : nullptr; }
@@ -60,6 +60,7 @@ struct Adapter final : NicPort::Demultiplexer {
   std::map<Gid, std::set<std::uint32_t>> groups;
   std::deque<Mishap> mishaps;
   Observers<const Mishap&> mishap_observers;
+  Observers<const VerbCall&> success_observers;
   std::deque<QpReport> destroyed_qps;  // the latest first
   std::function<void(std::string_view)> verb_gate;
 

@@ -1,6 +1,8 @@
 // What has gone wrong at an adapter, in a form from which `cnuas why` can look at the other end too.
 #pragma once
 
+#include <infiniband/verbs.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -33,7 +35,8 @@ enum class Cause : std::uint8_t {
   kStillInUse,
   kUnsupported,
   kConnectionRefused,
-  // Hangs.
+  // Hangs and stalls.
+  kRnrStall,
   kEndlessRnr,
   kUnarmedCq,
   kFullSendQueue,
@@ -60,8 +63,19 @@ struct Reason {
   std::string words;
 };
 
+// What a program has asked for, as far as that tells whether a later call is a second try at the same.
+struct VerbCall {
+  std::string_view verb;  // "ibv_reg_mr" or the like; it lasts for ever
+  int process = 0;        // 0 if unknown, as for a guest
+  std::uint64_t subject =
+      0;  // the queue pair or identifier that it changes, or the address that it registers
+  std::optional<ibv_qp_state> new_state;
+
+  bool operator==(const VerbCall&) const = default;
+};
+
 struct Mishap {
-  enum class Kind : std::uint8_t { kEvent, kCompletion, kVerb, kDrop, kHang };
+  enum class Kind : std::uint8_t { kEvent, kCompletion, kVerb, kDrop, kHang, kStall };
 
   Kind kind = Kind::kEvent;
   Cause cause = Cause::kOther;
@@ -71,6 +85,8 @@ struct Mishap {
   int process = 0;            // 0 if unknown, as for a guest; the adapter fills in a queue pair's owner
   std::optional<Gid> sought;  // the address that did not answer, if there is no queue pair to tell
   Instant when;               // the adapter fills it in
+  VerbCall call;              // of a verb
+  bool inherited = false;     // it befell a process that uses what another, now ended, had registered
 };
 
 }  // namespace cnuas::rdma

@@ -197,12 +197,19 @@ void Nic::record_mishap(std::uint32_t qp, std::string what) { record({.qp = qp, 
 void Nic::record(Mishap mishap) { adapter_->record(std::move(mishap)); }
 Observers<const Mishap&>& Nic::mishap_observers() { return adapter_->mishap_observers; }
 
-void Nic::record_refusal(std::string_view verb, const VerbError& refusal, int process) {
+void Nic::record_refusal(const VerbCall& call, const VerbError& refusal) {
   record({.kind = Mishap::Kind::kVerb,
           .cause = cause_of(refusal),
-          .what = fmt::format("{} was refused: {}", verb, refusal.what()),
+          .what = fmt::format("{} was refused: {}", call.verb, refusal.what()),
           .status = refusal.code(),
-          .process = process});
+          .process = call.process,
+          .call = call});
+}
+
+Observers<const VerbCall&>& Nic::success_observers() { return adapter_->success_observers; }
+
+void Nic::record_inherited_failures() {
+  for (const auto& [number, qp] : adapter_->qps) qp->record_if_inherited(true);
 }
 
 std::vector<Mishap> Nic::hangs() const {

@@ -32,7 +32,8 @@ struct CqSpec {
   CompletionSink* sink = nullptr;
   std::function<void()> on_completion;  // once per request_notification()
   EventHandler on_event;
-  bool has_channel = false;  // the program means to sleep on it, as far as the front end knows
+  bool has_channel = false;           // the program means to sleep on it, as far as the front end knows
+  std::function<bool()> has_sleeper;  // whether it is seen to sleep there now; null if that cannot be seen
 };
 
 struct SrqSpec {
@@ -135,8 +136,12 @@ class Nic {
   const std::deque<Mishap>& mishaps() const;
   void record_mishap(std::uint32_t qp, std::string what);
   void record(Mishap mishap);
-  // `verb` is "ibv_reg_mr" or the like.
-  void record_refusal(std::string_view verb, const VerbError& refusal, int process);
+  void record_refusal(const VerbCall& call, const VerbError& refusal);
+  // Front ends tell these of each call that succeeds, which may show an earlier refusal to have been
+  // harmless.
+  Observers<const VerbCall&>& success_observers();
+  // Records what befell queue pairs whose memory's process has ended, if another has carried on with them.
+  void record_inherited_failures();
   // Told from inside the model, before a failure takes effect, so they may look but not command.
   Observers<const Mishap&>& mishap_observers();
   // What looks stuck now. A queue pair that is destroyed in such a state leaves a mishap.

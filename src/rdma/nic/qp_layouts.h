@@ -26,6 +26,11 @@ void copy_qp_numbers(const From& from, To& to) {
   to.rnr_retry = from.rnr_retry;
 }
 
+inline std::optional<ibv_qp_state> state_asked_for(std::uint8_t state, std::uint32_t mask) {
+  if ((mask & IBV_QP_STATE) == 0 || state > IBV_QPS_ERR) return std::nullopt;
+  return static_cast<ibv_qp_state>(state);
+}
+
 // All but the addresses. Throws VerbError for a state or MTU that has no name.
 template <typename Layout>
 ibv_qp_attr decode_qp_attributes(const Layout& from, std::uint32_t mask) {

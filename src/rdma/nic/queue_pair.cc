@@ -84,6 +84,7 @@ void QueuePair::move_to(ibv_qp_state next, bool announce_drain) {
   }
   attributes_.qp_state = next;
   if (next == IBV_QPS_RESET) {
+    record_if_inherited(true);
     attributes_ = {};
     heard_from_peer_ = lost_a_completion_ = flush_needs_explaining_ = orphaned_ = false;
     drops_noted_ = 0;
@@ -191,10 +192,10 @@ bool QueuePair::take_cnp(const Packet& packet) {
   return true;
 }
 
-void QueuePair::note_silent_drop(const Reason& reason) {
+void QueuePair::note_once(Mishap::Kind kind, const Reason& reason) {
   const std::uint64_t bit = std::uint64_t{1} << static_cast<int>(reason.cause);
   if (spec_.management_number || (std::exchange(drops_noted_, drops_noted_ | bit) & bit) != 0) return;
-  adapter_.record({Mishap::Kind::kDrop, reason.cause, number_, reason.words});
+  adapter_.record({kind, reason.cause, number_, reason.words});
 }
 
 void QueuePair::note_silent_drop(NicCounter counter, const Packet& packet) {
@@ -294,6 +295,21 @@ Reason QueuePair::take_fault(const DmaFault& fault) {
     orphaned_ = true;
   }
   return {Cause::kUnmappedMemory, fault.reason};
+}
+
+void QueuePair::withhold(Mishap mishap) {
+  if (withheld_ || mishap.cause != Cause::kUnmappedMemory) return;
+  withheld_ = std::make_unique<Mishap>(std::move(mishap));
+  polled_when_withheld_ = completions_polled();
+}
+
+void QueuePair::record_if_inherited(bool by_age) {
+  if (!withheld_) return;
+  const bool is_old = by_age && adapter_.scheduler.now() - withheld_->when > kHangTime;
+  if (!is_old && completions_polled() == polled_when_withheld_) return;
+  Mishap mishap = std::move(*std::exchange(withheld_, nullptr));
+  mishap.inherited = true;
+  adapter_.record(std::move(mishap));
 }
 
 void QueuePair::enter_error() {

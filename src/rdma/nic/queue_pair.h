@@ -30,8 +30,9 @@ class QueuePair {
   bool tend();
   // For what is the fault of no request: records it, raises IBV_EVENT_QP_FATAL and flushes both queues.
   void fail(const Reason& reason);
-  // For a loss that no completion will report. Each cause is recorded once.
-  void note_silent_drop(const Reason& reason);
+  // For a loss or a delay that no completion will report. Each cause is recorded once.
+  void note_once(Mishap::Kind kind, const Reason& reason);
+  void note_silent_drop(const Reason& reason) { note_once(Mishap::Kind::kDrop, reason); }
   void note_silent_drop(NicCounter counter, const Packet& packet);
 
   // Congestion control, on Ethernet.
@@ -69,8 +70,12 @@ class QueuePair {
   // Gives the reason why a copy that the keys allowed has failed, and notes whether the process has ended.
   Reason take_fault(const DmaFault& fault);
   // A dying process loses its memory before its queue pairs, which hardware hides by pinning. One that has
-  // found its memory gone acts as if already destroyed: it sends no NAK, and its failures are not recorded.
+  // found its memory gone acts as if already destroyed: it sends no NAK, and its failure is withheld.
   bool is_orphaned() const { return orphaned_; }
+  void withhold(Mishap mishap);
+  // A forked child may have carried on with it. That shows when its completions are polled, or, if `by_age`,
+  // when it has lasted longer than a process takes to die.
+  void record_if_inherited(bool by_age);
 
   // Flushes both queues. Whoever calls it has completed the request that failed.
   void enter_error();
@@ -83,6 +88,7 @@ class QueuePair {
  private:
   void complete(CompletionQueue& cq, ibv_wc& completion, bool solicited);
   void check_values(const ibv_qp_attr& changes, std::uint32_t mask) const;
+  std::uint64_t completions_polled() const { return send_cq_.polled() + receive_cq_.polled(); }
   void set_ecn_capability();
   void move_to(ibv_qp_state next, bool announce_drain);
   bool is_from_peer(const Route& arrival) const;
@@ -103,6 +109,8 @@ class QueuePair {
   bool lost_a_completion_ = false;
   bool flush_needs_explaining_ = false;
   bool orphaned_ = false;
+  std::unique_ptr<Mishap> withheld_;
+  std::uint64_t polled_when_withheld_ = 0;
   std::uint64_t drops_noted_ = 0;  // a bit for each Cause
   Instant next_cnp_ = kAtOnce;
   Requester requester_;

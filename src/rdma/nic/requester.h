@@ -56,6 +56,7 @@ class Requester {
     bool announce_drain = false;
     Instant ack_deadline = kNever;
     Instant last_moved;          // or got work, having had none
+    std::uint8_t rnr_timer = 0;  // of the last RNR NAK
     std::uint32_t rnr_naks = 0;  // since then, or since the peer fell silent
   };
 
@@ -73,6 +74,7 @@ class Requester {
   void note_progress(Psn unacknowledged);
   void receive_nak(const Packet& packet);
   void receive_data(const Packet& packet);
+  void note_rnr_stall();
   void back_off(std::uint8_t timer_code);
   void retry_once(NicCounter cause);
   void retry();

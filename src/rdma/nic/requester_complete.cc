@@ -9,6 +9,9 @@ constexpr std::uint8_t kUnlimitedRnrRetries = 7;
 // So that a program which keeps posting to a queue pair in error cannot keep the adapter to itself.
 constexpr int kMaxFlushedPerTurn = 4096;
 
+// Far above the timers that libraries choose, which are a millisecond or so.
+constexpr Duration kLongRnrDelay = std::chrono::milliseconds(10);
+
 // 10 us at code 1, then by steps of about the square root of two up to 491.52 ms; code 0 comes after 31.
 Duration rnr_delay(std::uint8_t code) {
   const int step = code == 0 ? 32 : code;
@@ -59,7 +62,7 @@ void Requester::note_progress(Psn unacknowledged) {
   if (!moved) return;
   progress_.retries = progress_.rnr_retries = 0;
   progress_.recovering = false;
-  progress_.rnr_naks = 0;
+  if (std::exchange(progress_.rnr_naks, 0) != 0) note_rnr_stall();
   progress_.last_moved = adapter_.scheduler.now();
   restart_ack_timer();
 }
@@ -123,10 +126,25 @@ void Requester::back_off(std::uint8_t timer_code) {
         {Cause::kNoReceive, fmt::format("the peer had no receive posted, after {} retries", allowed)});
   }
   ++progress_.rnr_naks;
+  progress_.rnr_timer = timer_code;
   progress_.retries = 0;  // the peer is alive
   progress_.waiting_after_rnr = true;
   go_back();
   timer_.arm_after(rnr_delay(timer_code));
+}
+
+// The request has gone through after all, so nothing else tells the user where the time went.
+void Requester::note_rnr_stall() {
+  const Duration delay = rnr_delay(progress_.rnr_timer);
+  if (delay < kLongRnrDelay) return;
+  using Milliseconds = std::chrono::duration<double, std::milli>;
+  qp_.note_once(
+      Mishap::Kind::kStall,
+      {Cause::kRnrStall,
+       fmt::format("a request took {:.0f} ms: the peer had no receive for it at first (RNR), and its "
+                   "min_rnr_timer of {} makes a sender wait {:.0f} ms before it tries again",
+                   Milliseconds(adapter_.scheduler.now() - progress_.last_moved).count(), progress_.rnr_timer,
+                   Milliseconds(delay).count())});
 }
 
 // One loss shows in every later response, but must cost only one retry.

@@ -35,8 +35,24 @@ void print_explanation() {
   CNUAS_NEXT(close)(fd);
 }
 
+void report_good_end() {
+  const int fd = CNUAS_NEXT(socket)(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (fd < 0) return;
+  connect_on_blade(fd, host::kGoodEndSocket);
+  CNUAS_NEXT(close)(fd);
+}
+
+bool explanations_are_wanted() {
+  const char* wanted = std::getenv("CNUAS_WHY");
+  return wanted == nullptr || std::strcmp(wanted, "0") != 0;
+}
+
 void on_process_exit(int status, void*) {
-  if ((status & 0xFF) == 0) return;
+  if ((status & 0xFF) == 0) {
+    pthread_once(&explained, report_good_end);
+    return;
+  }
+  if (!explanations_are_wanted()) return;
   std::fflush(stdout);  // so that the program's own account comes first
   pthread_once(&explained, print_explanation);
 }
@@ -49,14 +65,13 @@ void on_abort(int number) {
 }
 
 void arm() {
-  const char* wanted = std::getenv("CNUAS_WHY");
-  if (wanted != nullptr && std::strcmp(wanted, "0") == 0) return;
   // Twice, because two threads may exit at once, as rping's do. The second then waits for the first to
   // finish.
   on_exit(on_process_exit, nullptr);
   on_exit(on_process_exit, nullptr);
   struct sigaction current {};
-  if (sigaction(SIGABRT, nullptr, &current) == 0 && current.sa_handler == SIG_DFL)
+  if (explanations_are_wanted() && sigaction(SIGABRT, nullptr, &current) == 0 &&
+      current.sa_handler == SIG_DFL)
     std::signal(SIGABRT, on_abort);
 }
 

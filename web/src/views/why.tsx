@@ -63,7 +63,7 @@ function EndOf({ end }: { end: End }) {
 function Explanation({ entry }: { entry: Entry }) {
   const parts = { What: entry.what, Why: entry.why, Remedy: entry.remedy };
   return (
-    <article class={`explanation ${entry.kind === "hang" ? "warn" : "bad"}`}>
+    <article class={`explanation ${["hang", "stall"].includes(entry.kind) ? "warn" : "bad"}`}>
       <header>
         <h3>{causeOf(entry)}</h3>
         {entry.status && <code>{`${entry.status} (${entry.status_number})`}</code>}
