@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("bmcs", "guests", "harness", "listeners", "management")
+pytest.register_assert_rewrite("bmcs", "guests", "harness", "linux_comparison", "listeners", "management")
 from harness import Lab, Product  # noqa: E402
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from guests import (BOOT, BUSYBOX, SLOW, assert_kernel_is_calm, boot, listening, needs_qemu, pair, rping, sh)
 from harness import BUILD, wait_until
+from linux_comparison import check_against_linux
 from test_rdma_core import run_suite
 
 pytestmark = needs_qemu
@@ -37,6 +38,11 @@ def test_rdma_cores_suite(make_lab, link_layer, provider):
     print(f"{passed} passed")
     assert passed >= 86
     assert_kernel_is_calm(lab, "a0")
+
+
+def test_many_more_random_calls_end_as_on_linux(make_lab):
+    lab = boot(make_lab, "--mode", "host,b0=soft-roce", "--blades", "a0,b0")
+    check_against_linux(lab, "a0", "b0", first=400, count=6000)
 
 
 def test_sixteen_guests_exchange_checked_data_across_the_racks(make_lab):

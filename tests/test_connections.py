@@ -2,9 +2,10 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
-from harness import BUILD, wait_until
+from harness import BUILD, IS_ROOT, TIMEOUT, wait_until
 
 TWO_ADAPTERS = """
 version = 1
@@ -33,6 +34,20 @@ def test_events_and_faults(make_lab, checks, link_layer):
     assert "[       OK ]" in lab.run("a0", checks, f"--gtest_filter={suites}").stdout
     assert "tcp port 7000: nobody listens there" in str(lab.adapter("a1")["mishaps"])
     wait_until(lambda: holdings(lab, "a0") == 0, "the daemon to give everything back", timeout=10)
+
+
+def test_a_low_port_is_refused_to_an_ordinary_user(lab):
+    server = lab.run("a0", "rping", "-s", "-p", 1023, check=False)
+    assert "Permission denied" in server.stderr and "CAP_NET_BIND_SERVICE" in server.stderr
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="needs root, to have CAP_NET_BIND_SERVICE")
+def test_root_may_have_a_low_port(product, tmp_path):
+    script = """cnuas exec a0 -- rping -s -C 1 -p 80 &
+                cnuas wait a0 --port 80
+                cnuas exec a1 -- rping -c -C 1 -p 80 -a a0"""
+    subprocess.run([product.cnuas, "run", "--blades", "a0,a1", "--", "sh", "-ec", script], check=True,
+                   timeout=TIMEOUT, env={**product.environment, "XDG_RUNTIME_DIR": tmp_path})
 
 
 def test_programs_outlive_the_daemon(make_lab, checks):

@@ -9,6 +9,7 @@ import pytest
 from guests import (BOOT, BUSYBOX, SLOW, assert_kernel_is_calm, boot, check_nvme, listening, needs_qemu, pair,
                     perftest, rping, sh)
 from harness import wait_until
+from linux_comparison import check_against_linux
 
 pytestmark = needs_qemu
 PERFTESTS = ["ib_send_bw", "ib_write_bw", "ib_read_bw", "ib_atomic_bw"]
@@ -145,6 +146,10 @@ def test_soft_roce_on_the_other_transports_and_on_ipv6(lab, client, kind, gid):
     assert "invalid data" not in pair(lab, "b1", client, f"ibv_{kind}_pingpong", "-g", gid, "-ce", "-n", 20)
     counters = lab.adapter(client)["counters"]
     assert counters["drop_bad_icrc"] == counters["drop_malformed"] == 0
+
+
+def test_host_mode_takes_and_refuses_the_calls_that_linux_does(lab):
+    check_against_linux(lab, "a1", "b1", first=0, count=400)
 
 
 def start_transfer(lab, source, sink):

@@ -283,8 +283,8 @@ def failure(call, *arguments):
     except OSError as error:
         return error.errno
 
-def register(device, management_class, method_mask=0):
-    request = bytearray(struct.pack("=I2Q3B3xBx", 0, method_mask, 0, 0, management_class, 1, 0))
+def register(device, management_class, method_mask=0, qp=0, version=1):
+    request = bytearray(struct.pack("=I2Q3B3xBx", 0, method_mask, 0, qp, management_class, version, 0))
     fcntl.ioctl(device, 0xC01C1B01, request)
     return request[0]
 
@@ -302,6 +302,8 @@ fcntl.ioctl(device, 0x1B03)
 assert failure(os.write, device, get_node_info(0, 1)) == errno.EINVAL
 agent = register(device, 0x81)
 assert failure(register, device, 0x03) == errno.EINVAL
+assert failure(register, device, 0x50, 0, 1) == failure(register, device, 0x04, 0, 1, 0x83) == errno.EINVAL
+assert failure(register, device, 0x07, 1 << 3, 1, 2) == errno.EINVAL, "the connection manager has it"
 assert failure(os.write, device, bytes(70)) == errno.EINVAL
 assert failure(os.write, device, get_node_info(agent, 1) + bytes(100000)) == errno.EINVAL
 assert status_and_length(get_node_info(agent, 1)) == (0, 320)

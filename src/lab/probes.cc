@@ -59,7 +59,9 @@ std::optional<Probes::Verdict> Probes::judge(Refusal& refusal, const VerbCall& s
   if (success == refusal.call && refusal.steps_since == 0)
     return refusal.cause == Cause::kLimitReached ? Verdict::kOutlived : Verdict::kProbe;
   if (!is_step_forward(success)) return std::nullopt;
-  if (refusal.cause == Cause::kUnsupported && !refusal.call.new_state) return Verdict::kProbe;
+  if ((refusal.cause == Cause::kUnsupported || refusal.cause == Cause::kNotPermitted) &&
+      !refusal.call.new_state)
+    return Verdict::kProbe;
   const bool is_far_on = ++refusal.steps_since >= kStepsUntilOutlived || success.new_state == IBV_QPS_RTS;
   return is_far_on && !has_lasting_effect(refusal.call) ? std::optional(Verdict::kOutlived) : std::nullopt;
 }

@@ -74,6 +74,9 @@ Advice advice_for(Cause cause) {
     case Cause::kUnsupported:
       return {"unsupported",
               "The adapter lacks this feature. That is harmless if the program was only trying for it."};
+    case Cause::kNotPermitted:
+      return {"not_permitted",
+              "Use a value that is open to every user. Linux keeps this one for privileged ones."};
     case Cause::kConnectionRefused:
       return {
           "connection_refused",

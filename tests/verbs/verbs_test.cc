@@ -216,12 +216,31 @@ TEST(Refusals, UnsupportedVerbsSaySo) {
   const Endpoint a(0, {});
   ibv_qp_init_attr raw{.send_cq = a.cq, .recv_cq = a.cq, .cap = {1, 1, 1, 1}, .qp_type = IBV_QPT_RAW_PACKET};
   EXPECT_EQ(ibv_create_qp(a.pd, &raw), nullptr);
+  EXPECT_EQ(errno, EPERM);  // for an ordinary user, Linux gets no further
+  raw.qp_type = IBV_QPT_XRC_SEND;
+  EXPECT_EQ(ibv_create_qp(a.pd, &raw), nullptr);
   EXPECT_EQ(errno, EOPNOTSUPP);
   EXPECT_EQ(ibv_reg_mr(a.pd, a.memory.data(), 8, IBV_ACCESS_ON_DEMAND), nullptr);
   EXPECT_EQ(errno, EOPNOTSUPP);
   ibv_alloc_dm_attr device_memory{.length = 8};
   EXPECT_EQ(ibv_alloc_dm(a.context, &device_memory), nullptr);
   EXPECT_EQ(errno, EOPNOTSUPP);
+}
+
+// tests/linux_comparison.py has many more, but needs a guest.
+TEST(Refusals, WhatLinuxRefusesForEveryAdapter) {
+  Endpoint a(0, {.type = IBV_QPT_UD});
+  ibv_qp_attr attributes{.qp_state = IBV_QPS_ERR};
+  EXPECT_EQ(ibv_modify_qp(a.qp, &attributes, IBV_QP_STATE), EINVAL);
+  EXPECT_EQ(a.connect(a.address(), [](ibv_qp_attr& qp) { qp.qkey = 0x8001'0000; }), EPERM);
+
+  const ibv_gid group{.raw = {0xFF, 0x0E, 1}};
+  ASSERT_EQ(ibv_attach_mcast(a.qp, &group, 0xC001) | ibv_attach_mcast(a.qp, &group, 0xC002), 0);
+  EXPECT_EQ(ibv_detach_mcast(a.qp, &group, 0xC003), EINVAL);
+  EXPECT_EQ(ibv_detach_mcast(a.qp, &group, 0xC001), 0);
+  EXPECT_EQ(ibv_destroy_qp(a.qp), EBUSY);
+  EXPECT_EQ(ibv_detach_mcast(a.qp, &group, 0xC002), 0);
+  EXPECT_EQ(ibv_destroy_qp(a.qp), 0);
 }
 
 TEST(Refusals, MemoryMustBeMappedWithTheRightsAskedFor) {

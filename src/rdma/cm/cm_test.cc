@@ -336,7 +336,7 @@ TEST_P(Cm, ConnectsOverIpv6AndKeepsFamiliesApartOnRequest) {
   EXPECT_EQ(requests.at(1).id->peer().family, Family::kIpv4);
 }
 
-TEST_P(Cm, PrivateDataThatIsTooLongIsRefusedAndCanBeMended) {
+TEST_P(Cm, PrivateDataThatIsTooLongCanBeMendedInARequestButRejectsAnAcceptance) {
   listen();
   User& caller = routed();
   EXPECT_EQ(errno_of([&] { caller.id->connect({.private_data = Data(57)}); }), EINVAL);
@@ -344,7 +344,7 @@ TEST_P(Cm, PrivateDataThatIsTooLongIsRefusedAndCanBeMended) {
   settle();
   EXPECT_EQ(requests.at(0).events.at(0).terms.private_data, Data(56, 1));
   EXPECT_EQ(errno_of([&] { requests[0].id->accept({.private_data = Data(197)}); }), EINVAL);
-  EXPECT_THAT(dialogue(), ElementsAre(kReq));
+  EXPECT_THAT(dialogue(), ElementsAre(kReq, kRej));
 }
 
 TEST_P(Cm, PortsFollowLinuxsRules) {
@@ -353,15 +353,16 @@ TEST_P(Cm, PortsFollowLinuxsRules) {
     user.id->set_shares_port(shares);
     return errno_of([&] { user.id->bind(local); });
   };
-  EXPECT_EQ(bind(at(kClientIp, 1)), EADDRNOTAVAIL);
-  EXPECT_EQ(bind(at(kServerIp, 1)), 0);
-  EXPECT_EQ(bind(at(0x7F00'0001, 1)), EADDRINUSE);
-  EXPECT_EQ(bind(at(0, 1)), EADDRNOTAVAIL);
-  EXPECT_EQ(bind(at(kServerIp, 2), true), 0);
-  EXPECT_EQ(bind(at(kServerIp, 2), true), 0);
+  EXPECT_EQ(bind(at(kServerIp, 1023)), EACCES);
+  EXPECT_EQ(bind(at(kClientIp, 1024)), EADDRNOTAVAIL);
+  EXPECT_EQ(bind(at(kServerIp, 1024)), 0);
+  EXPECT_EQ(bind(at(0x7F00'0001, 1024)), EADDRINUSE);
+  EXPECT_EQ(bind(at(0, 1024)), EADDRNOTAVAIL);
+  EXPECT_EQ(bind(at(kServerIp, 1025), true), 0);
+  EXPECT_EQ(bind(at(kServerIp, 1025), true), 0);
   EXPECT_EQ(errno_of([&] { server.users.back().id->listen({}); }), EADDRINUSE);
   server.users.clear();
-  EXPECT_EQ(bind(at(0, 1)), 0);
+  EXPECT_EQ(bind(at(0, 1024)), 0);
 }
 
 TEST_P(Cm, MalformedRequestsAreRejectedOrCounted) {
@@ -414,12 +415,16 @@ TEST_P(Cm, EveryConnectionOpensAndClosesOnceOverABadCableAndNothingIsLeft) {
 
 TEST(CmOnInfiniBand, NativeAddressesLeaveAllThePrivateDataToTheUser) {
   TwoBlades pair(LinkLayer::kInfiniBand);
-  constexpr std::uint64_t kPrefix = 0x1000'0000'0000'0000;
+  constexpr std::uint64_t kPrefix = service_prefix_of(PortSpace::kTcp);
+  EXPECT_EQ(errno_of([&] {
+              pair.server.user().id->bind({Family::kInfiniBand, {}, 0x404, kPrefix << 32});
+            }),
+            EPROTONOSUPPORT);
   pair.listen({Family::kInfiniBand, {}, 0x404, kPrefix});
   pair.routed({Family::kInfiniBand, pair.server.nic.port().gids()[0], 0x404, kPrefix})
       .id->connect({.private_data = Data(92, 5)});
   pair.settle();
-  EXPECT_EQ(pair.sent.at(0).get(req::kServiceId), 0x1000'0000'0000'0404);
+  EXPECT_EQ(pair.sent.at(0).get(req::kServiceId), 0x0106'0404);
   EXPECT_EQ(pair.requests.at(0).events.at(0).terms.private_data, Data(92, 5));
   EXPECT_EQ(pair.requests[0].id->peer().host, pair.client.nic.port().gids()[0]);
 }

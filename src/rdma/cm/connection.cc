@@ -199,9 +199,7 @@ void Connection::accept(const Terms& terms) {
 
 void Connection::reject(RejectReason reason, Bytes private_data) {
   if (state_ == State::kClosed) throw peer_is_gone();
-  if (state_ < State::kReqSent || state_ > State::kRepReceived) {
-    throw VerbError(EINVAL, "there is no connection in the making to reject");
-  }
+  if (!can_reject()) throw VerbError(EINVAL, "there is no connection in the making to reject");
   Message rejection = message(MessageType::kRej);
   rejection.set(rej::kReason, reason)
       .set(rej::kSubject, state_ == State::kReqReceived   ? Subject::kReq

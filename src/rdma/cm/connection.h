@@ -27,6 +27,7 @@ class Connection final : public Conversation {
   std::optional<Request> take_request(const ManagementPacket& packet);
   void accept(const Terms& terms) override;
   void reject(RejectReason reason, Bytes private_data) override;
+  bool can_reject() const override { return state_ >= State::kReqSent && state_ <= State::kRepReceived; }
   void ignore() override;
   // Data has overtaken the RTU.
   void notify_established();

@@ -29,6 +29,7 @@ class Conversation {
   // These answer the peer's request. Both throw VerbError if there is none to answer.
   virtual void accept(const Terms& terms) = 0;
   virtual void reject(RejectReason reason, Bytes private_data) = 0;
+  virtual bool can_reject() const = 0;
   // Drops the request without a word, so that the peer asks again later.
   virtual void ignore() = 0;
 

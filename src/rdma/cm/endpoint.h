@@ -24,9 +24,14 @@ struct Endpoint {
   // Family::kInfiniBand only. Without a prefix, the service id is in the identifier's own port space.
   std::uint64_t service_prefix = 0;
   std::uint16_t pkey = 0;
+  std::uint32_t scope = 0;  // Family::kIpv6 only
 
   bool is_wildcard() const { return host == Gid{} || host == Gid::from_ipv4(0); }
   bool is_loopback() const { return host == Gid::from_parts(0, 1) || host == Gid::from_ipv4(0x7F00'0001); }
+  bool is_link_local() const {
+    return family == Family::kIpv6 && host.bytes[0] == 0xFE && host.bytes[1] >> 6 == 2;
+  }
+  bool has_privileged_port() const { return port != 0 && port < 1024; }
   bool operator==(const Endpoint&) const = default;
 };
 

@@ -33,12 +33,19 @@ void Identifier::set_keeps_to_family(bool keeps) {
 void Identifier::bind(const Endpoint& local) {
   expect(State::kIdle, "bind");
   if (local.family == Family::kNone) throw VerbError(EAFNOSUPPORT, "the address is of no known family");
+  if (local.is_link_local() && local.scope == 0)
+    throw VerbError(EINVAL, "{} is link-local, so it needs a sin6_scope_id", local.host.text());
   local_ = local;
   if (local.is_loopback()) local_.host = manager_.first_interface().address_in(local.family);
   Interface* owner = manager_.owner_of(local_);
   if (owner == nullptr && !local_.is_wildcard()) {
     throw VerbError(EADDRNOTAVAIL, "no adapter of this blade has the address {}", local_.host.text());
   }
+  if (owner != nullptr && !can_use(*owner))
+    throw VerbError(EINVAL, "RDMA_PS_IPOIB needs an InfiniBand adapter");
+  check_service_prefix(local);
+  if (local.has_privileged_port() && !privileged_)
+    throw VerbError(EACCES, "port {} is below 1024, which needs CAP_NET_BIND_SERVICE", local.port);
   if (local_.port == 0) local_.port = manager_.find_free_port(service_id_of(local_));
   manager_.check_port(*this, service_id_of(local_), shares_port_);
 
@@ -47,6 +54,18 @@ void Identifier::bind(const Endpoint& local) {
   peer_ = {.family = local.family};
   if (owner != nullptr) attach(*owner, local.pkey);
   state_ = State::kBound;
+}
+
+// Other service ids than these are open only to the kernel's own users of the InfiniBand CM.
+void Identifier::check_service_prefix(const Endpoint& local) const {
+  if (local.family != Family::kInfiniBand) return;
+  for (const PortSpace space : {PortSpace::kInfiniBand, PortSpace::kTcp, PortSpace::kUdp}) {
+    if ((space_ == space || space_ == PortSpace::kInfiniBand) &&
+        (local.service_prefix == 0 || local.service_prefix == service_prefix_of(space)))
+      return;
+  }
+  throw VerbError(EPROTONOSUPPORT, "the service id {:#x} is not in the identifier's port space",
+                  service_id_of(local));
 }
 
 void Identifier::listen(Acceptor acceptor) {
@@ -113,12 +132,25 @@ void Identifier::connect(Terms terms) {
   }
 }
 
-void Identifier::confirm() { connection().confirm(); }
+// As in Linux, an answer that is refused rejects the connection, so there is no second try.
+void Identifier::answer(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const VerbError&) {
+    if (conversation_ != nullptr && conversation_->can_reject()) reject(RejectReason::kConsumerDefined, {});
+    throw;
+  }
+}
+
+void Identifier::confirm() {
+  if (qp_type_ == IBV_QPT_UD) return accept({});  // to Linux, it is an acceptance without terms
+  answer([&] { connection().confirm(); });
+}
 
 void Identifier::accept(Terms terms) {
   if (!uses_ip() && terms.qkey != 0) qkey_ = terms.qkey;
   terms.qkey = qkey_;
-  conversation().accept(terms);
+  answer([&] { conversation().accept(terms); });
 }
 
 void Identifier::reject(RejectReason reason, Bytes private_data) {
@@ -128,12 +160,13 @@ void Identifier::reject(RejectReason reason, Bytes private_data) {
 void Identifier::notify_established() { connection().notify_established(); }
 
 void Identifier::disconnect() {
+  if (is_listening() && interface_ != nullptr) return;  // which Linux lets pass
   if (auto* made = dynamic_cast<Connection*>(&conversation())) made->disconnect();
 }
 
 QpAttributes Identifier::qp_attributes(ibv_qp_state state) const {
   if (interface_ == nullptr) throw VerbError(EINVAL, "the identifier is bound to no adapter");
-  if (conversation_ != nullptr && qp_type_ != IBV_QPT_UD) {
+  if ((conversation_ != nullptr || is_listening()) && qp_type_ != IBV_QPT_UD) {
     QpAttributes attributes = connection().qp_attributes(state);
     if (ack_timeout_) attributes.values.timeout = *ack_timeout_;
     return attributes;

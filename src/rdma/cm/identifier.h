@@ -34,6 +34,8 @@ class Identifier {
   void set_ack_timeout(std::uint8_t time_code);
   void set_shares_port(bool shares);
   void set_keeps_to_family(bool keeps);
+  // Whether it may bind a port below 1024.
+  void set_privileged(bool privileged) { privileged_ = privileged; }
 
   // Here and below, a loopback address means the blade's own.
   void bind(const Endpoint& local);
@@ -89,11 +91,16 @@ class Identifier {
   };
 
   void expect(State state, const char* command) const;
+  void check_service_prefix(const Endpoint& local) const;
+  void answer(const std::function<void()>& step);
   void report(Event event) const;
   void attach(Interface& interface, std::uint16_t pkey);
   void adopt(Held<Conversation> conversation);
   Connection& connection() const;
   Conversation& conversation() const;
+  bool can_use(const Interface& interface) const {
+    return space_ != PortSpace::kIpoib || interface.is_infiniband();
+  }
   bool uses_ip() const { return local_.family != Family::kInfiniBand; }
 
   void look_for_peer(Interface& interface);
@@ -111,6 +118,7 @@ class Identifier {
   std::uint8_t traffic_class_ = 0;
   std::optional<std::uint8_t> ack_timeout_;
   bool shares_port_ = false;
+  bool privileged_ = false;
   std::optional<bool> keeps_to_family_;
 
   State state_ = State::kIdle;

@@ -14,6 +14,9 @@ constexpr std::uint8_t kRoceHopLimit = 64;
 // A timeout of zero still leaves time for one answer.
 constexpr Duration kShortestTimeout = std::chrono::milliseconds(10);
 
+// ENOTSUPP, which is the kernel's own, but reaches programs.
+constexpr int kLinuxNotSupported = 524;
+
 // RFC 4391's mapping. The UDP port space has a signature of its own, to keep clear of IPoIB's groups.
 Gid infiniband_group_of(const Endpoint& group, PortSpace space, std::uint16_t pkey) {
   if (group.is_wildcard()) return {};  // the administrator picks a name
@@ -50,7 +53,9 @@ Event joined(const NicPort& port, const Path& path, std::uint32_t qkey) {
 
 void Identifier::resolve_address(const Endpoint& local, const Endpoint& peer, Duration timeout) {
   if (state_ == State::kIdle) {
-    bind(local.family != Family::kNone ? local : Endpoint{.family = peer.family, .pkey = peer.pkey});
+    bind(local.family != Family::kNone
+             ? local
+             : Endpoint{.family = peer.family, .pkey = peer.pkey, .scope = peer.scope});
   }
   expect(State::kBound, "resolve_addr");
   if (peer.family != local_.family) throw VerbError(EINVAL, "the two addresses are of different families");
@@ -59,6 +64,12 @@ void Identifier::resolve_address(const Endpoint& local, const Endpoint& peer, Du
     peer_.host = (interface_ != nullptr ? *interface_ : manager_.first_interface()).address_in(peer.family);
   }
   Interface& interface = interface_ != nullptr ? *interface_ : manager_.interface_towards(peer_);
+  if (!can_use(interface)) {
+    interface.nic.record(
+        {.cause = Cause::kBadArgument,
+         .what = "rdma_cm could not resolve an address: RDMA_PS_IPOIB needs an InfiniBand adapter"});
+    return report({.kind = EventKind::kAddressError, .status = -EINVAL});
+  }
   state_ = State::kResolvingAddress;
   resolving_deadline_.arm_after(std::max(timeout, kShortestTimeout));
   look_for_peer(interface);
@@ -150,6 +161,8 @@ Subscription Identifier::join(const Endpoint& group, bool send_only, EventHandle
   const NicPort& port = interface_->port();
   if (!interface_->is_infiniband()) {
     if (!group.host.is_multicast()) throw VerbError(EINVAL, "{} is no multicast address", group.host.text());
+    if (group.family != Family::kIpv4)
+      throw VerbError(kLinuxNotSupported, {Cause::kUnsupported, "on RoCEv2, Linux joins only IPv4 groups"});
     // Switches flood multicast, so there is nobody to tell.
     handler(joined(port, roce_path_to(group.host), qkey_));
     return nullptr;

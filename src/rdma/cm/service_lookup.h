@@ -16,6 +16,7 @@ class ServiceLookup final : public Conversation {
   std::optional<Request> take_request(const ManagementPacket& packet);
   void accept(const Terms& terms) override;
   void reject(RejectReason reason, Bytes private_data) override;
+  bool can_reject() const override { return state_ == State::kAsked; }
   void ignore() override;
 
   void receive(const Message& message) override;

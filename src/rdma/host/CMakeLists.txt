@@ -1,6 +1,7 @@
 cnuas_library(host
   SOURCES
     blade_kernel.cc
+    capabilities.cc
     connection.cc
     event_pipe.cc
     pinned_pages.cc

@@ -48,7 +48,8 @@ std::uint16_t put_endpoint(const cm::Identifier& owner, const cm::Endpoint& endp
     case Family::kIpv4:
       return put(sockaddr_in{AF_INET, htons(endpoint.port), {htonl(endpoint.host.ipv4())}}, place);
     case Family::kIpv6: {
-      sockaddr_in6 address{.sin6_family = AF_INET6, .sin6_port = htons(endpoint.port)};
+      sockaddr_in6 address{
+          .sin6_family = AF_INET6, .sin6_port = htons(endpoint.port), .sin6_scope_id = endpoint.scope};
       put(endpoint.host, address.sin6_addr);
       return put(address, place);
     }
@@ -105,7 +106,10 @@ cm::Endpoint decode_endpoint(Bytes address) {
     }
     case AF_INET6: {
       const auto six = front_of<sockaddr_in6>(address);
-      return {Family::kIpv6, Gid::from_bytes(six.sin6_addr.s6_addr), ntohs(six.sin6_port)};
+      return {.family = Family::kIpv6,
+              .host = Gid::from_bytes(six.sin6_addr.s6_addr),
+              .port = ntohs(six.sin6_port),
+              .scope = six.sin6_scope_id};
     }
     case AF_IB: {
       const auto native = front_of<InfiniBandAddress>(address);

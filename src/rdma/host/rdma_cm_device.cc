@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "rdma/host/capabilities.h"
 #include "rdma/host/rdma_cm_channel.h"
 
 namespace cnuas::rdma::host {
@@ -107,6 +108,7 @@ class RdmaCmFile final : public DeviceFile {
     try {
       if (call.request().call != Call::kWrite) throw VerbError(EINVAL, "rdma_cm takes only writes");
       Command command(call);
+      caller_ = call.caller();
       asked.verb = function_of(command.number());
       if (command.number() != RDMA_USER_CM_CMD_GET_EVENT) {
         carry_out(command);
@@ -185,24 +187,33 @@ class RdmaCmFile final : public DeviceFile {
     command.respond(input.response, rdma_ucm_destroy_id_resp{(channel_.*action)(input.id)});
   }
 
+  cm::Identifier& identifier_to_bind(std::uint32_t number, const cm::Endpoint& local) {
+    cm::Identifier& identifier = channel_.identifier(number);
+    identifier.set_privileged(local.has_privileged_port() && is_capable(caller_, CAP_NET_BIND_SERVICE));
+    return identifier;
+  }
+
   void bind(const rdma_ucm_bind_ip& input) {
-    channel_.identifier(input.id).bind(decode_endpoint(bytes_of(input.addr)));
+    const cm::Endpoint local = decode_endpoint(bytes_of(input.addr));
+    identifier_to_bind(input.id, local).bind(local);
   }
 
   void bind(const rdma_ucm_bind& input) {
-    channel_.identifier(input.id).bind(sized_endpoint(input.addr, input.addr_size));
+    const cm::Endpoint local = sized_endpoint(input.addr, input.addr_size);
+    identifier_to_bind(input.id, local).bind(local);
   }
 
   void resolve(const rdma_ucm_resolve_ip& input) {
-    channel_.identifier(input.id).resolve_address(decode_endpoint(bytes_of(input.src_addr)),
-                                                  decode_endpoint(bytes_of(input.dst_addr)),
-                                                  milliseconds(input.timeout_ms));
+    const cm::Endpoint local = decode_endpoint(bytes_of(input.src_addr));
+    identifier_to_bind(input.id, local)
+        .resolve_address(local, decode_endpoint(bytes_of(input.dst_addr)), milliseconds(input.timeout_ms));
   }
 
   void resolve(const rdma_ucm_resolve_addr& input) {
-    channel_.identifier(input.id).resolve_address(sized_endpoint(input.src_addr, input.src_size),
-                                                  sized_endpoint(input.dst_addr, input.dst_size),
-                                                  milliseconds(input.timeout_ms));
+    const cm::Endpoint local = sized_endpoint(input.src_addr, input.src_size);
+    identifier_to_bind(input.id, local)
+        .resolve_address(local, sized_endpoint(input.dst_addr, input.dst_size),
+                         milliseconds(input.timeout_ms));
   }
 
   void resolve(const rdma_ucm_resolve_route& input) {
@@ -305,6 +316,7 @@ class RdmaCmFile final : public DeviceFile {
 
   Nic& log_;
   Channel channel_;
+  pid_t caller_ = 0;  // of the command in hand
 };
 
 }  // namespace

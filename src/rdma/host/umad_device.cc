@@ -64,9 +64,16 @@ AgentSpec spec_from(const Request& request, std::uint32_t oui, bool rmpp_by_prog
   if (request.mgmt_class == 0) return spec;
   if (subnet::is_subnet_management(management_class) != (request.qpn == 0) ||
       (request.rmpp_version != 0 && !subnet::class_has_rmpp(management_class)) ||
-      (subnet::has_oui(management_class) && (oui == 0 || oui > 0xFF'FFFF))) {
+      (subnet::has_oui(management_class) && oui == 0)) {
     throw VerbError(EINVAL, "the QP, RMPP version or OUI does not suit management class {:#x}",
                     request.mgmt_class);
+  }
+  // Linux's tables end here, and only the directed route's class lies beyond.
+  constexpr unsigned kClasses = 80, kDirectedRoute = 0x81, kVersions = 0x83;
+  if ((request.mgmt_class >= kClasses && request.mgmt_class != kDirectedRoute) ||
+      request.mgmt_class_version >= kVersions || oui > 0xFF'FFFF) {
+    throw VerbError(EINVAL, "there is no management class {:#x} of version {} and OUI {:#x}",
+                    request.mgmt_class, request.mgmt_class_version, oui);
   }
   spec.management_class = management_class;
   spec.class_version = request.mgmt_class_version;
@@ -75,6 +82,9 @@ AgentSpec spec_from(const Request& request, std::uint32_t oui, bool rmpp_by_prog
   for (std::size_t method = 0; method < spec.methods.size(); ++method) {
     spec.methods[method] = (mask[method / 8] >> method % 8 & 1) != 0;
   }
+  constexpr unsigned kConnectionManagement = 0x07, kItsVersion = 2, kSend = 0x03;
+  if (request.mgmt_class == kConnectionManagement && spec.class_version == kItsVersion && spec.methods[kSend])
+    throw VerbError(EINVAL, "the connection manager serves that class already");
   return spec;
 }
 

@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "rdma/host/identity.h"
 #include "rdma/host/verb_names.h"
 #include "rdma/nic/qp_layouts.h"
 
@@ -54,7 +55,7 @@ UverbsFile::UverbsFile(os::EventLoop& loop, Nic& nic, Processes& processes)
 // Each kind before those that it uses.
 UverbsFile::~UverbsFile() {
   for (const auto& [handle, qp] : qps_) {
-    for (const Gid& group : qp->groups) nic_.detach_multicast(qp->number, group);
+    for (const auto& [group, lids] : qp->groups) nic_.detach_multicast(qp->number, group);
     nic_.destroy_qp(qp->number);
   }
   for (const auto& [handle, srq] : srqs_) nic_.destroy_srq(srq->number);
@@ -159,6 +160,11 @@ void UverbsFile::dispatch(Command command) {
 }
 
 MacAddress UverbsFile::peer_mac_for(const ibv_ah_attr& address) const {
+  const std::size_t source = address.grh.sgid_index;
+  if (address.port_num == 1 && address.is_global != 0 && source >= nic_.port().gids().size() &&
+      source < kGidTableLength)
+    throw VerbError(ENODATA, "sgid_index is {}, but the last GID is {}", source,
+                    nic_.port().gids().size() - 1);
   // This also refuses a senseless address at once, rather than after a second of asking.
   const Route route = nic_.port().route_to(address, {});
   if (route.link_layer != LinkLayer::kEthernet) return {};

@@ -65,7 +65,7 @@ class UverbsFile final : public DeviceFile {
     bool signal_all = false;
     SharedRing<SendRing> sends;
     std::optional<SharedRing<ReceiveRing>> receives;
-    std::set<Gid> groups;
+    std::map<Gid, std::set<Lid>> groups;  // each with the LIDs under which it was attached
     std::uint32_t number = 0;
   };
 

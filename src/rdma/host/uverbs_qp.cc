@@ -1,4 +1,5 @@
 // The commands for queue pairs, address handles and multicast.
+#include "rdma/host/capabilities.h"
 #include "rdma/host/qp_attributes.h"
 #include "rdma/host/queue_sizes.h"
 #include "rdma/host/uverbs_file.h"
@@ -33,6 +34,17 @@ ibv_qp_cap capacity_for(const ib_uverbs_ex_create_qp& request, const NicLimits& 
   return capacity;
 }
 
+void check_type(std::uint32_t type, pid_t caller) {
+  if (type == IBV_QPT_RC || type == IBV_QPT_UC || type == IBV_QPT_UD) return;
+  if (type == IBV_QPT_RAW_PACKET && !is_capable(caller, CAP_NET_RAW))
+    throw VerbError(EPERM,
+                    "a raw packet queue pair needs CAP_NET_RAW, and this adapter has none in any case");
+  const bool is_known = type == IBV_QPT_RAW_PACKET || type == IBV_QPT_XRC_SEND || type == IBV_QPT_XRC_RECV ||
+                        type == IBV_QPT_DRIVER;
+  throw VerbError(is_known ? EOPNOTSUPP : EINVAL,
+                  "queue pair type {} is not supported; there are RC, UC and UD", type);
+}
+
 }  // namespace
 
 void UverbsFile::create_address_handle(Command command) {
@@ -58,10 +70,7 @@ void UverbsFile::create_qp(Command command) {
   if (request.comp_mask != 0 || request.create_flags != 0) {
     throw VerbError(EOPNOTSUPP, "queue pair flags {:#x} are not supported", request.create_flags);
   }
-  if (request.qp_type != IBV_QPT_RC && request.qp_type != IBV_QPT_UC && request.qp_type != IBV_QPT_UD) {
-    throw VerbError(EOPNOTSUPP, "queue pair type {} is not supported; there are RC, UC and UD",
-                    request.qp_type);
-  }
+  check_type(request.qp_type, command.call().caller());
   const ibv_qp_cap capacity = capacity_for(request, limits_);
 
   auto [send_block, send_ring] = allocate_ring(
@@ -101,10 +110,20 @@ void UverbsFile::create_qp(Command command) {
 void UverbsFile::modify_qp(Command command) {
   const auto request = command.fields<ib_uverbs_modify_qp>();
   const std::uint32_t number = qps_.at(request.qp_handle).number;
-  const ibv_qp_attr attributes = decode(request);
-  const bool has_address = (request.attr_mask & IBV_QP_AV) != 0;
-  nic_.modify_qp(number, attributes, request.attr_mask,
-                 has_address ? peer_mac_for(attributes.ah_attr) : MacAddress{});
+  ibv_qp_attr attributes = decode(request);
+  std::uint32_t mask = request.attr_mask;
+  // Such keys are kept for the operating system's own services.
+  constexpr std::uint32_t kControlledQKey = 1U << 31;
+  if ((mask & IBV_QP_QKEY) != 0 && (attributes.qkey & kControlledQKey) != 0 &&
+      !is_capable(command.call().caller(), CAP_NET_RAW))
+    throw VerbError(EPERM, "the Q_Key {:#x} has bit 31 set, which needs CAP_NET_RAW", attributes.qkey);
+  const bool has_address = (mask & IBV_QP_AV) != 0;
+  // Linux takes a new address for a new port as well, which only an RC queue pair may have.
+  if (has_address && (mask & IBV_QP_PORT) == 0 && attributes.qp_state != IBV_QPS_RTR) {
+    mask |= IBV_QP_PORT;
+    attributes.port_num = attributes.ah_attr.port_num;
+  }
+  nic_.modify_qp(number, attributes, mask, has_address ? peer_mac_for(attributes.ah_attr) : MacAddress{});
   doorbells_.set_open(request.qp_handle, nic_.query_qp(number).qp_state >= IBV_QPS_RTS);
 }
 
@@ -140,14 +159,20 @@ void UverbsFile::attach_multicast(Command command) {
   const auto request = command.fields<ib_uverbs_attach_mcast>();
   Qp& qp = qps_.at(request.qp_handle);
   nic_.attach_multicast(qp.number, Gid::from_bytes(request.gid), Lid{request.mlid});
-  qp.groups.insert(Gid::from_bytes(request.gid));
+  qp.groups[Gid::from_bytes(request.gid)].insert(Lid{request.mlid});
 }
 
 void UverbsFile::detach_multicast(Command command) {
   const auto request = command.fields<ib_uverbs_detach_mcast>();
   Qp& qp = qps_.at(request.qp_handle);
-  nic_.detach_multicast(qp.number, Gid::from_bytes(request.gid));
-  qp.groups.erase(Gid::from_bytes(request.gid));
+  const Gid gid = Gid::from_bytes(request.gid);
+  const auto group = qp.groups.find(gid);
+  if (group == qp.groups.end() || group->second.erase(Lid{request.mlid}) == 0)
+    throw VerbError(EINVAL, "the queue pair is not attached to {} with the LID {:#x}", gid.text(),
+                    request.mlid);
+  if (!group->second.empty()) return;
+  nic_.detach_multicast(qp.number, gid);
+  qp.groups.erase(group);
 }
 
 }  // namespace cnuas::rdma::host

@@ -34,6 +34,7 @@ enum class Cause : std::uint8_t {
   kLimitReached,
   kStillInUse,
   kUnsupported,
+  kNotPermitted,
   kConnectionRefused,
   // Hangs and stalls.
   kRnrStall,

@@ -28,9 +28,12 @@ void count_uses(Adapter& adapter, const QpSpec& qp, int change) {
 Cause cause_of(const VerbError& refusal) {
   if (refusal.cause() != Cause::kOther) return refusal.cause();
   switch (refusal.code()) {
-    case EINVAL: return Cause::kBadArgument;
+    case EINVAL:
+    case ENODATA: return Cause::kBadArgument;
     case ENOMEM: return Cause::kLimitReached;
     case EBUSY: return Cause::kStillInUse;
+    case EPERM:
+    case EACCES: return Cause::kNotPermitted;
     case EOPNOTSUPP: return Cause::kUnsupported;
     default: return Cause::kOther;
   }

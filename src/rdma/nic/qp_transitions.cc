@@ -90,7 +90,7 @@ void check_transition(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to, std:
     throw VerbError(EOPNOTSUPP, "{} is not supported", names_in(unsupported));
   }
   Transition rule{from, to, 0, 0};
-  if (to != IBV_QPS_RESET && to != IBV_QPS_ERR) {
+  if (to != IBV_QPS_RESET && (to != IBV_QPS_ERR || from == IBV_QPS_RESET)) {
     const auto* found = std::ranges::find_if(kTransitions, [&](const Transition& candidate) {
       return candidate.from == from && candidate.to == to;
     });
@@ -100,6 +100,7 @@ void check_transition(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to, std:
     }
     rule = *found;
   }
+  if (from == IBV_QPS_SQD && type != IBV_QPT_RC) rule.allowed &= ~IBV_QP_PORT;
   if (const std::uint32_t missing = rule.needed & attributes_of(type) & ~mask) {
     throw VerbError(EINVAL,
                     {Cause::kMissingAttribute, fmt::format("going from {} to {} also needs {}", name_of(from),
