@@ -75,6 +75,8 @@ const std::vector<Size> kSizes = {
     {"--gpus", "The world size", &ModelShape::gpus, kMaxGpus, {}},
     {"--tp", "The tensor-parallel size (1)", &ModelShape::tp, kMaxGpus, 1},
     {"--pp", "Pipeline stages (1)", &ModelShape::pp, kMaxGpus, 1},
+    {"--interleave", "Chunks on each stage (the most that leave each 10 ms of compute)",
+     &ModelShape::interleave, 10'000, 0},
     {"--ep", "The expert-parallel size (1)", &ModelShape::ep, kMaxGpus, 1},
     {"--micro-batch", "Sequences in a micro-batch (1)", &ModelShape::micro_batch, 1 << 16, 1},
     {"--global-batch", "Sequences in an iteration (one micro-batch for each replica)",

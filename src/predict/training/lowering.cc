@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
+#include "predict/training/pass_order.h"
 
 namespace cnuas::predict {
 namespace {
@@ -96,6 +97,9 @@ class StageWriter {
     }
   }
   void transfer(std::uint32_t operation) { then({.activity = Activity::kPp, .operation = operation}); }
+  void send_in_background(std::uint32_t operation) {
+    program_.add({.activity = Activity::kPp, .in_background = true, .operation = operation}, last_);
+  }
   Program take() { return std::move(program_); }
 
  private:
@@ -127,13 +131,17 @@ class StageWriter {
   std::uint32_t last_ = Step::kNone;
 };
 
-// The send-receive operations between neighbouring stages, by boundary, direction and micro-batch.
+// The send-receive operations between neighbouring chunks of the model, by boundary, direction and
+// micro-batch.
 class Transfers {
  public:
-  Transfers(const Trace& trace, const Parallelism& parallelism, const Blocks& blocks, Plan& plan)
+  Transfers(const Trace& trace, const Parallelism& parallelism, const Blocks& blocks, std::uint32_t chunks,
+            Plan& plan)
       : first_(plan.operations.size()), blocks_(blocks.count) {
-    for (std::uint32_t boundary = 0; boundary + 1 < parallelism.stages; ++boundary) {
-      for (const auto& [from, to] : {std::pair{boundary, boundary + 1}, std::pair{boundary + 1, boundary}}) {
+    for (std::uint32_t boundary = 0; boundary + 1 < chunks; ++boundary) {
+      const std::uint32_t before = boundary % parallelism.stages;
+      const std::uint32_t after = (boundary + 1) % parallelism.stages;
+      for (const auto& [from, to] : {std::pair{before, after}, std::pair{after, before}}) {
         for (std::size_t block = 0; block < blocks.count; ++block) {
           plan.operations.push_back(
               {.name = fmt::format("micro-batch {} from stage {} to {}", block, from, to),
@@ -184,6 +192,52 @@ Program write_stage(StageWriter writer, std::uint32_t stage, std::uint32_t stage
   return writer.take();
 }
 
+// A block is cut into equal chunks, but for its first and last record, which are the embedding and the head.
+Program write_interleaved_stage(StageWriter writer, std::uint32_t stage, std::uint32_t stages,
+                                const Blocks& blocks, const Trace& trace, const Transfers& transfers) {
+  const PassOrder order(stages, trace.interleave, static_cast<std::int64_t>(blocks.count));
+  const std::uint32_t last_chunk = stages * trace.interleave - 1;
+  const auto cut = [&](std::size_t block, std::size_t turn) {
+    if (turn == trace.interleave) return blocks.start(block + 1);
+    return blocks.start(block) + (turn == 0 ? 0 : 1 + turn * (blocks.length - 2) / trace.interleave);
+  };
+  writer.forward(0, blocks.prologue);
+  for (std::int64_t index = 0; index < order.passes_per_stage(); ++index) {
+    const Pass pass = order.pass(stage, index);
+    const auto chunk = static_cast<std::uint32_t>(pass.chunk);
+    const auto block = static_cast<std::size_t>(pass.micro_batch);
+    const std::size_t first = cut(block, chunk / stages);
+    const std::size_t end = cut(block, chunk / stages + 1);
+    if (pass.forward) {
+      if (chunk > 0) writer.transfer(transfers.at(chunk - 1, false, block));
+      writer.forward(first, end);
+      if (chunk < last_chunk) writer.send_in_background(transfers.at(chunk, false, block));
+      if (end != blocks.start(blocks.count)) continue;
+      writer.forward(end, trace.records.size());
+      writer.backward(end, trace.records.size());
+    } else {
+      if (chunk < last_chunk) writer.transfer(transfers.at(chunk, true, block));
+      writer.backward(first, end);
+      if (chunk > 0) writer.send_in_background(transfers.at(chunk - 1, true, block));
+    }
+  }
+  writer.backward(0, blocks.prologue);
+  return writer.take();
+}
+
+// Only the fidelity nccl interleaves, and only under 1F1B.
+bool is_interleaved(const Trace& trace, const Blocks& blocks, const LoweringOptions& options) {
+  if (trace.interleave == 1 || options.fidelity != Fidelity::kNccl ||
+      options.schedule == PipelineSchedule::kGpipe)
+    return false;
+  if (trace.pp == 1 || blocks.count < trace.pp || blocks.length < std::size_t{trace.interleave} + 2)
+    throw InputError(
+        "{}:1: interleave needs pp above 1, ga of at least pp, and a record for each chunk besides a "
+        "micro-batch's first and last; remove it",
+        trace.file);
+  return true;
+}
+
 }  // namespace
 
 Plan lower_trace(const Trace& trace, const Topology& topology, const Transport& transport,
@@ -204,10 +258,15 @@ Plan lower_trace(const Trace& trace, const Topology& topology, const Transport& 
   for (const Trace::Record& record : trace.records) plan.labels.push_back(record.name);
   const OperationsByRecord operations =
       add_collectives(trace, topology, transport, parallelism, options, plan, counts, notes);
-  const Transfers transfers(trace, parallelism, blocks, plan);
+  const bool interleaved = is_interleaved(trace, blocks, options);
+  const Transfers transfers(trace, parallelism, blocks,
+                            parallelism.stages * (interleaved ? trace.interleave : 1), plan);
   for (std::uint32_t stage = 0; stage < parallelism.stages; ++stage) {
-    plan.programs.push_back(write_stage(StageWriter(trace, operations), stage, parallelism.stages, blocks,
-                                        trace.records.size(), transfers, options.schedule));
+    const StageWriter writer(trace, operations);
+    plan.programs.push_back(
+        interleaved ? write_interleaved_stage(writer, stage, parallelism.stages, blocks, trace, transfers)
+                    : write_stage(writer, stage, parallelism.stages, blocks, trace.records.size(), transfers,
+                                  options.schedule));
     plan.program_of_rank.insert(plan.program_of_rank.end(), parallelism.ranks_per_stage(), stage);
   }
   return plan;

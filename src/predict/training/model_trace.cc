@@ -10,6 +10,8 @@ namespace {
 constexpr double kValueBytes = 2;     // activations and weights are 16-bit
 constexpr double kGradientBytes = 4;  // gradients are reduced in 32 bits
 constexpr Nanos kProcessTime = 100;
+// A chunk that is much shorter gains less in the bubble than its sends and its launching cost.
+constexpr Nanos kLeastChunkTime = 10'000 * kMicrosecond;
 
 void require_multiple(std::string_view what, std::int64_t value, std::string_view of, std::int64_t divisor) {
   if (value % divisor != 0)
@@ -18,7 +20,13 @@ void require_multiple(std::string_view what, std::int64_t value, std::string_vie
 
 void check_fit(const ModelShape& model) {
   require_multiple("--gpus", model.gpus, "--tp x --pp x --ep", model.tp * model.pp * model.ep);
-  require_multiple("--layers", model.layers, "--pp", model.pp);
+  if (model.layers % model.pp != 0)
+    throw InputError(
+        "--layers ({}) must be a multiple of --pp ({}), because a trace's stages are all alike; cnuas sim "
+        "step takes uneven ones",
+        model.layers, model.pp);
+  if (model.interleave > 0)
+    require_multiple("--layers", model.layers, "--pp x --interleave", model.pp * model.interleave);
   require_multiple("--hidden", model.hidden, "--tp", model.tp);
   require_multiple("--global-batch", model.global_batch, "--micro-batch x the data-parallel size",
                    model.micro_batch * model.gpus / model.tp / model.pp);
@@ -66,6 +74,7 @@ class TraceWriter {
     for (int part = 1; part <= 3; ++part)
       add(fmt::format("cross_entropy{}", part), 0, on(Activity::kTp, Pattern::kAllReduce, tokens_ * 4), {});
     add("optimizer1", 0, on(Activity::kTp, Pattern::kAllReduce, 4), {});
+    trace_.interleave = small(choose_interleave(layers, ga));
     return std::move(trace_);
   }
 
@@ -75,6 +84,23 @@ class TraceWriter {
       throw InputError("a collective of this model is past the limit of {}; split it further",
                        format_bytes(kMaxCollectiveBytes));
     return std::llround(bytes);
+  }
+
+  std::int64_t choose_interleave(std::int64_t layers, std::int64_t ga) const {
+    if (model_.pp == 1 || ga < model_.pp) {
+      if (model_.interleave > 1)
+        throw InputError(
+            "--interleave needs --pp above 1, and a micro-batch for each stage; raise --global-batch");
+      return 1;
+    }
+    if (model_.interleave > 0) return model_.interleave;
+    double stage_time = 0;
+    for (const Trace::Record& record : trace_.records)
+      stage_time += 3 * static_cast<double>(record.columns[kForward].compute) / static_cast<double>(ga);
+    std::int64_t chunks = layers;
+    while (chunks > 1 && (layers % chunks != 0 || stage_time < static_cast<double>(chunks * kLeastChunkTime)))
+      --chunks;
+    return chunks;
   }
 
   // A group of one rank has nothing to exchange.

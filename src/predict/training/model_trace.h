@@ -18,6 +18,7 @@ struct ModelShape {
   std::int64_t gpus = 0;
   std::int64_t tp = 1;
   std::int64_t pp = 1;
+  std::int64_t interleave = 0;  // chunks on each stage; 0 for as many as are worth it
   std::int64_t ep = 1;
   std::int64_t micro_batch = 1;
   std::int64_t global_batch = 0;  // 0 for one micro-batch on each replica

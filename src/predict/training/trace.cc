@@ -16,8 +16,8 @@ const std::vector<std::string_view> kPolicies = {"HYBRID_TRANSFORMER_FWD_IN_BCKW
 const std::vector<std::string_view> kCollectives = {"ALLREDUCE", "ALLGATHER", "REDUCESCATTER", "ALLTOALL",
                                                     "BROADCAST"};
 const std::vector<std::string_view> kHeaderKeys = {
-    "model_parallel_NPU_group", "ep", "pp", "vpp", "ga", "all_gpus", "pp_comm", "checkpoints",
-    "checkpoint_initiates"};
+    "model_parallel_NPU_group", "ep",        "pp", "vpp", "ga", "all_gpus", "pp_comm", "checkpoints",
+    "checkpoint_initiates",     "interleave"};
 constexpr std::size_t kMaxNameBytes = 256;
 
 class TraceParser {
@@ -123,6 +123,8 @@ class TraceParser {
       trace_.pp = count(1);
     } else if (key == "vpp") {
       trace_.vpp = count(0);
+    } else if (key == "interleave") {
+      trace_.interleave = count(1);
     } else if (key == "ga") {
       trace_.ga = count(0);
     } else if (key == "all_gpus") {
@@ -223,9 +225,10 @@ Trace parse_trace(std::string_view text, const std::string& file, bool strict, N
 std::string render_trace(const Trace& trace) {
   std::string text = fmt::format(
       "{} model_parallel_NPU_group: {} ep: {} pp: {} vpp: {} ga: {} all_gpus: {} checkpoints: 0 "
-      "checkpoint_initiates: 0 pp_comm: {}\n{}\n",
+      "checkpoint_initiates: 0 pp_comm: {}{}\n{}\n",
       kPolicies[static_cast<std::size_t>(trace.policy)], trace.tp, trace.ep, trace.pp, trace.vpp, trace.ga,
-      trace.all_gpus, trace.pp_bytes, trace.records.size());
+      trace.all_gpus, trace.pp_bytes,
+      trace.interleave > 1 ? fmt::format(" interleave: {}", trace.interleave) : "", trace.records.size());
   for (const Trace::Record& record : trace.records) {
     text += record.name + "\t-1";
     for (const Trace::Column& column : record.columns) {

@@ -58,6 +58,7 @@ struct Trace {
   std::uint32_t ep = 1;
   std::uint32_t pp = 1;
   std::uint32_t vpp = 1;
+  std::uint32_t interleave = 1;  // chunks of the model on each stage; a key of our own, which SimAI skips
   std::uint32_t ga = 1;
   std::uint32_t all_gpus = 0;  // 0 if the header does not say
   std::int64_t pp_bytes = 0;
