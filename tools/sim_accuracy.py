@@ -20,9 +20,10 @@ def simulated(command: str, arguments: str, field: str) -> float:
     return float((result["sizes"][0] if command == "bench" else result)[field])
 
 
-def fitted_errors(page: str) -> list[float]:
-    """Of the collectives, in percent."""
-    return [float(error) for error in re.findall(r"^\| `bench .*\| [-+]([\d.]+)% \| fitted", page, re.M)]
+def fitted_errors(page: str, command: str = "bench") -> list[float]:
+    """In percent."""
+    found = re.findall(rf"^\| `{command} .*\| [-+]([\d.]+)% \| fitted", page, re.MULTILINE)
+    return [float(error) for error in found]
 
 
 def regenerated(page: str, only: str | None = None) -> str:
@@ -36,10 +37,12 @@ def regenerated(page: str, only: str | None = None) -> str:
         return f"| `{command} {arguments}` | `{field}` | {published} | {shown} | {error:+.1f}% {rest}"
 
     page = ROW.sub(row, page)
-    errors = fitted_errors(page)
-    return re.sub(r"Over the \d+ fitted collectives, the mean error is [\d.]+% and the worst [\d.]+%",
-                  f"Over the {len(errors)} fitted collectives, the mean error is "
-                  f"{sum(errors) / len(errors):.1f}% and the worst {max(errors):.1f}%", page)
+    for command, kind in ("bench", "collectives"), ("step", "steps"):
+        errors = fitted_errors(page, command)
+        page = re.sub(rf"Over the \d+ fitted {kind}, the mean error is [\d.]+% and the worst [\d.]+%",
+                      f"Over the {len(errors)} fitted {kind}, the mean error is "
+                      f"{sum(errors) / len(errors):.1f}% and the worst {max(errors):.1f}%", page)
+    return page
 
 
 if __name__ == "__main__":

@@ -53,8 +53,9 @@ function(cnuas_part word)
   target_link_libraries(cnuas-${word} PRIVATE cnuas_cli ${part_USES})
 endfunction()
 
-cnuas_part(sim SOURCES sim_bench.cc sim_generators.cc sim_main.cc sim_request.cc sim_run.cc sim_sweep.cc
-  USES cnuas_host_mesh cnuas_plan cnuas_report cnuas_split_options)
+cnuas_part(sim SOURCES sim_bench.cc sim_generators.cc sim_main.cc sim_request.cc sim_run.cc sim_step.cc
+  sim_sweep.cc
+  USES cnuas_host_mesh cnuas_plan cnuas_report cnuas_split_options cnuas_step)
 target_compile_options(cnuas-sim PRIVATE -Og)
 if(TARGET cnuas_api)
   cnuas_part(serve SOURCES serve_main.cc USES cnuas_api cnuas_facility)

@@ -40,8 +40,8 @@ std::vector<Option> fabric_options(std::vector<Option> own) {
           {"--system", "a100, h100, h200, b200, gb200-nvl72, or a system file", Kind::kValue, false, "NAME"},
           {"-g,--gpus", "How many; the default is the trace's, the topology's or the lab's", Kind::kValue,
            false, "N"},
-          {"-n,--topology", "A SimAI topology file, in place of the system's links", Kind::kValue, false,
-           "TOPOLOGY"},
+          {"-n,--topology", "A topology of SimAI, HPCC or ASTRA-sim, in place of the system's links",
+           Kind::kValue, false, "TOPOLOGY"},
           {"--lab", "A lab file, whose cables replace the system's fabric", Kind::kValue, false, "FILE"},
           {"-c,--conf", "A SimAI.conf", Kind::kValue, false, "CONF"},
           {"--seed", "Of the switches' hashes, ECN marking and loss", Kind::kValue, false, "N"},
@@ -62,7 +62,8 @@ void read_fabric_options(const Arguments& arguments, predict::Request& request) 
 std::vector<Option> request_options(const std::vector<Option>& more) {
   std::vector<Option> options = fabric_options({
       {"SCENARIO", "A scenario file (TOML), in place of -w and a fabric"},
-      {"-w,--trace", "An AICB trace", Kind::kValue, false, "TRACE"},
+      {"-w,--trace", "An AICB trace, or an htsim connection matrix", Kind::kValue, false, "TRACE"},
+      {"--chakra", "A Chakra trace: PREFIX.0.et, PREFIX.1.et and so on", Kind::kValue, false, "PREFIX"},
       {"--fidelity", "nccl (the default), simai for SimAI's rules, or megatron for those with pipelines",
        Kind::kValue, false, "NAME"},
       {"--duration", "Stop at this simulated time: seconds, or such as 20ms", Kind::kValue, false, "TIME"},
@@ -83,7 +84,9 @@ predict::Request read_request(const Arguments& arguments) {
       print_notes({fmt::format("a scenario ignores {0} in the environment; use --set {0}=VALUE", name)});
     }
   }
-  read_options(arguments, {"trace", "fidelity", "duration"}, request);
+  if (arguments.has("--trace") && arguments.has("--chakra"))
+    throw InputError("-w and --chakra both give the workload; leave one out");
+  read_options(arguments, {"trace", "chakra", "fidelity", "duration"}, request);
   read_fabric_options(arguments, request);
   return request;
 }

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
@@ -12,6 +13,7 @@
 
 #include "cli/output_option.h"
 #include "cli/sim_request.h"
+#include "cli/sim_step.h"
 #include "cli/split_options.h"
 #include "lab/hosts/work_sharing.h"
 #include "os/process.h"
@@ -20,6 +22,7 @@
 #include "predict/report/reports.h"
 #include "predict/report/sweep_plot.h"
 #include "predict/scenario/digest.h"
+#include "predict/step/step_report.h"
 
 namespace cnuas::cli {
 namespace {
@@ -33,10 +36,10 @@ constexpr int kMaxJobs = 256;
 // Every combination of the varied settings, with the last one changing fastest.
 class Grid {
  public:
-  explicit Grid(const std::vector<std::string>& varied) {
+  Grid(const std::vector<std::string>& varied, const std::vector<std::string_view>& known) {
     std::set<std::string> names;
     for (const std::string& text : varied) {
-      const Setting all = parse_setting(text, "--vary");
+      const Setting all = parse_setting(text, "--vary", known);
       if (!names.insert(all.name).second)
         throw InputError("{}: is given twice; list all its values once, with commas between", all.place);
       std::vector<Setting>& axis = axes_.emplace_back();
@@ -73,28 +76,66 @@ struct Row {
   Notes notes;
 };
 
+// What a sweep runs: scenarios, or the steps of a model.
+struct Subject {
+  Request request;
+  std::vector<std::string_view> setting_names;
+  std::vector<std::string> figure_names;
+  std::vector<std::string> (*input_files)(const Request&);
+  std::function<void(const Request&, Row&)> run;  // adds the status, the figures and the reason
+};
+
+void run_scenario(const Request& request, bool shortcuts, Row& row) {
+  const Scenario scenario = load_scenario(request);
+  const Result result = Simulation(scenario.experiment, {.shortcuts = shortcuts}).run(scenario.duration);
+  row.line += name_of(result.status);
+  for (const auto& [name, value] : figures_of(scenario.experiment.plan, result))
+    row.line += "," + (value ? std::to_string(*value) : "");
+  row.line += "," + csv_cell(result.stuck_reason);
+  row.failed = result.status == Result::Status::kStuck;
+  row.finish = result.last_rank_finish();
+  row.notes = scenario.notes;
+  for (const std::string& note : notes_on_result(scenario.experiment, result)) row.notes.push_back(note);
+}
+
+void run_step(const Request& request, Row& row) {
+  const step::StepRun run = step::run_step(request.settings);
+  row.line += fmt::format("finished,{},", fmt::join(step_figures(run), ","));
+  row.finish = std::llround(run.prediction.time);
+  row.notes = run.notes;
+}
+
+Subject read_subject(const Arguments& arguments) {
+  if (sweeps_steps(arguments)) {
+    return {{.settings = read_step_settings(arguments)},
+            step::setting_names(),
+            step::step_figure_names(),
+            [](const Request& request) { return step::input_files(request.settings); },
+            run_step};
+  }
+  return {read_request(arguments), run_setting_names(), figure_names(), input_files,
+          [shortcuts = !arguments.has("--no-shortcuts")](const Request& request, Row& row) {
+            run_scenario(request, shortcuts, row);
+          }};
+}
+
 // A combination that is refused or gets stuck is a row too, so that it does not cost the others.
-Row run_one(Request request, const std::vector<Setting>& varied, bool shortcuts) {
+Row run_one(const Subject& subject, const std::vector<Setting>& varied) {
+  Request request = subject.request;
   Row row;
   for (const Setting& setting : varied) row.line += csv_cell(setting.value) + ",";
   request.settings.insert(request.settings.end(), varied.begin(), varied.end());
   const auto refuse = [&, settings = row.line](const std::exception& error) {
-    row.line = settings + "refused" + std::string(figure_names().size() + 1, ',') + csv_cell(error.what());
+    row.line =
+        settings + "refused" + std::string(subject.figure_names.size() + 1, ',') + csv_cell(error.what());
     row.failed = true;
   };
   try {
-    const Scenario scenario = load_scenario(request);
-    const Result result = Simulation(scenario.experiment, {.shortcuts = shortcuts}).run(scenario.duration);
-    row.line += name_of(result.status);
-    for (const auto& [name, value] : figures_of(scenario.experiment.plan, result))
-      row.line += "," + (value ? std::to_string(*value) : "");
-    row.line += "," + csv_cell(result.stuck_reason);
-    row.failed = result.status == Result::Status::kStuck;
-    row.finish = result.last_rank_finish();
-    row.notes = scenario.notes;
-    for (const std::string& note : notes_on_result(scenario.experiment, result)) row.notes.push_back(note);
+    subject.run(request, row);
   } catch (const InputError& error) {
     if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) row.notes = refusal->notes();
+    refuse(error);
+  } catch (const Failure& error) {
     refuse(error);
   } catch (const std::bad_alloc& error) {
     refuse(error);
@@ -108,13 +149,13 @@ class Sheet {
   Sheet(const Grid& grid, const std::optional<std::string>& path, const std::optional<std::string>& plot_path)
       : grid_(grid), path_(path), plot_path_(plot_path) {}
 
-  void begin() {
+  void begin(const std::vector<std::string>& figures) {
     const std::lock_guard lock(writing_);
     if (path_) file_.emplace(*path_);
     if (plot_path_) plot_.emplace(*plot_path_);
     std::string heading;
     for (const Setting& setting : grid_.at(0)) heading += setting.name + ',';
-    write_line(fmt::format("{}status,{},reason", heading, fmt::join(figure_names(), ",")));
+    write_line(fmt::format("{}status,{},reason", heading, fmt::join(figures, ",")));
   }
 
   void add(std::size_t index, const Row& row) {
@@ -214,11 +255,11 @@ Row unpack(std::string_view packed) {
 }
 
 // All that decides the rows. A file that cannot be read is left for the runs to refuse.
-std::string describe_sweep(const Request& every, const Arguments& arguments) {
+std::string describe_sweep(const Subject& subject, const Request& every, const Arguments& arguments) {
   std::string text =
       fmt::format("{} {}\n", arguments.has("--no-shortcuts"), fmt::join(arguments.list("--vary"), " "));
   for (const Setting& setting : every.settings) text += fmt::format("{}={}\n", setting.name, setting.value);
-  for (const std::string& path : input_files(every)) {
+  for (const std::string& path : subject.input_files(every)) {
     std::error_code unreadable;
     std::ostringstream bytes;
     if (std::filesystem::is_regular_file(path, unreadable)) bytes << std::ifstream(path).rdbuf();
@@ -228,25 +269,23 @@ std::string describe_sweep(const Request& every, const Arguments& arguments) {
 }
 
 int sweep(const Arguments& arguments) {
-  const Request request = read_request(arguments);
-  const Grid grid(arguments.list("--vary"));
+  const Subject subject = read_subject(arguments);
+  const Grid grid(arguments.list("--vary"), subject.setting_names);
   const auto threads =
       static_cast<unsigned>(arguments.integer("--jobs", 1, kMaxJobs).value_or(usable_cores()));
   const std::optional<lab::hosts::Task> task = read_task(arguments);
   const auto path = arguments.text("--output");
-  Request every = request;
+  Request every = subject.request;
   grid.add_every_value(every.settings);
   std::vector<NamedPath> outputs;
   for (const char* option : {"--output", "--plot"}) {
     if (const auto named = arguments.text(option)) outputs.push_back({option, *named});
   }
-  if (!outputs.empty()) refuse_overwriting(input_files(every), outputs);
+  if (!outputs.empty()) refuse_overwriting(subject.input_files(every), outputs);
   if (arguments.has("--plot") && grid.size() > kMaxRunsInPlot)
     throw InputError("--plot: compares up to {} runs, and the grid has {}; vary less", kMaxRunsInPlot,
                      grid.size());
-  const auto run = [&](std::size_t index) {
-    return run_one(request, grid.at(index), !arguments.has("--no-shortcuts"));
-  };
+  const auto run = [&](std::size_t index) { return run_one(subject, grid.at(index)); };
 
   Sheet sheet(grid, path, arguments.text("--plot"));  // of several tasks, only host 0 begins it
   // A pipe has had each row already, and may be what the sweep is waiting for.
@@ -256,14 +295,14 @@ int sweep(const Arguments& arguments) {
     if (task) {
       return lab::hosts::share_work(
           *task, {.kind = "sweep",
-                  .description = describe_sweep(every, arguments),
+                  .description = describe_sweep(subject, every, arguments),
                   .jobs = grid.size(),
                   .threads = threads,
                   .work = [&](std::size_t index) { return pack(run(index)); },
-                  .begin = [&] { sheet.begin(); },
+                  .begin = [&] { sheet.begin(subject.figure_names); },
                   .gather = [&](std::size_t index, std::string_view row) { sheet.add(index, unpack(row)); }});
     }
-    sheet.begin();
+    sheet.begin(subject.figure_names);
     std::atomic<std::size_t> taken = 0;
     WorkerPool(threads).run([&](unsigned) {
       for (std::size_t index = taken++; index < grid.size(); index = taken++) sheet.add(index, run(index));
@@ -279,14 +318,14 @@ int sweep(const Arguments& arguments) {
 Command sim_sweep_command() {
   using Kind = Option::Kind;
   return {"sim sweep", "Run a grid of settings on all cores into one CSV",
-          request_options(split_options_and({
+          with_job_options(request_options(split_options_and({
               {"--vary", "A setting as for --set, with commas between its values", Kind::kList, true,
                "NAME=A,B,..."},
               {"-j,--jobs", "Runs at a time; the default is one for each core", Kind::kValue, false, "N"},
               {"-o,--output", "The CSV file; the default is standard output", Kind::kValue, false, "FILE"},
               {"--plot", "Compare the finish times in an SVG file, with the last --vary across", Kind::kValue,
                false, "FILE"},
-          })),
+          }))),
           sweep};
 }
 

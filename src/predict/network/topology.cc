@@ -51,7 +51,10 @@ Link read_link(WordReader& words, const Topology& topology) {
   return link;
 }
 
-void read_links(WordReader& words, std::uint32_t count, Topology& topology) {
+}  // namespace
+
+void read_links(WordReader& words, std::uint32_t count, Topology& topology,
+                const std::vector<NodeId>& renumbered) {
   std::unordered_set<std::uint32_t> joined;
   std::vector<std::uint32_t> ports(topology.nodes());
   while (topology.links.size() < count) {
@@ -59,26 +62,21 @@ void read_links(WordReader& words, std::uint32_t count, Topology& topology) {
       words.refuse(fmt::format("the file ends after {} of the {} links that its first line declares",
                                topology.links.size(), count));
     }
-    const Link& link = topology.links.emplace_back(read_link(words, topology));
+    Link& link = topology.links.emplace_back(read_link(words, topology));
     if (!joined.insert(std::min(link.a, link.b) << 16 | std::max(link.a, link.b)).second) {
       words.refuse(
           fmt::format("nodes {} and {} are joined twice, and SimAI would use only one link; "
                       "give one link their summed rate",
                       link.a, link.b));
     }
+    if (!renumbered.empty()) std::tie(link.a, link.b) = std::pair(renumbered[link.a], renumbered[link.b]);
     for (const NodeId node : {link.a, link.b}) {
       const std::uint32_t limit = topology.is_gpu(node) ? kMaxPortsPerGpu : kMaxPortsPerSwitch;
       if (++ports[node] > limit)
         words.refuse(fmt::format("{} has more than the limit of {} links", topology.node_name(node), limit));
     }
   }
-  if (!words.at_end()) {
-    words.word("");
-    words.refuse(fmt::format("the first line declares {} links, but more follows; correct the count", count));
-  }
 }
-
-}  // namespace
 
 std::vector<std::vector<PortId>> Topology::ports_by_node() const {
   std::vector<std::vector<PortId>> by_node(nodes());
@@ -134,6 +132,10 @@ Topology parse_topology(std::string_view text, const std::string& file) {
   read_switch_ids(words, "a switch's id (they follow the NVSwitches)", topology.gpus + topology.nvswitches,
                   topology.switches);
   read_links(words, links, topology);
+  if (!words.at_end()) {
+    words.word("");
+    words.refuse(fmt::format("the first line declares {} links, but more follows; correct the count", links));
+  }
   return topology;
 }
 

@@ -59,6 +59,11 @@ struct Topology {
   std::string node_name(NodeId node) const;  // "GPU 3", "NVSwitch 128", "switch 144"
 };
 
+class WordReader;
+// The lines that SimAI's format shares with HPCC's. `renumbered` gives the id of each of the file's nodes.
+void read_links(WordReader& words, std::uint32_t count, Topology& topology,
+                const std::vector<NodeId>& renumbered = {});
+
 Topology parse_topology(std::string_view text, const std::string& file);
 // Byte for byte as SimAI's generator writes it.
 std::string render_topology(const Topology& topology);

@@ -1,5 +1,5 @@
 cnuas_library(scenario
   SOURCES aicb.cc benchmark.cc checkpoint.cc digest.cc fabric.cc fabric_tables.cc faults.cc hand_written.cc
-    input_files.cc jobs.cc scenario.cc settings.cc
-  USES cnuas_system cnuas_training OpenSSL::Crypto)
+    imported.cc input_files.cc jobs.cc scenario.cc settings.cc
+  USES cnuas_import cnuas_system cnuas_training OpenSSL::Crypto)
 target_compile_options(cnuas_scenario PRIVATE -Og)

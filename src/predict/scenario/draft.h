@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/toml_reader.h"
+#include "predict/import/foreign_formats.h"
 #include "predict/network/fabric_design.h"
 #include "predict/network/simai_conf.h"
 #include "predict/scenario/benchmark.h"
@@ -58,10 +59,18 @@ struct InputFile {
   std::string path;
   std::string text;
   std::string sha256;  // of its bytes
+  std::optional<ForeignFormat::Kind> foreign;
 };
 
 // Refuses a file that is plainly of another kind, and says where that kind goes. In input_files.cc.
-InputFile read_input(const std::string& path, FileKind kind);
+InputFile read_input(const std::string& path, FileKind kind, bool takes_foreign = false);
+
+struct Draft;
+// Another tool's, which is lowered once the fabric is known.
+struct ImportedWorkload {
+  std::uint32_t ranks = 0;
+  std::function<Plan(Draft&)> lower;
+};
 
 struct Draft {
   Scenario scenario;
@@ -73,6 +82,8 @@ struct Draft {
   std::optional<std::uint32_t> gpus;
   std::optional<bool> nvls, pxn;  // as SimAI's variables give them
   std::optional<PipelineSchedule> schedule;
+  std::optional<ImportedWorkload> imported;
+  Notes import_notes;
   std::vector<JobDraft> jobs;
   Placement placement = Placement::kPacked;
   std::optional<Pattern> collective;  // these two make a benchmark
@@ -111,6 +122,10 @@ std::string system_beside(const std::string& scenario_file, const TomlValue& nam
 // Makes the topology if a system or a lab gives it. Under `nccl`, it also sets the network's rules.
 // `gpus_of_workload` may be 0. In fabric.cc.
 void settle_fabric(const Request& request, Draft& draft, std::uint32_t gpus_of_workload);
+// These three are in imported.cc. A file's content tells its format.
+void use_workload_file(const std::string& path, Draft& draft);
+void use_chakra(const std::string& prefix, Draft& draft);
+Topology read_topology(const std::string& path, Notes& notes);
 void read_jobs(const TomlValue& root, const std::string& scenario_file, Draft& draft);  // jobs.cc
 void lower_jobs(Draft& draft);                                                          // jobs.cc
 Fidelity read_fidelity(const Setting& setting);                                         // settings.cc

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/text_file.h"
+#include "predict/import/chakra_file.h"
 #include "predict/network/word_reader.h"
 #include "predict/scenario/digest.h"
 #include "predict/scenario/draft.h"
@@ -55,7 +56,9 @@ const TomlValue* find_path(const TomlValue* value, std::initializer_list<std::st
 
 }  // namespace
 
-InputFile read_input(const std::string& path, FileKind kind) {
+InputFile read_input(const std::string& path, FileKind kind, bool takes_foreign) {
+  if (path.ends_with(".et"))
+    throw InputError("{}: is a Chakra trace, not {}; give it with --chakra", path, describe(kind).name);
   // Enough for any kind, so that a large file in the wrong place is told so.
   std::string bytes = read_file(path, std::max(kMaxTraceBytes, kMaxTopologyBytes));
   InputFile file{.path = path, .sha256 = sha256(bytes)};
@@ -63,8 +66,15 @@ InputFile read_input(const std::string& path, FileKind kind) {
     throw InputError(
         "{}: is a checkpoint, not {}; give it with --resume, after the inputs that it was made from", path,
         describe(kind).name);
+  if (const auto format = foreign_format_of(bytes)) {
+    const FileKind home =
+        format->kind == ForeignFormat::Kind::kConnectionMatrix ? FileKind::kTrace : FileKind::kTopology;
+    if (!takes_foreign || format->kind == ForeignFormat::Kind::kNotRead || kind != home)
+      throw InputError("{}: is {}, not {}; {}", path, format->name, describe(kind).name, format->advice);
+    file.foreign = format->kind;
+  }
   file.text = as_text(std::move(bytes), path);
-  if (const FileKind evident = evident_kind(file.text).value_or(kind); evident != kind)
+  if (const FileKind evident = evident_kind(file.text).value_or(kind); evident != kind && !file.foreign)
     throw InputError("{}: is {}, not {}; {}", path, describe(evident).name, describe(kind).name,
                      describe(evident).how_to_give);
   if (file.text.size() > describe(kind).max_bytes)
@@ -85,7 +95,11 @@ std::string system_beside(const std::string& scenario_file, const TomlValue& nam
 std::vector<std::string> input_files(const Request& request) {
   std::vector<std::string> paths;
   for (const Setting& setting : request.settings) {
-    if (names_file(setting)) paths.push_back(setting.value);
+    if (setting.name == "chakra") {
+      for (const auto& [rank, path] : find_chakra_files(setting.value)) paths.push_back(path);
+    } else if (names_file(setting)) {
+      paths.push_back(setting.value);
+    }
   }
   // A pipe can be read only once, and that is for the run.
   std::error_code unreadable;

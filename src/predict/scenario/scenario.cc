@@ -182,6 +182,7 @@ void settle_fidelity(const Request& request, const TomlValue& root, Draft& draft
 }
 
 std::uint32_t gpus_of_workload(const Draft& draft) {
+  if (draft.imported) return draft.imported->ranks;
   std::uint32_t gpus = draft.scenario.workload ? draft.scenario.workload->trace.all_gpus : 0;
   for (const JobDraft& job : draft.jobs) gpus += job.trace.all_gpus;
   for (const JobDraft& job : draft.jobs) {
@@ -192,7 +193,12 @@ std::uint32_t gpus_of_workload(const Draft& draft) {
 
 void check_nothing_is_missing(const Request& request, const Draft& draft) {
   const bool benchmark = draft.collective || draft.size;
-  const bool has_trace = draft.scenario.workload && !draft.scenario.workload->trace.records.empty();
+  if (draft.imported && (benchmark || draft.scenario.workload || draft.schedule || !draft.nccl()))
+    throw InputError(
+        "a Chakra trace or a connection matrix runs by itself, under the fidelity nccl; leave out any other "
+        "workload or fidelity, and an AICB trace's settings");
+  const bool has_trace =
+      draft.imported || (draft.scenario.workload && !draft.scenario.workload->trace.records.empty());
   if (benchmark && (draft.scenario.workload || !request.scenario_file.empty()))
     throw InputError(
         "the settings collective and size make a workload of their own; leave out the trace or scenario, and "
@@ -236,6 +242,8 @@ void load(const Request& request, Draft& draft) {
   if (!draft.jobs.empty()) lower_jobs(draft);
   if (draft.collective || draft.size) lower_benchmark(draft);
   if (scenario.workload) lower_workload(draft);
+  if (draft.imported) experiment.plan = draft.imported->lower(draft);
+  for (const std::string& note : draft.import_notes) scenario.notes.push_back(note);
   if (fidelity_in(root) == nullptr && draft.fidelity == request.unnamed_fidelity) {
     const std::string named =
         fmt::format("fidelity={}\n", kFidelities[static_cast<std::size_t>(draft.fidelity)]);
@@ -278,7 +286,7 @@ void Draft::use_conf(const InputFile& file) {
 }
 
 void Draft::use_topology(const std::string& path) {
-  scenario.experiment.topology = parse_topology(read_input(path, FileKind::kTopology).text, path);
+  scenario.experiment.topology = read_topology(path, import_notes);
   scenario.identity += render_topology(scenario.experiment.topology);
   if (scenario.workload) scenario.workload->provenance.topology_name.clear();
 }

@@ -80,7 +80,9 @@ Scenario load_scenario(const Request& request);
 // The files that a request names, itself or in its scenario, even if it would be refused. In input_files.cc.
 std::vector<std::string> input_files(const Request& request);
 
-// Splits NAME=VALUE, and refuses a name that no run has. In settings.cc.
-Setting parse_setting(const std::string& text, const std::string& option);
+// These two are in settings.cc. The second splits NAME=VALUE, and refuses a name that is not among `names`.
+std::vector<std::string_view> run_setting_names();
+Setting parse_setting(const std::string& text, const std::string& option,
+                      const std::vector<std::string_view>& names = run_setting_names());
 
 }  // namespace cnuas::predict

@@ -103,10 +103,8 @@ std::vector<Setting> fault_parts(const Value& value, std::string_view form, std:
 }
 
 const std::vector<Known> kSettings = {
-    {"trace", true,
-     [](const Value& value, Draft& draft) {
-       draft.use_trace(read_input(value.text(), FileKind::kTrace), false);
-     }},
+    {"trace", true, [](const Value& value, Draft& draft) { use_workload_file(value.text(), draft); }},
+    {"chakra", true, [](const Value& value, Draft& draft) { use_chakra(value.text(), draft); }},
     {"topology", false, [](const Value& value, Draft& draft) { draft.use_topology(value.text()); }},
     {"system", false, [](const Value& value, Draft& draft) { draft.use_system(value.text()); }},
     {"lab", false, [](const Value& value, Draft& draft) { draft.lab = value.text(); }},
@@ -205,16 +203,21 @@ const Known* find_setting(std::string_view name) {
 
 }  // namespace
 
-Setting parse_setting(const std::string& text, const std::string& option) {
-  const std::size_t equals = text.find('=');
-  if (equals == std::string::npos)
-    throw InputError("{}: {} must be of the form NAME=VALUE", option, quote_word(text));
-  const std::string name = text.substr(0, equals);
+std::vector<std::string_view> run_setting_names() {
   std::vector<std::string_view> names;
   names.reserve(kSettings.size());
   for (const Known& known : kSettings) names.push_back(known.name);
   for (const std::string_view key : SimaiConf::keys()) names.push_back(key);
   for (const std::string_view key : system_keys()) names.push_back(key);
+  return names;
+}
+
+Setting parse_setting(const std::string& text, const std::string& option,
+                      const std::vector<std::string_view>& names) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos)
+    throw InputError("{}: {} must be of the form NAME=VALUE", option, quote_word(text));
+  const std::string name = text.substr(0, equals);
   if (std::find(names.begin(), names.end(), name) == names.end())
     throw InputError("{}: unknown setting {}; {}", option, quote_word(name), suggest_spelling(name, names));
   return {name, text.substr(equals + 1), fmt::format("{} {}", option, name)};
@@ -225,7 +228,7 @@ Fidelity read_fidelity(const Setting& setting) {
 }
 
 bool names_file(const Setting& setting) {
-  constexpr std::array<std::string_view, 5> kFiles = {"trace", "topology", "conf", "system", "lab"};
+  constexpr std::array<std::string_view, 6> kFiles = {"trace", "chakra", "topology", "conf", "system", "lab"};
   return std::find(kFiles.begin(), kFiles.end(), setting.name) != kFiles.end();
 }
 

@@ -14,6 +14,17 @@ struct System {
     std::int64_t memory_bytes = 0;
     double memory_bandwidth = 0;  // bytes a second
   };
+  // What kernels reach on that GPU. The efficiencies are shares of its peaks.
+  struct Compute {
+    std::uint32_t multiprocessors = 132;
+    double bf16_efficiency = 0.75;
+    double fp8_efficiency = 0.67;
+    double attention_efficiency = 0.56;
+    double memory_efficiency = 0.8;
+    Nanos kernel_time = 5 * kMicrosecond;
+    double overlap_cost = 0.22;           // how much longer a kernel takes beside a collective, as a share
+    Nanos layer_launch_time = 3'550'000;  // for the host to start one layer's kernels, forward and backward
+  };
   // One NVLink domain, which for an NVL72 is the rack.
   struct Server {
     std::uint32_t gpus = 8;
@@ -40,6 +51,7 @@ struct System {
   std::string name;  // as the user gave it
   std::string text;  // of its file
   Gpu gpu;
+  Compute compute;
   Server server;
   Fabric fabric;
   NcclSettings nccl;

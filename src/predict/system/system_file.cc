@@ -77,6 +77,21 @@ const std::vector<Key> kKeys = {
     {"gpu.memory_bandwidth", kRequired,
      [](Value v, System& s) { s.gpu.memory_bandwidth = kRateUnits.read(v, 8e9, 8e15) / 8; }},
 
+    {"compute.multiprocessors", kOptional,
+     [](Value v, System& s) { s.compute.multiprocessors = count(v, 1, 10'000); }},
+    {"compute.bf16_efficiency", kOptional,
+     [](Value v, System& s) { s.compute.bf16_efficiency = v.number(0.01, 1); }},
+    {"compute.fp8_efficiency", kOptional,
+     [](Value v, System& s) { s.compute.fp8_efficiency = v.number(0.01, 1); }},
+    {"compute.attention_efficiency", kOptional,
+     [](Value v, System& s) { s.compute.attention_efficiency = v.number(0.01, 1); }},
+    {"compute.memory_efficiency", kOptional,
+     [](Value v, System& s) { s.compute.memory_efficiency = v.number(0.01, 1); }},
+    {"compute.kernel_time", kOptional, [](Value v, System& s) { s.compute.kernel_time = delay(v, 0); }},
+    {"compute.overlap_cost", kOptional, [](Value v, System& s) { s.compute.overlap_cost = v.number(0, 1); }},
+    {"compute.layer_launch_time", kOptional,
+     [](Value v, System& s) { s.compute.layer_launch_time = delay(v, 0); }},
+
     {"server.gpus", kRequired, [](Value v, System& s) { s.server.gpus = count(v, 1, kMaxPorts); }},
     {"server.wiring", kOptional,
      [](Value v, System& s) {
@@ -146,9 +161,10 @@ std::vector<std::string_view> built_in_systems() {
 System parse_system(std::string text, const std::string& name) {
   const TomlValue root = parse_toml(text, name);
   check_version(root);
-  root.allow_keys({"version", "gpu", "server", "fabric", "nccl"});
+  root.allow_keys({"version", "gpu", "compute", "server", "fabric", "nccl"});
   System system{.name = name, .text = std::move(text)};
-  for (const std::string_view table : {"gpu", "server", "fabric", "nccl"}) read_table(root, table, system);
+  for (const std::string_view table : {"gpu", "compute", "server", "fabric", "nccl"})
+    read_table(root, table, system);
   return system;
 }
 

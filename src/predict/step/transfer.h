@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+
+#include "predict/training/trace.h"
+
+namespace cnuas::predict::step {
+
+// A collective that a step repeats, in groups of `members` ranks that are `stride` apart. All such groups run
+// it at the same time. A send goes from a group's first member to its second.
+struct Transfer {
+  std::string_view purpose;  // "TP", "dispatch"
+  Pattern pattern = Pattern::kAllReduce;
+  std::int64_t members = 0;
+  std::int64_t stride = 1;
+  std::int64_t bytes = 0;  // the whole buffer
+  std::int64_t first = 0;  // the rank at which the groups start
+
+  auto operator<=>(const Transfer&) const = default;
+};
+
+// In nanoseconds, for the slowest rank.
+using TransferTimer = std::function<double(const Transfer&)>;
+
+}  // namespace cnuas::predict::step
