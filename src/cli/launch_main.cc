@@ -127,9 +127,9 @@ class Job {
 int launch(const Arguments& arguments) {
   const auto directory = lab::LabDirectory::from_environment();
   const std::vector<Seat> seats = find_seats(directory, arguments);
-  const double scale = arguments.number("--compute-scale", 0, 1e6).value_or(1);
+  const double scale = arguments.number("--compute-scale", 0, 1e6).value_or(0);
   std::optional<LaunchRecording> recording;
-  if (const auto file = arguments.text("--record")) recording.emplace(*file);
+  if (const auto file = arguments.text("--record")) recording.emplace(*file, seats.size());
   if (!recording && arguments.has("--compute-scale"))
     throw InputError("--compute-scale changes a trace; add --record FILE");
 
@@ -151,11 +151,11 @@ int launch(const Arguments& arguments) {
                                                  {"LOCAL_RANK", "0"},
                                                  {ccl::kRendezvousVariable, rendezvous},
                                                  {"CUDA_VISIBLE_DEVICES", std::to_string(seats[rank].gpu)}};
-    if (recording && rank == 0) variables[ccl::kRecordVariable] = recording->notes_path();
+    if (recording) variables[ccl::kRecordVariable] = recording->notes_path(rank);
     job.start(seats[rank], variables, arguments.list("COMMAND"));
   }
   const int status = job.wait();
-  if (recording && status == 0) recording->write_trace(seats.size(), scale);
+  if (recording && status == 0) recording->write_traces(scale);
   if (recording && status != 0) fmt::print(stderr, "cnuas: no trace was written, because the job failed\n");
   return status;
 }
@@ -172,10 +172,10 @@ int main(int argc, char** argv) {
         .help = "Use these blades' accelerators, in this order",
         .value_name = "a0-a3,b0"},
        {.names = "--record",
-        .help = "Write the job's collectives as an AICB trace, for cnuas sim",
+        .help = "Write the job's communication for cnuas sim: Chakra in FILE.RANK.et, and AICB in FILE",
         .value_name = "FILE"},
        {.names = "--compute-scale",
-        .help = "Multiply the trace's compute times, which are the emulator's",
+        .help = "Take the emulator's times, multiplied by this, as compute (0: none)",
         .value_name = "FACTOR"},
        {"COMMAND", "A program and its arguments, after --", cnuas::cli::Option::Kind::kCommand}},
       cnuas::cli::launch};

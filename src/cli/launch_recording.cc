@@ -1,6 +1,6 @@
 #include "cli/launch_recording.h"
 
-#include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,45 +8,19 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <map>
-#include <set>
 
 #include "base/error.h"
+#include "cli/recorded_job.h"
 #include "os/process.h"
-#include "predict/training/trace.h"
 
 namespace cnuas::cli {
-namespace {
 
-using predict::Pattern;
-
-struct Note {
-  std::string name;
-  std::int64_t bytes = 0;
-  std::size_t ranks = 0;
-  bool consecutive = false;
-  double gap_nanoseconds = 0;
-};
-
-const std::map<std::string, Pattern> kPatterns{
-    {"all_reduce", Pattern::kAllReduce},         {"all_gather", Pattern::kAllGather},
-    {"reduce_scatter", Pattern::kReduceScatter}, {"broadcast", Pattern::kBroadcast},
-    {"reduce", Pattern::kReduceScatter},         {"all_to_all", Pattern::kAllToAll}};
-
-std::vector<Note> read_notes(const std::string& path) {
-  std::vector<Note> notes;
-  std::ifstream lines(path);
-  for (Note note; lines >> note.name >> note.bytes >> note.ranks >> note.consecutive >> note.gap_nanoseconds;)
-    notes.push_back(note);
-  if (!lines.eof()) throw Failure("the job's notes in {} are gone or damaged, so no trace was written", path);
-  return notes;
-}
-
-}  // namespace
-
-LaunchRecording::LaunchRecording(const std::string& path)
-    : path_(path), trace_(path), notes_path_(std::filesystem::absolute(".cnuas-notes-XXXXXX")) {
-  if (!os::Fd(mkostemp(notes_path_.data(), O_CLOEXEC)))
+LaunchRecording::LaunchRecording(const std::string& path, std::size_t ranks)
+    : path_(path),
+      trace_(path),
+      ranks_(ranks),
+      notes_directory_(std::filesystem::absolute(".cnuas-notes-XXXXXX")) {
+  if (mkdtemp(notes_directory_.data()) == nullptr)
     throw InputError(
         "recording keeps notes in the current directory, which cannot be written; go to another");
   // A process outside our group removes the notes if we are killed.
@@ -56,9 +30,11 @@ LaunchRecording::LaunchRecording(const std::string& path)
     ends.first = os::Fd();
     char nothing = 0;
     TEMP_FAILURE_RETRY(read(ends.second.get(), &nothing, 1));
-    unlink(notes_path_.c_str());
+    std::error_code ignored;
+    std::filesystem::remove_all(notes_directory_, ignored);
   });
   lifeline_ = std::move(ends.first);
+  for (std::size_t rank = 0; rank < ranks; ++rank) std::ofstream(notes_path(rank)).close();
 }
 
 LaunchRecording::~LaunchRecording() {
@@ -66,49 +42,52 @@ LaunchRecording::~LaunchRecording() {
   waitpid(sweeper_, nullptr, 0);
 }
 
-// Only the backward pass can hold both kinds of group: tensor-parallel in the input-gradient column, and
-// data-parallel in the weight-gradient one. It runs from the last record up. The header leaves the size open.
-void LaunchRecording::write_trace(std::size_t ranks, double compute_scale) {
-  std::vector<Note> notes = read_notes(notes_path_);
-  if (notes.empty()) throw Failure("rank 0 made no CnuasCCL call, so there is nothing to record");
-  std::set<std::string> remarks;
-  if (std::ssize(notes) > predict::kMaxRecords) {
-    notes.resize(predict::kMaxRecords);
-    remarks.insert(fmt::format("only the first {} operations are in the trace", notes.size()));
-  }
-  predict::Trace trace{.policy = predict::Trace::Policy::kTransformer};
-  const auto neighbours = std::ranges::find_if(notes, [&](const Note& note) {
-    return note.consecutive && note.ranks > 1 && note.ranks < ranks && ranks % note.ranks == 0;
-  });
-  if (neighbours != notes.end()) trace.tp = static_cast<std::uint32_t>(neighbours->ranks);
+std::string LaunchRecording::notes_path(std::size_t rank) const {
+  return fmt::format("{}/{}", notes_directory_, rank);
+}
 
-  for (const Note& note : notes) {
-    predict::Trace::Record& record = trace.records.emplace_back();
-    record.name = fmt::format("{}_{}", note.name, trace.records.size());
-    const bool is_tensor_parallel = trace.tp > 1 && note.consecutive && note.ranks == trace.tp;
-    predict::Trace::Column& column =
-        record.columns[is_tensor_parallel ? predict::kInputGradient : predict::kWeightGradient];
-    column.compute = static_cast<predict::Nanos>(
-        std::min<double>(note.gap_nanoseconds * compute_scale, predict::kMaxComputeTime));
-    const auto pattern = kPatterns.find(note.name);
-    if (pattern == kPatterns.end())
-      remarks.insert("sends and receives are left out, unless they make an all-to-all");
-    if (pattern == kPatterns.end() || note.bytes == 0 || (note.ranks == 1 && ranks != 1)) continue;
-    if (note.name == "reduce") remarks.insert("AICB has no reduce, so each is written as a reduce-scatter");
-    column.collective = pattern->second;
-    column.bytes = note.bytes;
-    if (!is_tensor_parallel && note.ranks != ranks / trace.tp) {
-      remarks.insert(fmt::format("collectives of {} ranks are written as those of the {} data-parallel ones",
-                                 note.ranks, ranks / trace.tp));
-    }
+void LaunchRecording::write_traces(double compute_scale) {
+  RecordedJob job;
+  for (std::size_t rank = 0; rank < ranks_; ++rank)
+    job.push_back(read_notes(notes_path(rank), ranks_, compute_scale));
+  if (std::ranges::all_of(job, [](const auto& batches) { return batches.empty(); }))
+    throw Failure("no rank made a CnuasCCL call, so there is nothing to record");
+
+  // A device or a pipe has no place beside it for more files.
+  std::error_code absent;
+  const bool has_chakra = !std::filesystem::is_other(path_, absent);
+  std::vector<std::string> written;
+  if (has_chakra) {
+    const std::vector<predict::ChakraRank> ranks = as_chakra(job);
+    for (const auto& rank : ranks) write_file(predict::chakra_path(path_, rank.rank), render_chakra(rank));
+    // Those of a larger job would pass for this one's.
+    for (auto rank = static_cast<predict::NodeId>(ranks_);
+         OutputFile(predict::chakra_path(path_, rank)).remove_older();)
+      ++rank;
+    written.push_back(predict::chakra_path(path_, 0) +
+                      (ranks_ > 1 ? fmt::format(" to .{}.et", ranks_ - 1) : ""));
   }
-  std::ranges::reverse(trace.records);
-  trace_.write(render_trace(trace));
-  trace_.commit();
-  for (const std::string& remark : remarks) fmt::print(stderr, "cnuas: note: {}\n", remark);
-  fmt::print(stderr, "cnuas: recorded {} operation{} in {}, with the emulator's compute times{}\n",
-             notes.size(), notes.size() == 1 ? "" : "s", path_,
-             compute_scale == 1 ? "" : fmt::format(" multiplied by {}", compute_scale));
+  if (const auto obstacle = obstacle_to_aicb(job)) {
+    if (!has_chakra)
+      throw Failure("{}: an AICB trace cannot hold {}; record to a plain file", path_, *obstacle);
+    trace_.remove_older();
+    fmt::print(stderr, "cnuas: note: an AICB trace cannot hold {}, so simulate this job with --chakra {}\n",
+               *obstacle, path_);
+  } else {
+    std::set<std::string> remarks;
+    trace_.write(render_trace(as_aicb(job, remarks)));
+    trace_.commit();
+    for (const std::string& remark : remarks)
+      fmt::print(stderr, "cnuas: note: in the AICB trace, {}\n", remark);
+    written.insert(written.begin(), path_);
+  }
+  std::size_t operations = 0;
+  for (const Batch& batch : job.front()) operations += batch.calls.size();
+  fmt::print(stderr, "cnuas: recorded {} operation{} of rank 0 in {}, {}\n", operations,
+             operations == 1 ? "" : "s", fmt::join(written, " and "),
+             compute_scale == 0
+                 ? "without compute times"
+                 : fmt::format("with the emulator's compute times multiplied by {}", compute_scale));
 }
 
 }  // namespace cnuas::cli

@@ -1,4 +1,4 @@
-// Turns the notes of a job's rank 0 (gpu/ccl/recording.h) into an AICB trace.
+// The files of `cnuas launch --record`: the ranks' notes while the job runs, and then the traces.
 #pragma once
 
 #include <sys/types.h>
@@ -11,18 +11,19 @@ namespace cnuas::cli {
 class LaunchRecording {
  public:
   // Throws InputError if the trace could not be written there.
-  explicit LaunchRecording(const std::string& path);
+  LaunchRecording(const std::string& path, std::size_t ranks);
   ~LaunchRecording();
 
   // In the current directory, which a guest shares if the lab was started there.
-  const std::string& notes_path() const { return notes_path_; }
-  // Says on standard error what the trace cannot hold as it was.
-  void write_trace(std::size_t ranks, double compute_scale);
+  std::string notes_path(std::size_t rank) const;
+  // A Chakra trace of every rank, and an AICB trace if one can hold the job. Says which on standard error.
+  void write_traces(double compute_scale);
 
  private:
   std::string path_;
   OutputFile trace_;
-  std::string notes_path_;
+  std::size_t ranks_;
+  std::string notes_directory_;
   pid_t sweeper_ = 0;
   os::Fd lifeline_;
 };

@@ -193,10 +193,10 @@ def test_training_learns_the_same_on_eight_blades_and_is_simulated_on_128_gpus(l
     assert [record[9:11] for record in records] == [["ALLREDUCE", "16900"]] * 40
 
     conf = programs.lab.product.share("examples/sim") / "fabric.conf"
-    losses("--blades", across_racks(8), "--record", "fast.trace", "--compute-scale", 0)
+    losses("--blades", across_racks(8), "--record", "fast.trace")
     assert {line.split()[8] for line in (lab.work / "fast.trace").read_text().splitlines()[2:]} == {"0"}
     assert not list(lab.work.glob(".cnuas*"))
-    lab.cnuas("launch", "-n", 8, "--record", "step.trace", "--", train, 1)
+    lab.cnuas("launch", "-n", 8, "--record", "step.trace", "--compute-scale", 1, "--", train, 1)
     lab.cnuas("sim", "topology", "-g", 128, "-o", "128.topology")
     result = lab.json("sim", "run", "-w", "step.trace", "-n", "128.topology", "-c", conf, timeout=LONG)
     assert result["status"] == "finished" and result["compute_ns"] > 0

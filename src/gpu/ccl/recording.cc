@@ -1,9 +1,9 @@
 #include "gpu/ccl/recording.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <atomic>
-#include <set>
 
 #include "gpu/ccl/settings.h"
 
@@ -11,6 +11,7 @@ namespace cnuas::gpu::ccl {
 namespace {
 
 std::atomic<Instant> last_end;
+std::atomic<std::uint64_t> batches;
 
 std::FILE* open_notes() {
   const std::string path = text_setting(kRecordVariable);
@@ -25,6 +26,11 @@ std::FILE* notes() {
   return kFile;
 }
 
+bool write_line(const std::string& line) {
+  return std::fputs((line + '\n').c_str(), notes()) >= 0 && std::fflush(notes()) == 0 &&
+         std::ferror(notes()) == 0;
+}
+
 }  // namespace
 
 void start_recording() {
@@ -33,38 +39,23 @@ void start_recording() {
 
 Recording::Recording(const Mesh& mesh, const std::vector<Operation>& batch) {
   if (notes() == nullptr) return;
-  std::set<int> launched;
-  for (int rank = 0; rank < mesh.size(); ++rank) launched.insert(mesh.card(rank).launched_as);
-  const bool consecutive = *launched.rbegin() - *launched.begin() == mesh.size() - 1;
-  Duration gap = std::chrono::steady_clock::now() - last_end.load();
-  const auto note = [&](const char* name, std::size_t bytes) {
-    fmt::print(notes(), "{} {} {} {:d} {}\n", name, bytes, mesh.size(), consecutive,
-               std::exchange(gap, {}).count());
-  };
-
-  constexpr std::array kNames{"all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce"};
-  std::set<int> receivers;
-  std::size_t sent_bytes = 0;
+  name_ = fmt::format("{}.{}", getpid(), batches++);
+  const Duration gap = std::chrono::steady_clock::now() - last_end.load();
+  std::string line = fmt::format("begin {} {} {} {}", name_, gap.count(), mesh.card(0).nonce, mesh.size());
+  for (int rank = 0; rank < mesh.size(); ++rank) line += fmt::format(" {}", mesh.card(rank).launched_as);
+  line += fmt::format(" {}", batch.size());
   for (const Operation& operation : batch) {
     const Signature& signature = operation.signature;
-    if (signature.is_collective()) {
-      note(kNames.at(static_cast<std::size_t>(signature.kind)),
-           std::max(signature.input_bytes(signature.root, mesh.size()),
-                    signature.output_bytes(signature.root, mesh.size())));
-    } else {
-      if (signature.kind == Kind::kSend) receivers.insert(signature.root);
-      sent_bytes += signature.input_bytes(mesh.rank(), mesh.size());
-    }
+    line += fmt::format(" {} {} {}", static_cast<int>(signature.kind), signature.root, signature.bytes());
   }
-  if (std::ssize(receivers) == mesh.size()) {
-    note("all_to_all", sent_bytes);
-  } else if (!std::ranges::all_of(batch,
-                                  [](const Operation& each) { return each.signature.is_collective(); })) {
-    note("send_receive", sent_bytes);
-  }
-  if (std::fflush(notes()) != 0) os::throw_errno("record the job's collectives");
+  if (!write_line(line)) os::throw_errno("record the job's collectives");
 }
 
-Recording::~Recording() { start_recording(); }
+// If this line is lost, the next batch fails.
+Recording::~Recording() {
+  if (name_.empty()) return;
+  write_line("end " + name_);
+  start_recording();
+}
 
 }  // namespace cnuas::gpu::ccl

@@ -1,6 +1,11 @@
-// Notes a rank's operations for `cnuas launch --record`, in the file that $CNUAS_RECORD names. Each has a
-// line: its name, its bytes, the communicator's ranks, 1 if those were launched one after another, and the
-// nanoseconds since the one before ended.
+// Notes a rank's operations for `cnuas launch --record`, in the file that $CNUAS_RECORD names. A batch has a
+// line when it begins, and another when it ends:
+//
+//   begin BATCH GAP COMMUNICATOR RANKS MEMBER... OPERATIONS (KIND PEER BYTES)...
+//   end BATCH
+//
+// GAP is the nanoseconds since a batch last ended, a MEMBER is the rank that it was launched as, and KIND,
+// PEER and BYTES are those of the Signature.
 #pragma once
 
 #include "gpu/ccl/mesh.h"
@@ -16,6 +21,9 @@ class Recording {
  public:
   Recording(const Mesh& mesh, const std::vector<Operation>& batch);
   ~Recording();
+
+ private:
+  std::string name_;
 };
 
 }  // namespace cnuas::gpu::ccl
