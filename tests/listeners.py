@@ -69,7 +69,10 @@ class Survey:
         self.command_lines[int(process.name)] = (process / "cmdline").read_text(errors="replace")
         targets = open_files_of(process.name)
         inodes = {target[8:-1] for target in targets if target.startswith("socket:[")}
-        self.files |= {target for target in targets if target.startswith("/")}
+        for link in (process / "fd").iterdir():
+            with suppress(FileNotFoundError):
+                if link.lstat().st_mode & stat.S_IWUSR:  # it is open for writing
+                    self.files.add(os.readlink(link))
         self.mappings |= set(re.findall(r"(?m)^\S+ rw.s .*? (/.*)", (process / "maps").read_text()))
         # What listens in a blade's own network cannot be reached from outside it.
         if os.readlink(process / "ns/net") != os.readlink("/proc/self/ns/net"):
@@ -95,6 +98,4 @@ class Survey:
         scratch = {name for name in self.files if re.match(r"/(tmp|var/tmp|dev/shm|run)/", name)}
         named = {Path(name) for name in terminals | scratch | self.mappings if not name.endswith("(deleted)")}
         assert not [name for name in self.mappings if name.startswith("/SYSV")]
-        assert not [path for path in {*sockets.values(), *named} if path.exists() and not is_private(path)
-                    and path != lab.work and not path.is_relative_to(lab.product.environment["CNUAS_CACHE"])
-                    and not path.is_relative_to(lab.product.prefix / "lib")]
+        assert not [path for path in {*sockets.values(), *named} if path.exists() and not is_private(path)]

@@ -3,6 +3,7 @@
 from bmcs import SLOW, SYSTEM, Bmc, blade_state, check_ipmi_powers_a_guest, check_mains_loss_over_redfish
 from guests import boot
 from harness import wait_until
+from listeners import STRANGER, Survey, needs_second_user
 from management import await_shelf, check_registers_against_maps, needs_maps, renode_environment
 
 # A whole BMC firmware: it says hello on its console, and holds the power button down.
@@ -34,6 +35,31 @@ def test_renode_runs_the_same_firmware(make_lab):
     await_shelf(lab, lambda status: status["psus"][1]["output_power"] >= 1800, "five shares")
     lab.cnuas("shelf", "insert", "a", "psu0")
     await_shelf(lab, lambda status: status["psus"][0]["output_power"] >= 1500, "six shares")
+
+
+@needs_second_user
+def test_renode_listens_on_nothing(make_lab):
+    lab = make_lab(up=False)
+    lab.cnuas("up", "--shelf", "renode", "--blades", "a0", env=renode_environment(), timeout=2 * SLOW)
+    survey = Survey(lab)
+    survey.check_files(lab)
+    assert any("renode" in line.lower() for line in survey.command_lines.values())
+    assert len(survey.ports) == 1 + 2 * len(lab.json("bmc", "list"))  # Modbus, Redfish and IPMI
+
+
+@needs_second_user
+def test_ast2600_serves_no_other_user_even_with_the_password(make_lab):
+    lab = boot(make_lab, "--blades", "a0", "--bmc", "a0=ast2600")
+    bmc = Bmc(lab, "a0")
+    survey = Survey(lab)
+    survey.check_files(lab)
+    assert len(survey.ports) == 1 + 2 * len(lab.json("bmc", "list"))
+    for command in (["curl", "-skf", "-m", 10, bmc.entry["redfish"] + "/redfish/v1"],
+                    bmc.ipmi_command("-R", 1, "power", "status")):
+        lab.shell(*command)
+        assert lab.shell(*command, check=False, **STRANGER).returncode != 0
+    refused = lab.shell(*bmc.ipmi_command("-C", 0, "power", "status"), check=False)
+    assert "no matching cipher suite" in refused.stderr
 
 
 def test_ast2600_serves_the_shelf_that_it_reads_over_its_uart(make_lab):

@@ -26,6 +26,7 @@ ARGUMENTS = {
     "bmc power": "a0 on", "bmc press": "a0 identify", "capture": "a0 -o -", "decode": "frames",
     "facility power": f"{CAMPUS} step.json", "fault add": "a0 --fail ibv_reg_mr --nth 999",
     "lab import": "fabric", "shelf fault": "a psu0 none", "shelf speed": "a 1",
+    "sim bench": "all-reduce --system h100 --gpus 8 --size 1M", "sim system": "h100",
     "sim run": SCENARIO, "sim sweep": f"{SCENARIO} --vary seed=1,2", "sim topology": "-g 32",
     "sim trace": "--layers 1 --hidden 1024 --gpus 8", "switch link": "a 5 up", "switch mode": "a 5 auto",
     "timing estimate": "log", "timing fit": f"{MEASURED} --target t -o /dev/null",
@@ -110,6 +111,12 @@ def test_so_do_those_for_guests(make_lab):
     check_full_disk(lab, "cnuas", "exec", "a0", "--", "echo", "result")
     check_full_disk(lab, "cnuas", "rsh", "--", "a0", "echo", "result")
     check_closed_pipe(lab, "cnuas", "exec", "a0", "--", "yes")
+    # The shared directory, like NFS, cannot hold a file that has never had a name.
+    names = {*os.listdir(lab.work), "topology"}
+    for gpus in (64, 32):
+        lab.run("a0", lab.product.cnuas, "sim", "topology", "-g", gpus, "-o", "topology", timeout=BOOT)
+        assert (lab.work / "topology").read_text() == lab.cnuas("sim", "topology", "-g", gpus).stdout
+    assert set(os.listdir(lab.work)) == names
     for name in FOR_GUESTS:
         check_full_disk(lab, "cnuas", *name.split(), "a0", timeout=BOOT)
 
@@ -124,7 +131,7 @@ def test_so_does_each_programs_help(make_lab, program):
 WRITERS = [f"sim run {SCENARIO} --report", f"sim sweep {SCENARIO} --vary seed=1 -o", "sim topology -g 32 -o",
            "sim trace --layers 1 --hidden 1024 --gpus 8 -o", f"facility load {CAMPUS} --csv",
            f"facility build {CAMPUS} -o scene.usda --plan", f"timing validate {MEASURED} --plot",
-           "timing run examples/timing/training-step.toml --perfetto"]
+           "timing run examples/timing/training-step.toml --perfetto", "sim system h100 -o"]
 
 
 @pytest.mark.parametrize("command", WRITERS)

@@ -24,16 +24,18 @@ constexpr const char* kFctName = "/fct.txt";
 constexpr const char* kEndToEndName = "/ncclFlowModel_EndToEnd.csv";
 
 std::atomic<Clock::time_point> first_signal_at;
+std::atomic<bool> files_are_saved;
 
 bool was_told_to_stop() { return first_signal_at.load() != Clock::time_point(); }
 
-// The first signal ends the run with what it has, and a later Ctrl-C ends the program. One event often sends
-// several at once: `timeout` signals us and then our group, and both the shell and the kernel report a
-// hang-up.
+// The first signal ends the run with what it has, and a later Ctrl-C ends the program, as any does once only
+// the summary is left. One event often sends several at once: `timeout` signals us and then our group, and
+// both the shell and the kernel report a hang-up.
 void note_stop_signal(int signal) {
   const Clock::time_point now = Clock::now();
   if (!was_told_to_stop()) first_signal_at = now;
-  if (signal == SIGINT && now - first_signal_at.load() > std::chrono::seconds(1)) os::die_of(signal);
+  if ((signal == SIGINT || files_are_saved) && now - first_signal_at.load() > std::chrono::seconds(1))
+    os::die_of(signal);
 }
 
 void stop_on_signals() {
@@ -142,7 +144,7 @@ struct Outputs {
                 [&] { fill(fct, [] { return ""; }); }, [&] { finish_end_to_end(scenario, result); },
                 [&] { fill(report, [&] { return html_report(scenario, result); }); },
                 [&] { fill(perfetto, [&] { return perfetto_trace(scenario, result); }); },
-                to_standard_output(summary)});
+                [] { files_are_saved = true; }, to_standard_output(summary)});
   }
 
   static void fill(std::optional<OutputFile>& file, const MakeText& make_text) {

@@ -169,8 +169,9 @@ def test_perftest_cut_anywhere_in_its_last_row_is_refused(tmp_path, name):
     for size in range(start + 2, end):
         assert "cut short" in refusal("timing", "validate", write(tmp_path / name, text[:size]))
     assert "cut short" in refusal("timing", "validate", write(tmp_path / name, text[:end - 8] + "\n"))
-    assert report("timing", "validate", write(tmp_path / name, text[:end])) == report(
-        "timing", "validate", TIMING / name)
+    for whole in (text[:end], text.replace("\n", "\r")):
+        assert report("timing", "validate", write(tmp_path / name, whole)) == report(
+            "timing", "validate", TIMING / name)
 
 
 @pytest.mark.parametrize("text", ["time_ns,bytes\n10,1\n20",

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <thread>
 
+#include "base/out_of_memory.h"
 #include "base/spelling.h"
 #include "gpu/ccl/group.h"
 #include "gpu/ccl/settings.h"
@@ -157,8 +158,8 @@ ncclResult_t api(const std::function<void()>& body, const char* function) noexce
     body();
     return ncclSuccess;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "cnuas: %s: %s\n", function, error.what());
-    remember(error.what());
+    std::fprintf(stderr, "cnuas: %s: %s\n", function, words_for(error));
+    remember(words_for(error));
     return static_cast<ncclResult_t>(JobError::from(error).cause());
   }
 }

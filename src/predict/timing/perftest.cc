@@ -57,7 +57,9 @@ std::vector<Observation> ObservationFile::parse_perftest(std::string_view text) 
   std::vector<Observation> observations;
   std::string title, heading;
   std::int64_t mtu = kUsualMtu;
-  std::istringstream lines{std::string(text)};
+  std::string copy(text);
+  if (!has(text, "\n")) std::ranges::replace(copy, '\r', '\n');
+  std::istringstream lines(std::move(copy));
   std::size_t number = 0;
   for (std::string line; std::getline(lines, line);) {
     const std::string place = fmt::format("{}:{}", file, ++number);

@@ -2,6 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+
+#include "base/random.h"
+
 namespace cnuas::manage::bmc {
 namespace {
 
@@ -104,6 +108,21 @@ TEST_F(IpmiGateTest, StrangersCannotCrowdOutASession) {
   for (unsigned count = 0; count < 1000; ++count)
     open(kStranger + count, static_cast<std::uint8_t>(count | 1));
   EXPECT_TRUE(command());
+}
+
+TEST_F(IpmiGateTest, NoDamagedRequestOpensASession) {
+  RandomStream random(1);
+  const std::array requests{open_request(1, 1), packet(0x12, payload(29, {{4, kBmcId}, {27, 1}, {28, 'a'}})),
+                            packet(0x14, payload(28, {{4, kBmcId}})),
+                            packet(kSignedMessage, Octets(32), kBmcId)};
+  open();
+  for (int round = 0; round < 20'000; ++round) {
+    Octets damaged = requests[random.below(requests.size())];
+    for (int change = 0; change < 2; ++change)
+      damaged[random.below(damaged.size())] = static_cast<std::uint8_t>(random.next());
+    passes(damaged);
+    ASSERT_FALSE(command() || give_proof()) << round;
+  }
 }
 
 TEST_F(IpmiGateTest, NoPartOfADatagramIsReadPastItsEnd) {
