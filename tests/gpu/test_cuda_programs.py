@@ -54,6 +54,18 @@ def test_eight_aligned_bytes_do_not_tear(programs, laptop):
     assert on_each_target(laptop, programs.build("tearing.cu")) == {"passed\n"}
 
 
+@pytest.mark.parametrize("source", ["instructions.cu", "intrinsics.cu"])
+def test_values_are_those_of_the_ptx_manual(programs, laptop, source):
+    assert on_each_target(laptop, programs.build(f"values/{source}", "-O2")) == {"passed\n"}
+
+
+def test_halves_round_once_in_plain_cpp_too(programs, laptop):
+    laptop.write("once.cpp", "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n"
+                             "int main() { return __half_as_ushort(2049.000000001) != 0x6801 ||\n"
+                             "  __bfloat16_as_ushort((1LL << 62) + (1LL << 54) + 1) != 0x5E81; }\n")
+    assert laptop.shell("cnuas-cc", "-std=c++11", "-Xcompiler", "-Wall,-Wextra", "once.cpp", "-run").output == ""
+
+
 def test_every_maths_function_agrees_with_the_hosts(programs, laptop):
     assert laptop.shell(programs.build("maths.cu", "-O1")).output == "passed\n"
 

@@ -1,15 +1,16 @@
 cnuas_library(engine
   SOURCES
     address_space.cc assembler.cc atomics.cc control.cc decode.cc launch.cc layout.cc lower_control.cc
-    lower_float.cc lower_integer.cc lower_memory.cc lowering.cc meetings.cc operations.cc processor.cc
-    scalar_operations.cc services.cc small_floats.cc warp.cc
+    lower_convert.cc lower_float.cc lower_integer.cc lower_memory.cc lowering.cc meetings.cc operations.cc processor.cc
+    scalar_operations.cc services.cc warp.cc
   USES cnuas_ptx Threads::Threads)
 # Registers are bytes that ops read as any type, and a*b+c must round as the kernel says.
 set(lane_options -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math)
 target_compile_options(cnuas_engine PRIVATE ${lane_options})
 # Decoding is done once, so these are built for a short compile.
 set_source_files_properties(
-  assembler.cc decode.cc layout.cc lower_control.cc lower_float.cc lower_integer.cc lower_memory.cc lowering.cc
+  assembler.cc decode.cc layout.cc lower_control.cc lower_convert.cc lower_float.cc lower_integer.cc
+  lower_memory.cc lowering.cc
   PROPERTIES COMPILE_OPTIONS -Og)
 
 function(add_simd_target name)

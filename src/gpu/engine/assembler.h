@@ -108,6 +108,7 @@ class Assembler {
   std::vector<Label> depth_first_order(const std::vector<unsigned>& loop_depth) const;
   std::vector<Label> reconvergence_order() const;
   void fuse_address_arithmetic();
+  void allow_any_nan();
   std::array<Label, 3> hoist(const std::vector<Label>& order);
   std::uint32_t allocate(const std::vector<Label>& order, Function& function);
 

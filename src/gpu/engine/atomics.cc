@@ -1,25 +1,34 @@
 // Ops that read, change and write memory in one step.
 #include <bit>
+#include <cmath>
 
 #include "gpu/engine/handlers.h"
 #include "gpu/engine/lanewise.h"
-#include "gpu/engine/small_floats.h"
 #include "gpu/engine/warp.h"
+#include "gpu/include/cnuas/rounding.h"
 
 namespace cnuas::gpu::handlers {
 namespace {
 
 template <typename T>
-T add_small_floats(T a, T b, float (*widen)(u32), u32 (*narrow)(double, Rounding)) {
+T add_small_floats(T a, T b, float (*widen)(u32), u32 (*narrow)(float)) {
   const auto sum = [&](int shift) {
-    return narrow(double{widen(static_cast<u32>(u64{a} >> shift))} + widen(static_cast<u32>(u64{b} >> shift)),
-                  Rounding::kNearest);
+    return narrow(widen(static_cast<u32>(u64{a} >> shift)) + widen(static_cast<u32>(u64{b} >> shift)));
   };
   return static_cast<T>(sum(0) | sum(16) << 16);
 }
 
+// The adder beside global memory has no subnormal floats.
+u32 add_floats(u32 a, u32 b, bool flushes) {
+  const auto seen = [&](u32 bits) {
+    return flushes && (bits & 0x7F80'0000) == 0 ? bits & 0x8000'0000 : bits;
+  };
+  const f32 sum = std::bit_cast<f32>(seen(a)) + std::bit_cast<f32>(seen(b));
+  return std::isnan(sum) ? kCanonicalNan : seen(std::bit_cast<u32>(sum));
+}
+
 template <typename T>
-T combine(std::int64_t how, T old, T value, T second) {
+T combine(std::int64_t how, T old, T value, T second, bool is_global) {
   using Signed = std::make_signed_t<T>;
   switch (how) {
     case kAdd: return static_cast<T>(old + value);
@@ -33,13 +42,12 @@ T combine(std::int64_t how, T old, T value, T second) {
     case kIncrement: return static_cast<T>(old >= value ? 0 : old + 1);
     case kDecrement: return static_cast<T>(old == 0 || old > value ? value : old - 1);
     case kCompareExchange: return old == value ? second : old;
-    case kAddHalf: return add_small_floats(old, value, from_half, to_half);
-    case kAddBrainFloat: return add_small_floats(old, value, from_bfloat, to_bfloat);
+    case kAddHalf: return add_small_floats(old, value, __cnuas_widen_half, __cnuas_nearest_half);
+    case kAddBrainFloat: return add_small_floats(old, value, __cnuas_widen_bfloat, __cnuas_nearest_bfloat);
     case kAddFloat:
-      if constexpr (sizeof(T) >= 4) {
-        using Float = std::conditional_t<sizeof(T) == 8, f64, f32>;
-        return std::bit_cast<T>(std::bit_cast<Float>(old) + std::bit_cast<Float>(value));
-      }
+      if constexpr (sizeof(T) == 4) return add_floats(old, value, is_global);
+      if constexpr (sizeof(T) == 8)
+        return std::bit_cast<T>(std::bit_cast<f64>(old) + std::bit_cast<f64>(value));
       [[fallthrough]];
     default: return value;
   }
@@ -54,7 +62,8 @@ const Op* atomic(const Op* op, Lanes& lanes, LaneMask active) {
   for_each_lane(active, [&](unsigned lane) {
     const u64 address = addresses[lane];
     const auto updated = [&](T old) {
-      return combine(op->immediate, old, static_cast<T>(values[lane]), static_cast<T>(seconds[lane]));
+      return combine(op->immediate, old, static_cast<T>(values[lane]), static_cast<T>(seconds[lane]),
+                     !is_in_space(address, kSharedBase));
     };
     T* word = reinterpret_cast<T*>(locate(op, warp_of(lanes), lane, address, sizeof(T), "atomic"));
     T old = 0;
@@ -74,7 +83,7 @@ const Op* atomic(const Op* op, Lanes& lanes, LaneMask active) {
 
 }  // namespace
 
-u32 combine_words(Combine how, u32 a, u32 b) { return combine<u32>(how, a, b, 0); }
+u32 combine_words(Combine how, u32 a, u32 b) { return combine<u32>(how, a, b, 0, false); }
 
 const Op* atomic_32(const Op* op, Lanes& lanes, LaneMask active) {
   return op->alignment_mask == 1 ? atomic<std::uint16_t, u32>(op, lanes, active)

@@ -3,6 +3,11 @@
 
 #include "gpu/engine/op.h"
 
+namespace cnuas::gpu {
+// In the order of __cnuas_rounding.
+enum class Rounding : std::uint32_t { kNearest, kTowardZero, kDown, kUp };
+}  // namespace cnuas::gpu
+
 namespace cnuas::gpu::handlers {
 
 // The type of every handler.

@@ -16,6 +16,18 @@ using s64 = std::int64_t;
 using f32 = float;
 using f64 = double;
 
+// What a device's single-precision arithmetic gives for every NaN.
+static constexpr u32 kCanonicalNan = 0x7FFF'FFFF;
+
+template <typename T>
+[[gnu::always_inline]] static inline T canonical(T value) {
+  if constexpr (std::is_same_v<T, f32>) {
+    return value != value ? __builtin_bit_cast(f32, kCanonicalNan)
+                          : value;  // NOLINT(misc-redundant-expression)
+  }
+  return value;
+}
+
 template <typename T>
 static constexpr Width kWidthOf = std::is_same_v<T, bool> ? Width::kPredicate
                                   : sizeof(T) == 8        ? Width::k64

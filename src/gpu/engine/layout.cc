@@ -1,6 +1,7 @@
 // The assembler's last stage: the order of the blocks, what is worked out ahead, and where values live.
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "gpu/engine/assembler.h"
 #include "gpu/engine/handlers.h"
@@ -130,6 +131,31 @@ void Assembler::fuse_address_arithmetic() {
   }
 }
 
+// Giving a NaN the device's bits takes time, which is spared where the result goes only into more arithmetic.
+void Assembler::allow_any_nan() {
+  std::set<Handler> blind;
+  for (const char* name :
+       {"add.f32", "sub.f32", "mul.f32", "fma.f32", "div.f32", "sqrt.f32", "min.f32", "max.f32", "lt.f32",
+        "le.f32", "eq.f32", "ne.f32", "cvt.f16.f32", "cvt.bf16.f32"}) {
+    blind.insert(operations_.find(name)->run);
+  }
+  std::vector<bool> seen(registers_.size());
+  for (const Block& block : blocks_) {
+    for (const Step& step : block) {
+      for (const Value input : step.inputs) seen[input.id] = seen[input.id] || !blind.contains(step.op.run);
+    }
+  }
+  for (const std::string name : {"add", "sub", "mul", "fma"}) {
+    const Handler exact = operations_.find(name + ".f32")->run,
+                  quick = operations_.find(name + ".any_nan.f32")->run;
+    for (Block& block : blocks_) {
+      for (Step& step : block) {
+        if (step.op.run == exact && !seen[step.result.id]) step.op.run = quick;
+      }
+    }
+  }
+}
+
 // Pure operations cannot fault, so one may run even if the kernel would not have reached it.
 std::array<Assembler::Label, 3> Assembler::hoist(const std::vector<Label>& order) {
   const std::array<Label, 3> prologues{new_label(), new_label(), new_label()};
@@ -218,6 +244,7 @@ std::uint32_t Assembler::allocate(const std::vector<Label>& order, Function& fun
 
 std::uint32_t Assembler::finish(Function& function) {
   fuse_address_arithmetic();
+  allow_any_nan();
   std::vector<Label> order = reconvergence_order();
   for (const Label label : order) blocks_[label].back().targets = successors(label);
   std::array<Label, 4> entries{};

@@ -1,5 +1,5 @@
-// Floating-point arithmetic, and the comparisons and conversions of every type. Halves are worked on as
-// doubles, which hold their sums and products exactly.
+// Floating-point arithmetic, and the comparisons of every type. Halves are worked on as floats, which have
+// more than twice their digits, so that a sum or a product rounds as if once.
 #include <cmath>
 #include <limits>
 
@@ -31,22 +31,18 @@ enum Relation : std::size_t {
   kNan
 };
 
-bool is_small(ptx::Type type) { return type.is_float() && type.bits == 16; }
-std::string small_name(ptx::Type type) { return type.kind == ptx::Type::Kind::kFloat ? "f16" : "bf16"; }
-std::string name_of(ptx::Type type) {
-  return (type.is_float() ? "f" : type.is_signed() ? "s" : "u") + std::string(type.bits == 64 ? "64" : "32");
-}
-
-std::uint64_t highest(ptx::Type type) { return ~std::uint64_t{0} >> (64 - type.bits + type.is_signed()); }
-
 }  // namespace
 
-Value Lowering::widen_small(Value value, Type type, unsigned element) {
-  return compute("cvt.f64." + small_name(type), {element == 0 ? value : compute("shr.u32", {value, 16})});
+Value Lowering::flushed(Value value, Type type) {
+  const std::uint64_t exponent = float_bits(INFINITY, type), sign = std::uint64_t{1} << (type.bits - 1);
+  return on_bits("ftz", type, {value, exponent, sign});
 }
 
-Value Lowering::narrow_small(Value value, Type type, Rounding rounding) {
-  return compute("cvt." + small_name(type) + ".f64", {value, static_cast<std::uint64_t>(rounding)});
+Value Lowering::read_float(std::size_t index, Type type, unsigned element, bool flushes) {
+  Value value = read(index, type);
+  if (element != 0) value = compute("shr.u32", {value, 16});
+  if (flushes) value = flushed(value, type);
+  return is_small(type) ? compute("cvt.f32." + name_of(type), {value}) : value;
 }
 
 // Directed rounding is the processor's own, switched on around the work.
@@ -68,33 +64,37 @@ Value Lowering::saturated(Value value, Type type) {
   return on_type("min", type, {on_type("max", type, {value, 0}), float_bits(1, type)});
 }
 
+// A NaN stays one.
+Value Lowering::rectified(Value value) {
+  return compute("select.u32", {0, value, compute("le.f32", {value, 0})});
+}
+
 void Lowering::on_floats(Type type, std::size_t inputs, const FloatRule& rule) {
   if (!type.is_float()) throw Unsupported{"the device lacks it for this type"};
   ignore({"approx", "full"});
   const Rounding rounding = take_rounding();
-  const bool flushes = take("ftz") && type.bits == 32, saturates = take("sat"), rectifies = take("relu");
-  const Type wide = is_small(type) ? kF64 : type;
+  const bool flushes = take("ftz"), saturates = take("sat"), rectifies = is_small(type) && take("relu");
+  const Type wide = is_small(type) ? kF32 : type;
   const auto element = [&](unsigned index) {
     std::array<Value, 3> values;
-    for (std::size_t input = 0; input < inputs; ++input) {
-      const Value value = read(input + 1, type);
-      values[input] = is_small(type) ? widen_small(value, type, index)
-                      : flushes      ? compute("ftz.f32", {value})
-                                     : value;
-    }
-    Value result = rounded(rounding, [&] { return rule(wide, values); });
+    for (std::size_t input = 0; input < inputs; ++input)
+      values[input] = read_float(input + 1, type, index, flushes);
+    Value result = rounded(rounding, [&] { return rule(wide, values, index); });
     if (saturates) result = saturated(result, wide);
-    if (rectifies) result = on_bits("select", wide, {0, result, on_type("lt", wide, {result, 0})});
-    return is_small(type) ? narrow_small(result, type, rounding)
-           : flushes      ? compute("ftz.f32", {result})
-                          : result;
+    if (rectifies) result = rectified(result);
+    if (is_small(type)) result = narrow_small(result, wide, type, rounding);
+    return flushes ? flushed(result, type) : result;
   };
   write(type.pair ? compute("mad.u32", {element(1), 1 << 16, element(0)}) : element(0));
 }
 
 void Lowering::float_arithmetic(std::string_view operation, Type type, std::size_t inputs) {
-  on_floats(type, inputs, [&](Type wide, const std::array<Value, 3>& in) {
-    return inputs == 3 ? on_type(operation, wide, {in[0], in[1], in[2]})
+  // All of a program that is built for fast maths flushes, so the commonest operations do that themselves.
+  const std::string flushing = std::string(operation) + ".ftz";
+  if (type.bits == 32 && linkage_.operations.find(flushing + ".f32") != nullptr && take("ftz"))
+    operation = flushing;
+  on_floats(type, inputs, [&](Type wide, const std::array<Value, 3>& in, unsigned) {
+    return inputs == 3 ? on_type(is_small(type) ? "fma_to_odd" : operation, wide, {in[0], in[1], in[2]})
                        : on_type(operation, wide, {in[0], in[1]});
   });
 }
@@ -102,7 +102,7 @@ void Lowering::float_arithmetic(std::string_view operation, Type type, std::size
 void Lowering::fused_multiply_add() { float_arithmetic("fma", take_type(), 3); }
 
 void Lowering::float_function() {
-  on_floats(take_type(), 1, [&](Type wide, const std::array<Value, 3>& in) {
+  on_floats(take_type(), 1, [&](Type wide, const std::array<Value, 3>& in, unsigned) {
     if (opcode_ == "sqrt") return on_type("sqrt", wide, {in[0]});
     if (opcode_ == "rcp") return on_type("div", wide, {float_bits(1, wide), in[0]});
     if (opcode_ == "rsqrt")
@@ -163,15 +163,12 @@ void Lowering::compare() {
   const auto relation = take_one_of({"eq", "ne", "lt", "le", "gt", "ge", "lo", "ls", "hi", "hs", "equ", "neu",
                                      "ltu", "leu", "gtu", "geu", "num", "nan"});
   if (!relation) throw Unsupported{"it names no comparison"};
-  const bool flushes = take("ftz") && type.bits == 32;
+  const bool flushes = type.is_float() && take("ftz");
   const auto compare_element = [&](unsigned element) {
     const auto input = [&](std::size_t index) {
-      const Value value = read_extended(index, type);
-      return is_small(type) ? widen_small(value, type, element)
-             : flushes      ? compute("ftz.f32", {value})
-                            : value;
+      return type.is_float() ? read_float(index, type, element, flushes) : read_extended(index, type);
     };
-    return comparison(*relation, is_small(type) ? kF64 : type, input(1), input(2));
+    return comparison(*relation, is_small(type) ? kF32 : type, input(1), input(2));
   };
   const bool two_results = operand(0).kind == Operand::Kind::kPair;
   std::vector<Value> truths{compare_element(0)};
@@ -195,66 +192,9 @@ void Lowering::compare() {
 void Lowering::select() {
   const Type type = take_type();
   const Type tested = opcode_ == "slct" ? take_type() : kPredicate;
-  const Value choice = opcode_ == "slct" ? on_type("le", tested, {0, read(3, tested)}) : read(3, tested);
+  Value choice = tested.is_float() ? read_float(3, tested, 0, take("ftz")) : read(3, tested);
+  if (opcode_ == "slct") choice = on_type("le", tested, {0, choice});
   write(on_bits("select", type, {read(1, type), read(2, type), choice}));
-}
-
-// `value` has been extended to 32 bits, and so is the result.
-Value Lowering::convert_integer(Value value, Type from, Type to) {
-  if (take("sat")) {
-    if (from.is_signed() && (!to.is_signed() || to.bits < from.bits)) {
-      value = on_type("max", from, {value, to.is_signed() ? ~highest(to) : 0});
-    }
-    if (highest(to) < highest(from)) value = on_type("min", from, {value, highest(to)});
-  }
-  if (to.bits == 64 && from.bits < 64) return compute("cvt.u64." + name_of(from), {value});
-  if (to.bits < 64 && from.bits == 64) value = compute("cvt.u32.u64", {value});
-  const bool register_is_wider =
-      operand(0).kind == Operand::Kind::kRegister && source_.registers[operand(0).value].bits > to.bits;
-  return register_is_wider ? extend(value, to) : value;
-}
-
-// For when either type is a float.
-Value Lowering::convert_float(Value value, Type from, Type to) {
-  const Rounding rounding = take_rounding();
-  const bool flushes = take("ftz"), saturates = take("sat");
-  if (is_small(from)) {
-    value = widen_small(value, from, 0);
-    from = kF64;
-  }
-  if (flushes && from.is_float() && from.bits == 32) value = compute("ftz.f32", {value});
-  for (const std::string_view to_whole : {"rni", "rzi", "rmi", "rpi"}) {
-    if (take(to_whole) && (to.is_float() || to_whole != "rzi")) value = on_type(to_whole, from, {value});
-  }
-  const Type wide = is_small(to) ? kF64 : to;
-  if (name_of(wide) != name_of(from)) {
-    value = rounded(rounding, [&] { return compute("cvt." + name_of(wide) + "." + name_of(from), {value}); });
-  }
-  if (!to.is_float()) {
-    if (to.bits >= 32) return value;
-    return on_type("min", to,
-                   {to.is_signed() ? compute("max.s32", {value, ~highest(to)}) : value, highest(to)});
-  }
-  if (saturates) value = saturated(value, wide);
-  return is_small(to)               ? narrow_small(value, to, rounding)
-         : flushes && to.bits == 32 ? compute("ftz.f32", {value})
-                                    : value;
-}
-
-void Lowering::convert() {
-  const Type to = take_type(), from = take_type();
-  if (to.pair) {
-    const std::vector<std::string_view> modifiers = modifiers_;
-    const Value high = convert_float(read(1, from), from, to);
-    modifiers_ = modifiers;
-    return write(compute("mad.u32", {high, 1 << 16, convert_float(read(2, from), from, to)}));
-  }
-  Value value = read_extended(1, from);
-  if (from.bits < 64 && code_.width_of(value) == Width::k64) value = compute("cvt.u32.u64", {value});
-  write_widened(
-      operand(0),
-      to.is_float() || from.is_float() ? convert_float(value, from, to) : convert_integer(value, from, to),
-      to);
 }
 
 }  // namespace cnuas::gpu

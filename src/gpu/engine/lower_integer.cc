@@ -18,15 +18,17 @@ Value Lowering::add_with_carry(Type type, Value a, Value b, bool subtract) {
   return result;
 }
 
+Value Lowering::saturated_sum(std::string_view operation, Value a, Value b) {
+  const Value exact = on_bits(operation, kU64, {compute("cvt.u64.s32", {a}), compute("cvt.u64.s32", {b})});
+  return compute("min.s64", {compute("max.s64", {exact, ~std::uint64_t{INT32_MAX}}), INT32_MAX});
+}
+
 void Lowering::add_or_subtract() {
   const Type type = take_type();
   const std::string_view operation = opcode_.substr(0, 3);
   if (type.is_float()) return float_arithmetic(operation, type, 2);
   const Value a = read(1, type), b = read(2, type);
-  if (type.is_signed() && type.bits == 32 && take("sat")) {
-    const Value exact = on_bits(operation, kU64, {compute("cvt.u64.s32", {a}), compute("cvt.u64.s32", {b})});
-    return write(compute("min.s64", {compute("max.s64", {exact, ~std::uint64_t{INT32_MAX}}), INT32_MAX}));
-  }
+  if (type.is_signed() && type.bits == 32 && take("sat")) return write(saturated_sum(operation, a, b));
   write(add_with_carry(type, a, b, operation == "sub"));
 }
 
@@ -48,6 +50,8 @@ void Lowering::multiply() {
   if (opcode_ == "mad" && modifiers_.size() == 1 && take("lo"))
     return write(on_bits("mad", type, {a, b, read(3, type)}));
   const Value part = product(type, a, b);
+  if (adds && type.is_signed() && type.bits == 32 && take("sat"))
+    return write(saturated_sum("add", part, read(3, type)));
   const Type sum = code_.width_of(part) == Width::k64 ? kU64 : kU32;
   write(adds ? add_with_carry(sum, part, read(3, sum), false) : part);
 }
@@ -56,12 +60,15 @@ void Lowering::multiply_24() {
   const Type type{take_type().kind, 24};
   Value part = on_type("mul.wide", type, {read_extended(1, type), read_extended(2, type)});
   if (!take("lo") && take("hi")) part = compute("shr.u64", {part, 16});
-  write(opcode_ == "mad24" ? compute("add.u32", {part, read(3, type)}) : part);
+  if (opcode_ == "mul24") return write(part);
+  write(type.is_signed() && take("sat") ? saturated_sum("add", part, read(3, type))
+                                        : compute("add.u32", {part, read(3, type)}));
 }
 
 void Lowering::divide() {
   const Type type = take_type();
-  if (type.is_float() && opcode_ == "div") return float_arithmetic("div", type, 2);
+  if (type.is_float() && opcode_ == "div")
+    return float_arithmetic(take("approx") ? "div.approx" : "div", type, 2);
   const Value a = read_extended(1, type), b = read_extended(2, type);
   const Value quotient = on_type("div", type, {a, b});
   write(opcode_ == "div" ? quotient : on_bits("sub", type, {a, on_bits("mul", type, {quotient, b})}));
@@ -71,9 +78,18 @@ void Lowering::minimum_or_maximum() {
   const Type type = take_type();
   if (!type.is_float())
     return write(on_type(opcode_, type, {read_extended(1, type), read_extended(2, type)}));
-  const bool nan_wins = take("NaN");
-  on_floats(type, 2, [&](Type wide, const std::array<Value, 3>& in) {
-    const Value chosen = on_type(opcode_, wide, {in[0], in[1]});
+  const bool nan_wins = take("NaN"), by_magnitude = type.bits < 64 && take("xorsign") && take("abs");
+  on_floats(type, 2, [&](Type wide, const std::array<Value, 3>& in, unsigned element) {
+    const auto input = [&](Value value) {
+      return by_magnitude ? compute("and.u32", {value, INT32_MAX}) : value;
+    };
+    Value chosen = on_type(opcode_, wide, {input(in[0]), input(in[1])});
+    if (by_magnitude) {
+      const Value signs = compute("xor.u32", {read(1, type), read(2, type)});
+      const Value sign = compute("shl.u32", {compute("shr.u32", {signs, type.bits * (element + 1) - 1}), 31});
+      chosen = compute("select.u32",
+                       {compute("or.u32", {chosen, sign}), chosen, compute("eq.f32", {chosen, chosen})});
+    }
     if (!nan_wins) return chosen;
     const Value numbers =
         compute("and.pred", {on_type("eq", wide, {in[0], in[0]}), on_type("eq", wide, {in[1], in[1]})});
@@ -84,9 +100,16 @@ void Lowering::minimum_or_maximum() {
 void Lowering::sign_operation() {
   const Type type = take_type();
   if (type.is_float()) {
+    // A NaN keeps its other bits, since LLVM makes these instructions of integer operations on a float's
+    // sign.
     const std::uint64_t signs = type.pair ? 0x8000'8000 : std::uint64_t{1} << (type.bits - 1);
     Value value = read(1, type);
-    if (take("ftz") && type.bits == 32) value = compute("ftz.f32", {value});
+    if (take("ftz")) {
+      const Value low = flushed(value, type);
+      value = type.pair ? compute("mad.u32", {flushed(unpack(value, 16), type), 1 << 16,
+                                              compute("and.u32", {low, 0xFFFF})})
+                        : low;
+    }
     return write(opcode_ == "neg" ? on_bits("xor", type, {value, signs})
                                   : on_bits("and", type, {value, ~signs}));
   }
@@ -106,9 +129,10 @@ void Lowering::dot_product() {
   const Type left = take_type(), right = take_type();
   const Value a = read(1, kU32), b = read(2, kU32);
   Value sum = read(3, kU32);
-  for (unsigned shift = 0; shift < 32; shift += 8) {
-    sum = compute("mad.u32", {extend(compute("shr.u32", {a, shift}), {left.kind, 8}),
-                              extend(compute("shr.u32", {b, shift}), {right.kind, 8}), sum});
+  const unsigned bits = opcode_ == "dp4a" ? 8 : 16, first_byte = take_one_of({"lo", "hi"}) == 1U ? 2 : 0;
+  for (unsigned index = 0; index < 32 / bits; ++index) {
+    sum = compute("mad.u32", {extend(unpack(a, index * bits), {left.kind, bits}),
+                              extend(unpack(b, (first_byte + index) * 8), {right.kind, 8}), sum});
   }
   write(sum);
 }
@@ -188,10 +212,34 @@ void Lowering::bit_field() {
             : on_bits("bfi", type, {read(1, type), read(2, type), read(3, kU32), read(4, kU32)}));
 }
 
+void Lowering::bit_mask() {
+  take_type();
+  const Value kept = take_one_of({"clamp", "wrap"}) == 0U ? UINT32_MAX : 31;
+  const Value ones =
+      compute("sub.u32", {compute("shl.u32", {1, compute("and.u32", {read(2, kU32), kept})}), 1});
+  write(compute("shl.u32", {ones, compute("and.u32", {read(1, kU32), kept})}));
+}
+
+void Lowering::extend_field() {
+  const Type type = take_type();
+  const Value length = take_one_of({"clamp", "wrap"}) == 0U ? compute("min.u32", {read(2, kU32), 32})
+                                                            : compute("and.u32", {read(2, kU32), 31});
+  write(on_type("bfe", type, {read(1, type), 0, length}));
+}
+
+// In a named mode of prmt, two bits choose one of four sets of selectors.
+Value Lowering::byte_selectors(Value given) {
+  constexpr std::uint64_t kSets[] = {0x6543'5432'4321'3210, 0x0123'7012'6701'5670, 0x3333'2222'1111'0000,
+                                     0x3333'3222'3211'3210, 0x3210'2210'1110'0000, 0x3232'1010'3232'1010};
+  const auto mode = take_one_of({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"});
+  return mode ? compute("shr.u64", {kSets[*mode], compute("mul.u32", {compute("and.u32", {given, 3}), 16})})
+              : given;
+}
+
 void Lowering::three_words() {
   const Type type = take_type();
   const Value a = read(1, type), b = read(2, type), c = read(3, type);
-  write(opcode_ == "prmt" ? on_bits("prmt", type, {a, b, c})
+  write(opcode_ == "prmt" ? on_bits("prmt", type, {a, b, byte_selectors(c)})
                           : on_bits("lop3", type, {a, b, c, read(4, kU32)}));
 }
 

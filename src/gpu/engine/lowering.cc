@@ -7,6 +7,7 @@
 #include "base/spelling.h"
 #include "gpu/engine/handlers.h"
 #include "gpu/engine/launch.h"
+#include "gpu/include/cnuas/rounding.h"
 
 namespace cnuas::gpu {
 namespace {
@@ -50,7 +51,7 @@ bool is_users_line(const ptx::Module& module, ptx::SourceLine source) {
 std::uint64_t float_bits(double number, ptx::Type type) {
   if (type.bits == 64) return std::bit_cast<std::uint64_t>(number);
   if (type.bits == 32) return std::bit_cast<std::uint32_t>(static_cast<float>(number));
-  return type.kind == ptx::Type::Kind::kFloat ? to_half(number) : to_bfloat(number);
+  return __cnuas_narrow(number, type.kind == ptx::Type::Kind::kFloat ? 10 : 7, __cnuas_rn);
 }
 
 std::uint64_t literal_bits(const ptx::Operand& literal, ptx::Type type) {
@@ -77,7 +78,7 @@ const std::map<std::string_view, Lowering::Rule>& Lowering::rules() {
     add(&Lowering::minimum_or_maximum, {"min", "max"});
     add(&Lowering::sign_operation, {"abs", "neg"});
     add(&Lowering::sum_of_difference, {"sad"});
-    add(&Lowering::dot_product, {"dp4a"});
+    add(&Lowering::dot_product, {"dp2a", "dp4a"});
     add(&Lowering::packed_integers, {"vadd2", "vadd4", "vsub2", "vsub4", "vavrg2", "vavrg4", "vabsdiff2",
                                      "vabsdiff4", "vmin2", "vmin4", "vmax2", "vmax4", "vset2", "vset4"});
     add(&Lowering::logic, {"and", "or", "xor", "not", "cnot"});
@@ -85,6 +86,8 @@ const std::map<std::string_view, Lowering::Rule>& Lowering::rules() {
     add(&Lowering::funnel_shift, {"shf"});
     add(&Lowering::count_bits, {"popc", "clz", "brev", "bfind"});
     add(&Lowering::bit_field, {"bfe", "bfi"});
+    add(&Lowering::bit_mask, {"bmsk"});
+    add(&Lowering::extend_field, {"szext"});
     add(&Lowering::three_words, {"prmt", "lop3"});
     add(&Lowering::fused_multiply_add, {"fma"});
     add(&Lowering::float_function, {"rcp", "sqrt", "rsqrt", "sin", "cos", "lg2", "ex2", "tanh"});

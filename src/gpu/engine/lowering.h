@@ -9,7 +9,6 @@
 
 #include "gpu/engine/assembler.h"
 #include "gpu/engine/handlers.h"
-#include "gpu/engine/small_floats.h"
 
 namespace cnuas::gpu {
 
@@ -80,6 +79,7 @@ class Lowering {
 
   // lower_integer.cc
   Value product(Type type, Value a, Value b);
+  Value saturated_sum(std::string_view operation, Value a, Value b);
   Value add_with_carry(Type type, Value a, Value b, bool subtract);
   void add_or_subtract();
   void multiply();
@@ -95,12 +95,18 @@ class Lowering {
   void funnel_shift();
   void count_bits();
   void bit_field();
+  void bit_mask();
+  void extend_field();
+  Value byte_selectors(Value given);
   void three_words();
 
   // lower_float.cc
-  using FloatRule = std::function<Value(Type, const std::array<Value, 3>&)>;
-  Value widen_small(Value value, Type type, unsigned element);
-  Value narrow_small(Value value, Type type, Rounding rounding);
+  // It is given the type to work in, the inputs, and which of a pair they are.
+  using FloatRule = std::function<Value(Type, const std::array<Value, 3>&, unsigned)>;
+  Value flushed(Value value, Type type);
+  // One of a pair, or the only one. A half comes as a float.
+  Value read_float(std::size_t index, Type type, unsigned element, bool flushes);
+  Value rectified(Value value);
   Value rounded(Rounding rounding, const std::function<Value()>& work);
   Value saturated(Value value, Type type);
   void on_floats(Type type, std::size_t inputs, const FloatRule& rule);
@@ -112,8 +118,17 @@ class Lowering {
   Value comparison(std::size_t relation, Type type, Value a, Value b);
   void compare();
   void select();
+
+  // lower_convert.cc
+  Value narrow_small(Value value, Type from, Type type, Rounding rounding);
+  Value limited(Value value, std::uint32_t greatest);
   Value convert_integer(Value value, Type from, Type to);
-  Value convert_float(Value value, Type from, Type to);
+  Value convert_to_integer(Value value, Type from, Type to);
+  Value convert_to_float(Value value, Type from, Type to, bool flushes);
+  Value convert_one(std::size_t index, Type from, Type to);
+  void convert_to_tensor_float();
+  void convert_eight_bits(const std::string& format);
+  void convert_and_pack();
   void convert();
 
   // lower_memory.cc
@@ -173,6 +188,13 @@ inline constexpr ptx::Type kU64{ptx::Type::Kind::kUnsigned, 64};
 inline constexpr ptx::Type kF32{ptx::Type::Kind::kFloat, 32};
 inline constexpr ptx::Type kF64{ptx::Type::Kind::kFloat, 64};
 inline constexpr ptx::Type kPredicate{ptx::Type::Kind::kPredicate, 1};
+
+inline bool is_small(ptx::Type type) { return type.is_float() && type.bits == 16; }
+inline std::uint64_t highest(ptx::Type type) {
+  return ~std::uint64_t{0} >> (64 - type.bits + type.is_signed());
+}
+// As it stands in the name of a conversion, where a narrow integer has 32 bits.
+std::string name_of(ptx::Type type);
 
 // The bits that a literal has as a value of the type.
 std::uint64_t literal_bits(const ptx::Operand& literal, ptx::Type type);

@@ -5,7 +5,7 @@
 
 #include "gpu/engine/lanewise.h"
 #include "gpu/engine/operations.h"
-#include "gpu/engine/small_floats.h"
+#include "gpu/include/cnuas/rounding.h"
 
 namespace cnuas::gpu {
 namespace {
@@ -19,7 +19,7 @@ struct ActiveLanes {
       write_predicate(op, lanes, active, mask);
     } else {
       Result* result = at<Result>(lanes, op->result);
-      for_each_lane(active, [&](unsigned lane) { result[lane] = compute(lane); });
+      for_each_lane(active, [&](unsigned lane) { result[lane] = canonical(compute(lane)); });
     }
     return run_next(op, lanes, active);
   }
@@ -41,12 +41,23 @@ constexpr Operation logic(const char* name, Function) {
   return {name, run, Width::kPredicate, {Width::kPredicate, Width::kPredicate}};
 }
 
-template <typename Integer>
-Integer saturate(double value) {
+template <typename Integer, typename Float>
+Integer saturate(Float given) {
   using Limits = std::numeric_limits<Integer>;
-  if (std::isnan(value)) return 0;
+  const double value = given;
+  // Only from 32 bits to 32 is a NaN zero. Otherwise it has the highest bit alone.
+  if (std::isnan(value))
+    return sizeof(Integer) + sizeof(Float) == 8 ? 0 : Integer{1} << (sizeof(Integer) * 8 - 1);
   if (value >= static_cast<double>(Limits::max())) return Limits::max();
   return value <= static_cast<double>(Limits::min()) ? Limits::min() : static_cast<Integer>(value);
+}
+
+// These formats always saturate, at the bits `greatest`.
+u32 to_eight_bits(f32 value, int fraction_bits, u32 greatest) {
+  if (std::isnan(value)) return 0x7F;
+  const u32 magnitude =
+      __cnuas_round_magnitude(value, fraction_bits, (1 << (6 - fraction_bits)) - 1, __cnuas_rn);
+  return (std::signbit(value) ? 0x80 : 0) | std::min(magnitude, greatest);
 }
 
 // A device does not trap on these.
@@ -123,7 +134,6 @@ constexpr Operation kScalarOperations[] = {
     scalar("rzi.f64", [](f64 a) { return std::trunc(a); }),
     scalar("rmi.f64", [](f64 a) { return std::floor(a); }),
     scalar("rpi.f64", [](f64 a) { return std::ceil(a); }),
-    scalar("ftz.f32", [](f32 a) { return std::fpclassify(a) == FP_SUBNORMAL ? std::copysign(0.0F, a) : a; }),
     scalar("cvt.f32.s64", [](s64 a) { return static_cast<f32>(a); }),
     scalar("cvt.f32.u64", [](u64 a) { return static_cast<f32>(a); }),
     scalar("cvt.f64.u32", [](u32 a) { return static_cast<f64>(a); }),
@@ -135,10 +145,18 @@ constexpr Operation kScalarOperations[] = {
     scalar("cvt.s64.f64", [](f64 a) { return saturate<s64>(a); }),
     scalar("cvt.u64.f32", [](f32 a) { return saturate<u64>(a); }),
     scalar("cvt.u64.f64", [](f64 a) { return saturate<u64>(a); }),
-    scalar("cvt.f64.f16", [](u32 a) { return f64{from_half(a)}; }),
-    scalar("cvt.f64.bf16", [](u32 a) { return f64{from_bfloat(a)}; }),
-    scalar("cvt.f16.f64", [](f64 a, u32 mode) { return to_half(a, static_cast<Rounding>(mode)); }),
-    scalar("cvt.bf16.f64", [](f64 a, u32 mode) { return to_bfloat(a, static_cast<Rounding>(mode)); }),
+    scalar("stand_in.s64", [](s64 a) { return __cnuas_stand_in<f64>(a); }),
+    scalar("stand_in.u64", [](u64 a) { return __cnuas_stand_in<f64>(a); }),
+    scalar("cvt.f16.f64", [](f64 a, u32 mode) { return u32{__cnuas_narrow(a, 10, __cnuas_rounding(mode))}; }),
+    scalar("cvt.bf16.f64", [](f64 a, u32 mode) { return u32{__cnuas_narrow(a, 7, __cnuas_rounding(mode))}; }),
+    scalar("cvt.e4m3.f32", [](f32 a) { return to_eight_bits(a, 3, 0x7E); }),
+    scalar("cvt.e5m2.f32", [](f32 a) { return to_eight_bits(a, 2, 0x7B); }),
+    // It is a half with a bias less by 8, and no infinity.
+    scalar("cvt.f32.e4m3",
+           [](u32 a) {
+             return (a & 0x7F) == 0x7F ? NAN : __cnuas_widen_half((a & 0x80) << 8 | (a & 0x7F) << 7) * 256;
+           }),
+    scalar("cvt.f32.e5m2", [](u32 a) { return __cnuas_widen_half(a << 8); }),
 };
 
 // As in CUDA a negative order has no value. Nor has a vast one, whose recurrence could not be stopped.

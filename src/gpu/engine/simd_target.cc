@@ -6,6 +6,7 @@
 
 #include "gpu/engine/address_layout.h"
 #include "gpu/engine/lanewise.h"
+#include "gpu/include/cnuas/rounding.h"
 
 namespace cnuas::gpu {
 namespace {
@@ -91,21 +92,51 @@ constexpr Operation simd(const char* name, Function) {
   return make_operation<AllLanes>(name, &Function::operator());
 }
 
-// As PTX has them: a NaN loses to a number.
+template <typename T>
+using Register = std::conditional_t<sizeof(T) == 8, u64, u32>;
+
+template <typename T>
+Register<T> bits_of(T value) {
+  return __builtin_bit_cast(Register<T>, value);
+}
+
+// As PTX has them: a NaN loses to a number, and of two zeros the negative is the less.
 template <typename T>
 T least(T a, T b) {
-  return (a < b) | (b != b) ? a : b;  // NOLINT(misc-redundant-expression)
+  const T chosen = (a < b) | (b != b) ? a : b;  // NOLINT(misc-redundant-expression)
+  if constexpr (std::is_integral_v<T>) return chosen;
+  return canonical(__builtin_bit_cast(T, bits_of(chosen) | (a == b ? bits_of(a) : 0)));
 }
 template <typename T>
 T greatest(T a, T b) {
-  return (a > b) | (b != b) ? a : b;  // NOLINT(misc-redundant-expression)
+  const T chosen = (a > b) | (b != b) ? a : b;  // NOLINT(misc-redundant-expression)
+  if constexpr (std::is_integral_v<T>) return chosen;
+  return canonical(__builtin_bit_cast(T, bits_of(chosen) & (a == b ? bits_of(a) : ~Register<T>{0})));
+}
+
+f32 flushed(f32 value) {
+  const u32 bits = bits_of(value);
+  return __builtin_bit_cast(f32, (bits & 0x7F80'0000) == 0 ? bits & 0x8000'0000 : bits);
+}
+
+// For the halves. An inexact result is made odd, so that rounding it again to fewer bits is as rounding once.
+f32 fma_to_odd(f32 a, f32 b, f32 c) {
+  const f64 product = f64{a} * b, sum = product + c, from_c = sum - product;
+  const f64 lost = (product - (sum - from_c)) + (c - from_c);
+  const auto nearest = static_cast<f32>(sum);
+  const f64 rest = (sum - nearest) + lost;
+  const u32 bits = bits_of(nearest);
+  const bool is_above = rest > 0, is_below = rest < 0, went_outward = bits >> 31 != 0 ? is_above : is_below;
+  return __builtin_bit_cast(f32, (bits - went_outward) | (is_above | is_below));
 }
 
 template <typename T>
 s32 to_s32(T a) {
   constexpr T kLimit = 2147483648.0;
   const s32 inside = static_cast<s32>((a > -kLimit) & (a < kLimit) ? a : 0);
-  return a >= kLimit ? INT32_MAX : a <= -kLimit ? INT32_MIN : inside;
+  // A double's NaN is the least integer, and a float's is zero.
+  const bool is_least = sizeof a == 8 ? !(a > -kLimit) : a <= -kLimit;
+  return a >= kLimit ? INT32_MAX : is_least ? INT32_MIN : inside;
 }
 
 // Doubles hold these quotients exactly, and unlike integers they divide in SIMD.
@@ -115,14 +146,17 @@ s32 divide(s32 a, s32 b) { return b == 0 ? -1 : to_s32(static_cast<f64>(a) / b);
   simd("lt." #T, [](T a, T b) { return a < b; }), simd("le." #T, [](T a, T b) { return a <= b; }), \
       simd("min." #T, [](T a, T b) { return least(a, b); }),                                       \
       simd("max." #T, [](T a, T b) { return greatest(a, b); })
-#define CNUAS_ARITHMETIC(T)                                                                             \
-  CNUAS_ORDERED(T), simd("eq." #T, [](T a, T b) { return a == b; }),                                    \
-      simd("ne." #T, [](T a, T b) { return a != b; }), simd("add." #T, [](T a, T b) { return a + b; }), \
-      simd("sub." #T, [](T a, T b) { return a - b; }), simd("mul." #T, [](T a, T b) { return a * b; })
+#define CNUAS_ARITHMETIC(T)                                          \
+  CNUAS_ORDERED(T), simd("eq." #T, [](T a, T b) { return a == b; }), \
+      simd("ne." #T, [](T a, T b) { return a != b; }),               \
+      simd("add." #T, [](T a, T b) { return canonical(a + b); }),    \
+      simd("sub." #T, [](T a, T b) { return canonical(a - b); }),    \
+      simd("mul." #T, [](T a, T b) { return canonical(a * b); })
 #define CNUAS_BITWISE(T, S)                                                                            \
   simd("copy." #T, [](T a) { return a; }), simd("and." #T, [](T a, T b) { return a & b; }),            \
       simd("or." #T, [](T a, T b) { return a | b; }), simd("xor." #T, [](T a, T b) { return a ^ b; }), \
       simd("mad." #T, [](T a, T b, T c) { return a * b + c; }),                                        \
+      simd("ftz." #T, [](T a, T exponent, T sign) { return (a & exponent) == 0 ? a & sign : a; }),     \
       simd("select." #T, [](T a, T b, bool c) { return c ? a : b; }),                                  \
       simd("shl." #T,                                                                                  \
            [](T a, u32 b) { return (a << (b % (sizeof a * 8))) & -decltype(a){b < sizeof a * 8}; }),   \
@@ -147,16 +181,30 @@ constexpr Operation kOperations[] = {
     simd("mul.hi.s32", [](s32 a, s32 b) { return static_cast<s32>(s64{a} * b >> 32); }),
     simd("div.s32",
          [](s32 a, s32 b) { return b == -1 ? static_cast<s32>(-static_cast<u32>(a)) : divide(a, b); }),
-    simd("div.f32", [](f32 a, f32 b) { return a / b; }),
+    simd("div.f32", [](f32 a, f32 b) { return canonical(a / b); }),
+    // A device multiplies by the reciprocal, which is 0 for so great a divisor.
+    simd("div.approx.f32",
+         [](f32 a, f32 b) {
+           return canonical(a / (__builtin_fabsf(b) > 0x1p126F ? b * __builtin_inff() : b));
+         }),
+    simd("add.ftz.f32", [](f32 a, f32 b) { return canonical(flushed(flushed(a) + flushed(b))); }),
+    simd("sub.ftz.f32", [](f32 a, f32 b) { return canonical(flushed(flushed(a) - flushed(b))); }),
+    simd("mul.ftz.f32", [](f32 a, f32 b) { return canonical(flushed(flushed(a) * flushed(b))); }),
+    simd("fma.ftz.f32", [](f32 a, f32 b, f32 c) { return canonical(flushed(__builtin_fmaf(flushed(a), flushed(b), flushed(c)))); }),
+    // For results whose NaNs nothing tells apart.
+    simd("add.any_nan.f32", [](f32 a, f32 b) { return a + b; }),
+    simd("sub.any_nan.f32", [](f32 a, f32 b) { return a - b; }),
+    simd("mul.any_nan.f32", [](f32 a, f32 b) { return a * b; }),
+    simd("fma.any_nan.f32", [](f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); }),
     simd("div.f64", [](f64 a, f64 b) { return a / b; }),
-    simd("fma.f32", [](f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); }),
+    simd("fma.f32", [](f32 a, f32 b, f32 c) { return canonical(__builtin_fmaf(a, b, c)); }),
     simd("fma.f64", [](f64 a, f64 b, f64 c) { return __builtin_fma(a, b, c); }),
-    simd("sqrt.f32", [](f32 a) { return __builtin_sqrtf(a); }),
+    simd("sqrt.f32", [](f32 a) { return canonical(__builtin_sqrtf(a)); }),
     simd("sqrt.f64", [](f64 a) { return __builtin_sqrt(a); }),
-    simd("rni.f32", [](f32 a) { return __builtin_rintf(a); }),
-    simd("rzi.f32", [](f32 a) { return __builtin_truncf(a); }),
-    simd("rmi.f32", [](f32 a) { return __builtin_floorf(a); }),
-    simd("rpi.f32", [](f32 a) { return __builtin_ceilf(a); }),
+    simd("rni.f32", [](f32 a) { return canonical(__builtin_rintf(a)); }),
+    simd("rzi.f32", [](f32 a) { return canonical(__builtin_truncf(a)); }),
+    simd("rmi.f32", [](f32 a) { return canonical(__builtin_floorf(a)); }),
+    simd("rpi.f32", [](f32 a) { return canonical(__builtin_ceilf(a)); }),
     simd("cvt.u32.u64", [](u64 a) { return static_cast<u32>(a); }),
     simd("high.u64", [](u64 a) { return static_cast<u32>(a >> 32); }),
     simd("join.u64", [](u32 low, u32 high) { return u64{high} << 32 | low; }),
@@ -167,6 +215,11 @@ constexpr Operation kOperations[] = {
     simd("cvt.f32.f64", [](f64 a) { return static_cast<f32>(a); }),
     simd("cvt.f64.s32", [](s32 a) { return static_cast<f64>(a); }),
     simd("cvt.f64.f32", [](f32 a) { return static_cast<f64>(a); }),
+    simd("cvt.f32.f16", [](u32 a) { return __cnuas_widen_half(a); }),
+    simd("cvt.f32.bf16", [](u32 a) { return __cnuas_widen_bfloat(a); }),
+    simd("cvt.f16.f32", [](f32 a) { return __cnuas_nearest_half(a); }),
+    simd("cvt.bf16.f32", [](f32 a) { return __cnuas_nearest_bfloat(a); }),
+    simd("fma_to_odd.f32", [](f32 a, f32 b, f32 c) { return fma_to_odd(a, b, c); }),
     simd("cvt.s32.f32", [](f32 a) { return to_s32(a); }),
     simd("cvt.s32.f64", [](f64 a) { return to_s32(a); }),
 };
@@ -240,9 +293,6 @@ template <typename T, typename Visit>
     left &= left - 1;
   }
 }
-
-template <typename T>
-using Register = std::conditional_t<sizeof(T) == 8, u64, u32>;
 
 template <typename T>
 [[gnu::noinline]] const Op* load_scattered(const Op* op, Lanes& lanes, LaneMask active, LaneMask left) {

@@ -6,12 +6,16 @@
 #define __CUDA_BF16_TYPES_EXIST__
 
 struct __cnuas_bfloat_format {
-  static __CNUAS_ANYWHERE float widen(unsigned short bits) {
-    return __builtin_bit_cast(float, unsigned{bits} << 16);
-  }
+  enum { fraction_bits = 7 };
+  static __CNUAS_ANYWHERE float widen(unsigned short bits) { return __cnuas_widen_bfloat(bits); }
   static __CNUAS_ANYWHERE unsigned short narrow(float value) {
-    const unsigned bits = __builtin_bit_cast(unsigned, value);
-    return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+#if defined(__CUDA_ARCH__)
+    unsigned short bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+#else
+    return __cnuas_nearest_bfloat(value);
+#endif
   }
   __CNUAS_FORMAT_INSTRUCTIONS(bf16)
 };
@@ -22,4 +26,4 @@ using __nv_bfloat16_raw = __cnuas_raw;
 using nv_bfloat16 = __nv_bfloat16;
 using nv_bfloat162 = __nv_bfloat162;
 
-__CNUAS_CONVERSIONS(__nv_bfloat16, __nv_bfloat162, bfloat16, bfloat162, bf16)
+__CNUAS_CONVERSIONS(__nv_bfloat16, __nv_bfloat162, bfloat16, bfloat162)

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "gpu/include/cnuas/rounding.h"
+
 namespace cnuas::gpu::link {
 namespace {
 
@@ -13,38 +15,14 @@ struct Native {
   static Number narrow(Number value) { return value; }
 };
 
-// The engine's conversions serve every rounding mode, one value at a time. These round to nearest even, and
-// have no branch, so that the loops vectorise.
-struct Bfloat {
+template <float kWiden(unsigned), unsigned kNarrow(float)>
+struct Small {
   using Stored = std::uint16_t;
-  static float widen(Stored bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
-  static Stored narrow(float value) {
-    const auto bits = std::bit_cast<std::uint32_t>(value);
-    const bool is_nan = (bits & 0x7FFF'FFFF) > 0x7F80'0000;
-    return static_cast<Stored>(is_nan ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
-  }
+  static float widen(Stored bits) { return kWiden(bits); }
+  static Stored narrow(float value) { return static_cast<Stored>(kNarrow(value)); }
 };
-
-struct Half {
-  using Stored = std::uint16_t;
-  static constexpr std::uint32_t kRebias = (127 - 15) << 23;
-
-  static float widen(Stored bits) {
-    const std::uint32_t size = bits & 0x7FFFU;
-    const auto tiny = std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<int>(size)) * 0x1p-24F);
-    const std::uint32_t normal = (size << 13) + (size >= 0x7C00 ? 2 * kRebias : kRebias);
-    return std::bit_cast<float>((size < 0x400 ? tiny : normal) | (bits & 0x8000U) << 16);
-  }
-  static Stored narrow(float value) {
-    const auto bits = std::bit_cast<std::uint32_t>(value);
-    const std::uint32_t size = bits & 0x7FFF'FFFF;
-    // The last place of a float near 0.5 is the smallest half, so the adder does the rounding.
-    const std::uint32_t tiny = std::bit_cast<std::uint32_t>(std::bit_cast<float>(size) + 0.5F) - 0x3F00'0000;
-    const std::uint32_t normal = (size - kRebias + 0xFFF + (size >> 13 & 1)) >> 13;
-    const std::uint32_t result = size < 0x3880'0000 ? tiny : size < 0x4780'0000 ? normal : 0x7C00;
-    return static_cast<Stored>(size > 0x7F80'0000 ? 0x7FFF : result | (bits >> 16 & 0x8000));
-  }
-};
+using Half = Small<__cnuas_widen_half, __cnuas_nearest_half>;
+using Bfloat = Small<__cnuas_widen_bfloat, __cnuas_nearest_bfloat>;
 
 // As on a device, a number beats a NaN, and of two zeros the negative is the less.
 template <bool kGreatest, typename Number>

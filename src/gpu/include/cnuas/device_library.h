@@ -60,21 +60,29 @@ __attribute__((constructor(101))) static void __cnuas_register_managed() {
 }
 
 // With nvcc, host code has min and max too.
-#define __CNUAS_MIN_MAX(where, Result, A, B)                                                     \
-  where Result min(A a, B b) { return (Result)b < (Result)a || a != a ? (Result)b : (Result)a; } \
-  where Result max(A a, B b) { return (Result)b > (Result)a || a != a ? (Result)b : (Result)a; }
-#define __CNUAS_MIXED_MIN_MAX(Wide, Other)                    \
-  __CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, Wide, Wide, Wide)  \
-  __CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, Wide, Wide, Other) \
-  __CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, Wide, Other, Wide)
-__CNUAS_MIN_MAX(static inline __host__, int, int, int)
-__CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, long, long, long)
-__CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, long long, long long, long long)
-__CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, float, float, float)
-__CNUAS_MIXED_MIN_MAX(unsigned, int)
-__CNUAS_MIXED_MIN_MAX(unsigned long, long)
-__CNUAS_MIXED_MIN_MAX(unsigned long long, long long)
-__CNUAS_MIXED_MIN_MAX(double, float)
+template <class T>
+__CNUAS_ANYWHERE T __cnuas_min(T a, T b) {
+  return b < a ? b : a;
+}
+template <class T>
+__CNUAS_ANYWHERE T __cnuas_max(T a, T b) {
+  return b > a ? b : a;
+}
+#define __CNUAS_MIN_MAX(where, prefix, suffix, Result, A, B)                       \
+  where Result min(A a, B b) { return prefix##min##suffix((Result)a, (Result)b); } \
+  where Result max(A a, B b) { return prefix##max##suffix((Result)a, (Result)b); }
+#define __CNUAS_MIXED_MIN_MAX(prefix, Wide, Other)                      \
+  __CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, prefix, , Wide, Wide, Wide)  \
+  __CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, prefix, , Wide, Wide, Other) \
+  __CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, prefix, , Wide, Other, Wide)
+__CNUAS_MIN_MAX(static inline __host__, __cnuas_, , int, int, int)
+__CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, __cnuas_, , long, long, long)
+__CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, __cnuas_, , long long, long long, long long)
+__CNUAS_MIN_MAX(static __CNUAS_ANYWHERE, __builtin_f, f, float, float, float)
+__CNUAS_MIXED_MIN_MAX(__cnuas_, unsigned, int)
+__CNUAS_MIXED_MIN_MAX(__cnuas_, unsigned long, long)
+__CNUAS_MIXED_MIN_MAX(__cnuas_, unsigned long long, long long)
+__CNUAS_MIXED_MIN_MAX(__builtin_f, double, float)
 static inline __host__ float rsqrtf(float x) { return 1 / sqrtf(x); }
 static inline __host__ double rsqrt(double x) { return 1 / sqrt(x); }
 
@@ -134,16 +142,20 @@ __CNUAS_DEVICE unsigned short atomicCAS(unsigned short* at, unsigned short expec
   return value;
 }
 
-#define __CNUAS_DOT(T, Packed, type)                                              \
-  __CNUAS_DEVICE T __dp4a(T a, T b, T sum) {                                      \
-    asm("dp4a." #type "." #type " %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b)); \
-    return sum;                                                                   \
-  }                                                                               \
-  __CNUAS_DEVICE T __dp4a(Packed a, Packed b, T sum) {                            \
-    return __dp4a(__builtin_bit_cast(T, a), __builtin_bit_cast(T, b), sum);       \
+#define __CNUAS_DOT(name, instruction, T, Left, Right)                    \
+  __CNUAS_DEVICE T name(T a, T b, T sum) {                                \
+    asm(instruction " %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));     \
+    return sum;                                                           \
+  }                                                                       \
+  __CNUAS_DEVICE T name(Left a, Right b, T sum) {                         \
+    return name(__builtin_bit_cast(T, a), __builtin_bit_cast(T, b), sum); \
   }
-__CNUAS_DOT(int, char4, s32)
-__CNUAS_DOT(unsigned, uchar4, u32)
+__CNUAS_DOT(__dp4a, "dp4a.s32.s32", int, char4, char4)
+__CNUAS_DOT(__dp4a, "dp4a.u32.u32", unsigned, uchar4, uchar4)
+__CNUAS_DOT(__dp2a_lo, "dp2a.lo.s32.s32", int, short2, char4)
+__CNUAS_DOT(__dp2a_lo, "dp2a.lo.u32.u32", unsigned, ushort2, uchar4)
+__CNUAS_DOT(__dp2a_hi, "dp2a.hi.s32.s32", int, short2, char4)
+__CNUAS_DOT(__dp2a_hi, "dp2a.hi.u32.u32", unsigned, ushort2, uchar4)
 
 __CNUAS_DEVICE void __nanosleep(unsigned nanoseconds) {
   asm volatile("nanosleep.u32 %0;" ::"r"(nanoseconds));

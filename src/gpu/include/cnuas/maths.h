@@ -80,10 +80,10 @@ __CNUAS_NV double __nv_fma(double a, double b, double c) { return __nvvm_fma_rn_
   __CNUAS_NV T __nv_cospi##f(T a) { return __nv_sin(M_PI * (0.5 - __nv_fabs(__nv_remainder(a, 2)))); }      \
   __CNUAS_NV void __nv_sincos##f(T a, T* s, T* c) { *s = __nv_sin##f(a), *c = __nv_cos##f(a); }             \
   __CNUAS_NV void __nv_sincospi##f(T a, T* s, T* c) { *s = __nv_sinpi##f(a), *c = __nv_cospi##f(a); }       \
-  __CNUAS_NV long long __nv_llrint##f(T a) { return (long long)__nv_rint##f(a); }                           \
-  __CNUAS_NV long long __nv_llround##f(T a) { return (long long)__nv_round##f(a); }                         \
+  __CNUAS_NV long long __nv_llrint##f(T a) { return __nv_##T##2ll_rn(a); }                                  \
+  __CNUAS_NV long long __nv_llround##f(T a) { return __nv_##T##2ll_rz(__nv_round##f(a)); }                    \
   __CNUAS_NV T __nv_nan##f(const signed char*) { return __builtin_nan##f(""); }                             \
-  __CNUAS_NV int __nv_ilogb##f(T a) { return a != a ? INT_MIN : __nvvm_d2i_rz(__nv_logb##f(a)); }           \
+  __CNUAS_NV int __nv_ilogb##f(T a) { return a != a ? INT_MIN : __nv_##T##2int_rz(__nv_logb##f(a)); }         \
   __CNUAS_NV T __nv_frexp##f(T a, int* n) {                                                                 \
     *n = a == 0 || !__builtin_isfinite(a) ? 0 : __nv_ilogb##f(a) + 1;                                       \
     return __nv_ldexp##f(a, -*n);                                                                           \
@@ -97,19 +97,27 @@ __CNUAS_FOR_BOTH(__CNUAS_DERIVED, )
 #define __CNUAS_FAST(name) __CNUAS_NV float __nv_fast_##name(float a) { return __nv_##name(a); }
 __CNUAS_FAST(cosf) __CNUAS_FAST(sinf) __CNUAS_FAST(tanf) __CNUAS_FAST(expf)
 __CNUAS_FAST(exp10f) __CNUAS_FAST(logf) __CNUAS_FAST(log2f) __CNUAS_FAST(log10f)
-__CNUAS_NV float __nv_fast_powf(float a, float b) { return __nv_powf(a, b); }
-__CNUAS_NV float __nv_fast_fdividef(float a, float b) { return a / b; }
+// As the programming guide defines it, so a negative base has no power.
+__CNUAS_NV float __nv_fast_powf(float a, float b) { return __nv_exp2f(b * __nv_log2f(a)); }
+__CNUAS_NV float __nv_fast_fdividef(float a, float b) { return __nvvm_div_approx_f(a, b); }
 __CNUAS_NV void __nv_fast_sincosf(float a, float* s, float* c) { __nv_sincosf(a, s, c); }
 __CNUAS_NV float __nv_frsqrt_rn(float a) { return 1 / __nv_sqrt(a); }
 __CNUAS_NV float __nv_saturatef(float a) { return __nvvm_saturate_f(a); }
 
-// Clang 19 turns its own builtins for these into conversions that round to nearest.
+// Clang 19 turns its own builtins for these into casts, which round to nearest, and have no value for a NaN or for
+// what does not fit.
 #define __CNUAS_CONVERT(To, to, From, from, name, modifiers)                                                \
   __CNUAS_NV To __nv_##name(From a) {                                                                       \
     To result;                                                                                              \
     asm("cvt." modifiers " %0, %1;" : "=" to(result) : from(a));                                            \
     return result;                                                                                          \
   }
+
+#define __CNUAS_TO_INTEGERS(T, r, cuda, way, type)                                                          \
+  __CNUAS_CONVERT(int, "r", T, r, T##2int_##cuda, way "i.s32." type)                                        \
+  __CNUAS_CONVERT(unsigned, "r", T, r, T##2uint_##cuda, way "i.u32." type)                                  \
+  __CNUAS_CONVERT(long long, "l", T, r, T##2ll_##cuda, way "i.s64." type)                                   \
+  __CNUAS_CONVERT(unsigned long long, "l", T, r, T##2ull_##cuda, way "i.u64." type)
 
 // CUDA calls rounding down and up "rd" and "ru", where PTX says "rm" and "rp".
 #define __CNUAS_ROUNDED(cuda, ptx)                                                                          \
@@ -129,14 +137,7 @@ __CNUAS_NV float __nv_saturatef(float a) { return __nvvm_saturate_f(a); }
   __CNUAS_NV double __nv_dsqrt_##cuda(double a) { return __nvvm_sqrt_##ptx##_d(a); }                        \
   __CNUAS_NV double __nv_fma_##cuda(double a, double b, double c) { return __nvvm_fma_##ptx##_d(a, b, c); } \
   __CNUAS_NV float __nv_double2float_##cuda(double a) { return __nvvm_d2f_##ptx(a); }                       \
-  __CNUAS_NV int __nv_double2int_##cuda(double a) { return __nvvm_d2i_##ptx(a); }                           \
-  __CNUAS_NV unsigned __nv_double2uint_##cuda(double a) { return __nvvm_d2ui_##ptx(a); }                    \
-  __CNUAS_NV long long __nv_double2ll_##cuda(double a) { return __nvvm_d2ll_##ptx(a); }                     \
-  __CNUAS_NV unsigned long long __nv_double2ull_##cuda(double a) { return __nvvm_d2ull_##ptx(a); }          \
-  __CNUAS_NV int __nv_float2int_##cuda(float a) { return __nvvm_f2i_##ptx(a); }                             \
-  __CNUAS_NV unsigned __nv_float2uint_##cuda(float a) { return __nvvm_f2ui_##ptx(a); }                      \
-  __CNUAS_NV long long __nv_float2ll_##cuda(float a) { return __nvvm_f2ll_##ptx(a); }                       \
-  __CNUAS_NV unsigned long long __nv_float2ull_##cuda(float a) { return __nvvm_f2ull_##ptx(a); }            \
+  __CNUAS_TO_INTEGERS(float, "f", cuda, #ptx, "f32") __CNUAS_TO_INTEGERS(double, "d", cuda, #ptx, "f64")    \
   __CNUAS_CONVERT(float, "f", int, "r", int2float_##cuda, #ptx ".f32.s32")                                  \
   __CNUAS_CONVERT(float, "f", unsigned, "r", uint2float_##cuda, #ptx ".f32.u32")                            \
   __CNUAS_CONVERT(float, "f", long long, "l", ll2float_##cuda, #ptx ".f32.s64")                             \

@@ -2,6 +2,48 @@
 #pragma once
 
 #include "../cuda_runtime.h"
+#include "rounding.h"
+
+// A number as a float or a double that rounds to 16 bits as the number itself would.
+template <class Number>
+__CNUAS_ANYWHERE float __cnuas_exactly(Number value) {
+  return static_cast<float>(value);
+}
+__CNUAS_ANYWHERE double __cnuas_exactly(double value) { return value; }
+__CNUAS_ANYWHERE double __cnuas_exactly(long double value) { return static_cast<double>(value); }
+#define __CNUAS_EXACTLY(Float, Integer) \
+  __CNUAS_ANYWHERE Float __cnuas_exactly(Integer value) { return __cnuas_stand_in<Float>(value); }
+__CNUAS_EXACTLY(float, int)
+__CNUAS_EXACTLY(float, unsigned)
+__CNUAS_EXACTLY(double, long)
+__CNUAS_EXACTLY(double, unsigned long)
+__CNUAS_EXACTLY(double, long long)
+__CNUAS_EXACTLY(double, unsigned long long)
+
+// As a device converts: it saturates, and a NaN is 0 or, in 64 bits, the highest bit alone.
+template <class Integer>
+__CNUAS_ANYWHERE Integer __cnuas_to_integer(float value, __cnuas_rounding mode) {
+  const unsigned long long top = 1ULL << (sizeof(Integer) * 8 - 1);
+  const bool is_signed = Integer(-1) < Integer(1);
+  const Integer least = is_signed ? Integer(top) : 0, greatest = Integer(~least);
+  const float whole = mode == __cnuas_rn   ? __builtin_rintf(value)
+                      : mode == __cnuas_rd ? __builtin_floorf(value)
+                      : mode == __cnuas_ru ? __builtin_ceilf(value)
+                                           : value;
+  if (whole != whole) return sizeof(Integer) == 8 ? Integer(top) : 0;
+  return whole <= float(least) ? least : whole >= float(greatest) ? greatest : static_cast<Integer>(whole);
+}
+
+// As a device chooses: a NaN loses to a number, and of two zeros the negative is the less.
+template <bool __greatest>
+__CNUAS_ANYWHERE float __cnuas_extreme(float a, float b) {
+#if !defined(__CUDA_ARCH__)
+  if (a == b) return (__builtin_signbit(a) != 0) == __greatest ? b : a;
+  if (a != a || b != b) return a != a ? b : a;
+#endif
+  return __greatest ? __builtin_fmaxf(a, b) : __builtin_fminf(a, b);
+}
+__CNUAS_ANYWHERE float __cnuas_saturate(float a) { return a > 0 ? (a < 1 ? a : 1) : 0; }
 
 struct __align__(2) __cnuas_raw {
   unsigned short x;
@@ -15,10 +57,15 @@ struct __align__(2) __cnuas_small {
   __cnuas_small() = default;
   __CNUAS_ANYWHERE __cnuas_small(float value) : __x(Format::narrow(value)) {}
   template <class Number, class = decltype(static_cast<float>(Number())), class = decltype(Number() + 1)>
-  __CNUAS_ANYWHERE __cnuas_small(Number value) : __x(Format::narrow(static_cast<float>(value))) {}
+  __CNUAS_ANYWHERE __cnuas_small(Number value) : __x(narrow(__cnuas_exactly(value))) {}
   __CNUAS_ANYWHERE __cnuas_small(__cnuas_raw raw) : __x(raw.x) {}
   __CNUAS_ANYWHERE operator float() const { return Format::widen(__x); }
   __CNUAS_ANYWHERE operator float() const volatile { return Format::widen(__x); }
+  template <class Integer, class = decltype(Integer() % 2),
+            class = decltype(--*static_cast<Integer*>(nullptr))>
+  explicit __CNUAS_ANYWHERE operator Integer() const {
+    return __cnuas_to_integer<Integer>(Format::widen(__x), __cnuas_rz);
+  }
   __CNUAS_ANYWHERE operator __cnuas_raw() const { return {__x}; }
   // A template, so that the type stays trivially copyable.
   template <class = void>
@@ -26,6 +73,21 @@ struct __align__(2) __cnuas_small {
     __x = other.__x;
   }
   static __CNUAS_ANYWHERE Self from_bits(unsigned short bits) { return __builtin_bit_cast(Self, bits); }
+  template <class Number>
+  static __CNUAS_ANYWHERE Self rounded(Number value, __cnuas_rounding mode) {
+    return mode == __cnuas_rn
+               ? Self(value)
+               : from_bits(__cnuas_narrow(__cnuas_exactly(value), Format::fraction_bits, mode));
+  }
+
+ private:
+  static __CNUAS_ANYWHERE unsigned short narrow(float value) { return Format::narrow(value); }
+  static __CNUAS_ANYWHERE unsigned short narrow(double value) {
+#if defined(__CUDA_ARCH__)
+    if (!__builtin_constant_p(value)) return Format::narrow_double(value);
+#endif
+    return __cnuas_narrow(value, Format::fraction_bits, __cnuas_rn);
+  }
 };
 
 template <class Format>
@@ -46,7 +108,7 @@ struct __align__(4) __cnuas_small2 {
   __CNUAS_SMALL __CNUAS_TWO name##2##suffix(__CNUAS_TWO a, __CNUAS_TWO b) { return {name##suffix(a.x, b.x), name##suffix(a.y, b.y)}; }
 #define __CNUAS_OPERATOR(name, symbol)                                                                      \
   __CNUAS_BINARY(name, , a symbol b) __CNUAS_BINARY(name, _rn, a symbol b)                                  \
-  __CNUAS_BINARY(name, _sat, __builtin_fminf(__builtin_fmaxf(a symbol b, 0), 1))                            \
+  __CNUAS_BINARY(name, _sat, __cnuas_saturate(a symbol b))                                                  \
   __CNUAS_SMALL __CNUAS_ONE operator symbol(__CNUAS_ONE a, __CNUAS_ONE b) { return name(a, b); }            \
   __CNUAS_SMALL __CNUAS_TWO operator symbol(__CNUAS_TWO a, __CNUAS_TWO b) { return name##2(a, b); }         \
   __CNUAS_SMALL __CNUAS_ONE& operator symbol##=(__CNUAS_ONE& a, typename __CNUAS_ONE::Self b) { return a = name(a, b); } \
@@ -54,23 +116,38 @@ struct __align__(4) __cnuas_small2 {
 #define __CNUAS_COMPARISON(name, expression)                                                                \
   __CNUAS_SMALL bool __h##name(__CNUAS_ONE x, typename __CNUAS_ONE::Self y) { const float a = x, b = y; return expression; } \
   __CNUAS_SMALL __CNUAS_TWO __h##name##2(__CNUAS_TWO a, __CNUAS_TWO b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; } \
+  __CNUAS_SMALL unsigned __h##name##2_mask(__CNUAS_TWO a, __CNUAS_TWO b) { return __h##name(a.x, b.x) * 0xFFFFU + __h##name(a.y, b.y) * 0xFFFF0000U; } \
   __CNUAS_SMALL bool __hb##name##2(__CNUAS_TWO a, __CNUAS_TWO b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
+#define __CNUAS_RELATION(symbol, name) __CNUAS_SMALL bool operator symbol(__CNUAS_TWO a, __CNUAS_TWO b) { return __hb##name##2(a, b); }
+#define __CNUAS_STEP(T, twice, once)                                                                        \
+  __CNUAS_SMALL T& operator twice(T& a) { return a once __cnuas_unit(a); }                                  \
+  __CNUAS_SMALL T operator twice(T& a, int) { const T before = a; twice a; return before; }
 #define __CNUAS_UNARY(name, pair_name, expression)                                                          \
   __CNUAS_SMALL __CNUAS_ONE name(__CNUAS_ONE x) { const float a = x; return expression; }                   \
   __CNUAS_SMALL __CNUAS_TWO pair_name(__CNUAS_TWO a) { return {name(a.x), name(a.y)}; }
 
 __CNUAS_OPERATOR(__hadd, +) __CNUAS_OPERATOR(__hsub, -) __CNUAS_OPERATOR(__hmul, *) __CNUAS_OPERATOR(__hdiv, /)
-__CNUAS_BINARY(__hmin, , __builtin_fminf(a, b)) __CNUAS_BINARY(__hmax, , __builtin_fmaxf(a, b))
+__CNUAS_BINARY(__hmin, , __cnuas_extreme<false>(a, b)) __CNUAS_BINARY(__hmax, , __cnuas_extreme<true>(a, b))
+__CNUAS_BINARY(__hmin, _nan, a != a || b != b ? a + b : __cnuas_extreme<false>(a, b))
+__CNUAS_BINARY(__hmax, _nan, a != a || b != b ? a + b : __cnuas_extreme<true>(a, b))
 __CNUAS_COMPARISON(eq, a == b) __CNUAS_COMPARISON(neu, a != b) __CNUAS_COMPARISON(ne, a < b || a > b)
 __CNUAS_COMPARISON(lt, a < b) __CNUAS_COMPARISON(le, a <= b) __CNUAS_COMPARISON(gt, a > b) __CNUAS_COMPARISON(ge, a >= b)
+__CNUAS_COMPARISON(ltu, !(a >= b)) __CNUAS_COMPARISON(leu, !(a > b)) __CNUAS_COMPARISON(equ, !(a < b || a > b))
+__CNUAS_COMPARISON(gtu, !(a <= b)) __CNUAS_COMPARISON(geu, !(a < b))
+__CNUAS_RELATION(==, eq) __CNUAS_RELATION(!=, neu) __CNUAS_RELATION(<, lt)
+__CNUAS_RELATION(<=, le) __CNUAS_RELATION(>, gt) __CNUAS_RELATION(>=, ge)
 __CNUAS_UNARY(__hneg, __hneg2, -a) __CNUAS_UNARY(__habs, __habs2, __builtin_fabsf(a))
 __CNUAS_SMALL int __hisinf(__CNUAS_ONE a) { return __builtin_isinf_sign(float(a)); }
 __CNUAS_SMALL __CNUAS_TWO __h2div(__CNUAS_TWO a, __CNUAS_TWO b) { return a / b; }
 __CNUAS_SMALL __CNUAS_TWO __lowhigh2highlow(__CNUAS_TWO a) { return {a.y, a.x}; }
 __CNUAS_SMALL __CNUAS_TWO operator-(__CNUAS_TWO a) { return __hneg2(a); }
-__CNUAS_SMALL __CNUAS_ONE& operator++(__CNUAS_ONE& a) { return a += 1; }
-__CNUAS_SMALL __CNUAS_ONE& operator--(__CNUAS_ONE& a) { return a -= 1; }
+__CNUAS_SMALL __CNUAS_ONE operator+(__CNUAS_ONE a) { return a; }
+__CNUAS_SMALL __CNUAS_TWO operator+(__CNUAS_TWO a) { return a; }
+__CNUAS_SMALL __CNUAS_ONE __cnuas_unit(__CNUAS_ONE) { return 1.0F; }
+__CNUAS_SMALL __CNUAS_TWO __cnuas_unit(__CNUAS_TWO) { return {1.0F, 1.0F}; }
+__CNUAS_STEP(__CNUAS_ONE, ++, +=) __CNUAS_STEP(__CNUAS_ONE, --, -=) __CNUAS_STEP(__CNUAS_TWO, ++, +=) __CNUAS_STEP(__CNUAS_TWO, --, -=)
 __CNUAS_SMALL bool __hisnan(__CNUAS_ONE a) { return __hneu(a, a); }
+__CNUAS_SMALL __CNUAS_TWO __hisnan2(__CNUAS_TWO a) { return __hneu2(a, a); }
 __CNUAS_SMALL __CNUAS_ONE operator-(__CNUAS_ONE a) { return __hneg(a); }
 __CNUAS_SMALL float __low2float(__CNUAS_TWO a) { return a.x; }
 __CNUAS_SMALL float __high2float(__CNUAS_TWO a) { return a.y; }
@@ -85,11 +162,17 @@ __CNUAS_UNARY(htrunc, h2trunc, truncf(a)) __CNUAS_UNARY(hrint, h2rint, rintf(a))
 __CNUAS_UNARY(hsin, h2sin, sinf(a)) __CNUAS_UNARY(hcos, h2cos, cosf(a))
 
 #define __CNUAS_SMALL_DEVICE template <class Format> __CNUAS_DEVICE
-__CNUAS_SMALL_DEVICE __CNUAS_ONE __hfma(__CNUAS_ONE a, __CNUAS_ONE b, __CNUAS_ONE c) {
-  return __CNUAS_ONE::from_bits(Format::fma(a.__x, b.__x, c.__x));
-}
-__CNUAS_SMALL_DEVICE __CNUAS_TWO __hfma2(__CNUAS_TWO a, __CNUAS_TWO b, __CNUAS_TWO c) {
-  return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};
+#define __CNUAS_FUSED(suffix, expression)                                                                   \
+  __CNUAS_SMALL_DEVICE __CNUAS_ONE __hfma##suffix(__CNUAS_ONE a, __CNUAS_ONE b, __CNUAS_ONE c) {            \
+    const __CNUAS_ONE sum = __CNUAS_ONE::from_bits(Format::fma(a.__x, b.__x, c.__x));                       \
+    return expression;                                                                                      \
+  }                                                                                                         \
+  __CNUAS_SMALL_DEVICE __CNUAS_TWO __hfma2##suffix(__CNUAS_TWO a, __CNUAS_TWO b, __CNUAS_TWO c) {           \
+    return {__hfma##suffix(a.x, b.x, c.x), __hfma##suffix(a.y, b.y, c.y)};                                  \
+  }
+__CNUAS_FUSED(, sum) __CNUAS_FUSED(_sat, __cnuas_saturate(sum)) __CNUAS_FUSED(_relu, __hmax_nan(sum, 0.0F))
+__CNUAS_SMALL_DEVICE __CNUAS_TWO __hcmadd(__CNUAS_TWO a, __CNUAS_TWO b, __CNUAS_TWO c) {
+  return {__hfma(-a.y, b.y, __hfma(a.x, b.x, c.x)), __hfma(a.y, b.x, __hfma(a.x, b.y, c.y))};
 }
 __CNUAS_SMALL_DEVICE __CNUAS_ONE __ldg(const __CNUAS_ONE* from) { return *from; }
 __CNUAS_SMALL_DEVICE __CNUAS_TWO __ldg(const __CNUAS_TWO* from) { return *from; }
@@ -109,6 +192,11 @@ __CNUAS_SMALL_DEVICE __CNUAS_TWO atomicAdd(__CNUAS_TWO* at, __CNUAS_TWO value) {
 __CNUAS_SHUFFLE(__shfl_sync) __CNUAS_SHUFFLE(__shfl_up_sync) __CNUAS_SHUFFLE(__shfl_down_sync) __CNUAS_SHUFFLE(__shfl_xor_sync)
 
 #define __CNUAS_FORMAT_INSTRUCTIONS(type)                                                                   \
+  static __CNUAS_DEVICE unsigned short narrow_double(double value) {                                        \
+    unsigned short bits;                                                                                    \
+    asm("cvt.rn." #type ".f64 %0, %1;" : "=h"(bits) : "d"(value));                                          \
+    return bits;                                                                                            \
+  }                                                                                                         \
   static __CNUAS_DEVICE unsigned short fma(unsigned short a, unsigned short b, unsigned short c) {          \
     asm("fma.rn." #type " %0, %1, %2, %3;" : "=h"(a) : "h"(a), "h"(b), "h"(c));                             \
     return a;                                                                                               \
@@ -117,28 +205,25 @@ __CNUAS_SHUFFLE(__shfl_sync) __CNUAS_SHUFFLE(__shfl_up_sync) __CNUAS_SHUFFLE(__s
     asm volatile("atom.add.noftz." #type " %0, [%1], %2;" : "=h"(a) : "l"(at), "h"(a) : "memory");          \
     return a;                                                                                               \
   }
-
-#define __CNUAS_ROUNDING(One, one, type, cuda, ptx)                                                         \
-  __CNUAS_DEVICE One __float2##one##_##cuda(float a) {                                                      \
-    One result;                                                                                             \
-    asm("cvt." #ptx "." #type ".f32 %0, %1;" : "=h"(result.__x) : "f"(a));                                  \
-    return result;                                                                                          \
-  }                                                                                                         \
-  __CNUAS_DEVICE int __##one##2int_##cuda(One a) { return __float2int_##cuda(a); }
-#define __CNUAS_DEVICE_CONVERSIONS(One, one, type)                                                          \
-  __CNUAS_ROUNDING(One, one, type, rz, rz) __CNUAS_ROUNDING(One, one, type, rd, rm)                         \
-  __CNUAS_ROUNDING(One, one, type, ru, rp)                                                                  \
-  __CNUAS_DEVICE int __##one##2int_rn(One a) { return __float2int_rn(a); }
 #else
 #define __CNUAS_FORMAT_INSTRUCTIONS(type)
-#define __CNUAS_DEVICE_CONVERSIONS(One, one, type)
 #endif
 
 // The conversions, whose names hold the type's.
-#define __CNUAS_CONVERSIONS(One, Two, one, two, type)                                                       \
-  __CNUAS_DEVICE_CONVERSIONS(One, one, type)                                                                \
+#define __CNUAS_WITH_INTEGER(One, one, mode, Integer, integer)                                              \
+  __CNUAS_ANYWHERE One __##integer##2##one##_##mode(Integer a) { return One::rounded(a, __cnuas_##mode); }  \
+  __CNUAS_ANYWHERE Integer __##one##2##integer##_##mode(One a) { return __cnuas_to_integer<Integer>(a, __cnuas_##mode); }
+#define __CNUAS_ROUNDING(One, one, mode)                                                                    \
+  __CNUAS_ANYWHERE One __float2##one##_##mode(float a) { return One::rounded(a, __cnuas_##mode); }          \
+  __CNUAS_WITH_INTEGER(One, one, mode, short, short) __CNUAS_WITH_INTEGER(One, one, mode, unsigned short, ushort) \
+  __CNUAS_WITH_INTEGER(One, one, mode, int, int) __CNUAS_WITH_INTEGER(One, one, mode, unsigned, uint)       \
+  __CNUAS_WITH_INTEGER(One, one, mode, long long, ll) __CNUAS_WITH_INTEGER(One, one, mode, unsigned long long, ull)
+#define __CNUAS_CONVERSIONS(One, Two, one, two)                                                             \
+  __CNUAS_ROUNDING(One, one, rn) __CNUAS_ROUNDING(One, one, rz)                                             \
+  __CNUAS_ROUNDING(One, one, rd) __CNUAS_ROUNDING(One, one, ru)                                             \
+  __CNUAS_ANYWHERE signed char __##one##2char_rz(One a) { return static_cast<signed char>(a); }             \
+  __CNUAS_ANYWHERE unsigned char __##one##2uchar_rz(One a) { return static_cast<unsigned char>(a); }        \
   __CNUAS_ANYWHERE One __double2##one(double a) { return a; }                                               \
-  __CNUAS_ANYWHERE One __uint2##one##_rn(unsigned a) { return a; }                                          \
   __CNUAS_ANYWHERE Two __low2##two(Two a) { return {a.x, a.x}; }                                            \
   __CNUAS_ANYWHERE Two __high2##two(Two a) { return {a.y, a.y}; }                                           \
   __CNUAS_ANYWHERE Two __lows2##two(Two a, Two b) { return {a.x, b.x}; }                                    \
@@ -146,10 +231,6 @@ __CNUAS_SHUFFLE(__shfl_sync) __CNUAS_SHUFFLE(__shfl_up_sync) __CNUAS_SHUFFLE(__s
   __CNUAS_ANYWHERE short __##one##_as_short(One a) { return static_cast<short>(a.__x); }                    \
   __CNUAS_ANYWHERE One __short_as_##one(short a) { return One::from_bits(a); }                              \
   __CNUAS_ANYWHERE One __float2##one(float a) { return a; }                                                 \
-  __CNUAS_ANYWHERE One __float2##one##_rn(float a) { return a; }                                            \
-  __CNUAS_ANYWHERE One __int2##one##_rn(int a) { return a; }                                                \
-  __CNUAS_ANYWHERE One __ll2##one##_rn(long long a) { return a; }                                           \
-  __CNUAS_ANYWHERE One __ull2##one##_rn(unsigned long long a) { return a; }                                 \
   __CNUAS_ANYWHERE float __##one##2float(One a) { return a; }                                               \
   __CNUAS_ANYWHERE Two make_##two(One a, One b) { return {a, b}; }                                          \
   __CNUAS_ANYWHERE Two __halves2##two(One a, One b) { return {a, b}; }                                      \
