@@ -113,7 +113,8 @@ __global__ void rarer_functions(int one) {
   const __half tenth = 0.1F * one;
   volatile __half kept = tenth;
   kept = kept + tenth;
-  EXPECT(float(kept) == 2 * float(tenth) && __half_as_ushort(__float2half_ru(0.1F * one)) == 0x2E67);
+  EXPECT(kept > tenth && float(kept) == 2 * float(tenth) &&
+         __half_as_ushort(__float2half_ru(0.1F * one)) == 0x2E67);
   EXPECT(__half2int_rd(-tenth) == -1 && __hadd_sat(tenth, 1) == __half(1) && __half_raw(tenth).x == 0x2E66);
   EXPECT(__low2float(__hgt2(__half2(tenth, 3), __half2(0, 4))) == 1 &&
          !__hbgt2(__half2(tenth, 3), __half2(0, 4)));

@@ -63,7 +63,8 @@ def test_halves_round_once_in_plain_cpp_too(programs, laptop):
     laptop.write("once.cpp", "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n"
                              "int main() { return __half_as_ushort(2049.000000001) != 0x6801 ||\n"
                              "  __bfloat16_as_ushort((1LL << 62) + (1LL << 54) + 1) != 0x5E81; }\n")
-    assert laptop.shell("cnuas-cc", "-std=c++11", "-Xcompiler", "-Wall,-Wextra", "once.cpp", "-run").output == ""
+    result = laptop.shell("cnuas-cc", "-std=c++11", "-Xcompiler", "-Wall,-Wextra", "once.cpp", "-run")
+    assert result.output == ""
 
 
 def test_every_maths_function_agrees_with_the_hosts(programs, laptop):

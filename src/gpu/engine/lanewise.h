@@ -22,8 +22,7 @@ static constexpr u32 kCanonicalNan = 0x7FFF'FFFF;
 template <typename T>
 [[gnu::always_inline]] static inline T canonical(T value) {
   if constexpr (std::is_same_v<T, f32>) {
-    return value != value ? __builtin_bit_cast(f32, kCanonicalNan)
-                          : value;  // NOLINT(misc-redundant-expression)
+    return __builtin_isnan(value) ? __builtin_bit_cast(f32, kCanonicalNan) : value;
   }
   return value;
 }

@@ -190,7 +190,10 @@ constexpr Operation kOperations[] = {
     simd("add.ftz.f32", [](f32 a, f32 b) { return canonical(flushed(flushed(a) + flushed(b))); }),
     simd("sub.ftz.f32", [](f32 a, f32 b) { return canonical(flushed(flushed(a) - flushed(b))); }),
     simd("mul.ftz.f32", [](f32 a, f32 b) { return canonical(flushed(flushed(a) * flushed(b))); }),
-    simd("fma.ftz.f32", [](f32 a, f32 b, f32 c) { return canonical(flushed(__builtin_fmaf(flushed(a), flushed(b), flushed(c)))); }),
+    simd("fma.ftz.f32",
+         [](f32 a, f32 b, f32 c) {
+           return canonical(flushed(__builtin_fmaf(flushed(a), flushed(b), flushed(c))));
+         }),
     // For results whose NaNs nothing tells apart.
     simd("add.any_nan.f32", [](f32 a, f32 b) { return a + b; }),
     simd("sub.any_nan.f32", [](f32 a, f32 b) { return a - b; }),

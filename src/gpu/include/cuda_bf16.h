@@ -8,16 +8,7 @@
 struct __cnuas_bfloat_format {
   enum { fraction_bits = 7 };
   static __CNUAS_ANYWHERE float widen(unsigned short bits) { return __cnuas_widen_bfloat(bits); }
-  static __CNUAS_ANYWHERE unsigned short narrow(float value) {
-#if defined(__CUDA_ARCH__)
-    unsigned short bits;
-    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
-    return bits;
-#else
-    return __cnuas_nearest_bfloat(value);
-#endif
-  }
-  __CNUAS_FORMAT_INSTRUCTIONS(bf16)
+  static __CNUAS_ANYWHERE unsigned short nearest(float value) { return __cnuas_nearest_bfloat(value); }
 };
 
 using __nv_bfloat16 = __cnuas_small<__cnuas_bfloat_format>;
