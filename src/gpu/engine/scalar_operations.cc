@@ -19,7 +19,13 @@ struct ActiveLanes {
       write_predicate(op, lanes, active, mask);
     } else {
       Result* result = at<Result>(lanes, op->result);
-      for_each_lane(active, [&](unsigned lane) { result[lane] = canonical(compute(lane)); });
+      for_each_lane(active, [&](unsigned lane) { result[lane] = compute(lane); });
+      // Apart, so that this loop vectorises. A lane that is not active may hold any bits, and keeps them.
+      if constexpr (std::is_same_v<Result, f32>) {
+        unsigned nans = 0;
+        for (unsigned lane = 0; lane < kLanes; ++lane) nans += std::isnan(result[lane]) ? 1 : 0;
+        if (nans != 0) for_each_lane(active, [&](unsigned lane) { result[lane] = canonical(result[lane]); });
+      }
     }
     return run_next(op, lanes, active);
   }
