@@ -122,3 +122,19 @@ def test_a_traces_interleaving_divides_its_bubble(tmp_path, more, chunks):
         "--global-batch", 6, "--tflops", 100, "-o", trace, *more)
     result = run("-w", trace, *H100)
     assert result["finish_ns"] / result["compute_ns"] == pytest.approx(1 + 3 / (6 * chunks), rel=0.005)
+
+
+@pytest.mark.parametrize("purpose, layout", [
+    ("PP", ["--gpus", 64, "--tp", 8, "--pp", 4]), ("DP", ["--gpus", 48, "--tp", 8, "--pp", 2])])
+def test_a_collective_takes_as_long_as_where_it_crosses_leaves(purpose, layout):
+    """A leaf has 32 GPUs, so the first stages are on one leaf, and later ones on two."""
+    def time(spines):
+        result = step("--model", "llama3-8b", *layout, "--set=fabric.leaf_ports=32", "--set=fabric.rails=1",
+                      f"--set=fabric.spines={spines}")
+        return max(each["time_ns"] for each in result["collectives"] if each["purpose"] == purpose)
+
+    assert time(1) > 2 * time(32)
+
+
+def test_without_compute_there_is_no_rate_of_it():
+    assert step(*LLAMA, "--tflops", 0)["tflops_per_gpu"] == 0

@@ -50,20 +50,17 @@ double places_reached(const Transformer& model, std::int64_t places) {
 }
 
 double BlockTimer::transfer(std::string_view purpose, Pattern pattern, std::int64_t members,
-                            std::int64_t stride, double bytes, std::int64_t first) const {
+                            std::int64_t stride, double bytes, bool between_stages) const {
   if (members == 1 || bytes == 0) return 0;
   if (bytes > kMaxCollectiveBytes)
     throw InputError("a {} collective of this model is past the limit of {}; split it further", purpose,
                      format_bytes(kMaxCollectiveBytes));
-  return time_transfer_(
-      {purpose, pattern, members, stride, std::llround(std::ceil(bytes / real(members))) * members, first});
+  return time_transfer_({purpose, pattern, members, stride,
+                         std::llround(std::ceil(bytes / real(members))) * members, between_stages});
 }
 
 double BlockTimer::between_stages(std::string_view purpose, Pattern pattern, double bytes) const {
-  if (layout_.pp == 1) return 0;
-  const std::int64_t width = layout_.gpus / layout_.pp;
-  return transfer(purpose, pattern, 2, width, bytes,
-                  std::min((domain_gpus_ - 1) / width, layout_.pp - 2) * width);
+  return layout_.pp == 1 ? 0 : transfer(purpose, pattern, 2, layout_.gpus / layout_.pp, bytes, true);
 }
 
 double BlockTimer::exchange_weights(Pattern pattern, double weights, bool of_experts,

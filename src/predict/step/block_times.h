@@ -50,8 +50,7 @@ class BlockTimer {
   ExpertExchange expert_exchange(double tokens) const;
   // Nothing for a group of one.
   double transfer(std::string_view purpose, Pattern pattern, std::int64_t members, std::int64_t stride,
-                  double bytes, std::int64_t first = 0) const;
-  // Between a stage and the next: two that are in different servers, if any are.
+                  double bytes, bool between_stages = false) const;
   double between_stages(std::string_view purpose, Pattern pattern, double bytes) const;
   // Of `weights` among the GPUs that hold the same ones, in Megatron's buckets.
   double exchange_weights(Pattern pattern, double weights, bool of_experts, double weights_of_gpu) const;

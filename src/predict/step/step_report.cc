@@ -14,11 +14,13 @@ namespace {
 
 double tokens_per_second(const StepRun& run) {
   const Layout& layout = run.prediction.layout;
+  if (run.prediction.time == 0) return 0;
   return static_cast<double>(layout.sequences()) * static_cast<double>(layout.sequence) * kSecond /
-         std::max(1.0, run.prediction.time);
+         run.prediction.time;
 }
 
 double flops_per_gpu(const StepRun& run) {
+  if (run.job.flat_tflops == 0) return 0;  // compute is left out
   return operations_per_token(run.job.model, run.job.layout.sequence) * tokens_per_second(run) /
          static_cast<double>(run.job.layout.gpus);
 }

@@ -39,15 +39,42 @@ std::uint64_t read_seed(const std::vector<Setting>& settings) {
   return number;
 }
 
+// The first GPU of a server that is on another leaf than GPU 0; with only one leaf, past the last GPU.
+std::int64_t start_of_second_leaf(const Topology& topology) {
+  std::vector<NodeId> leaf_of(topology.gpus, topology.nodes());
+  for (const Link& link : topology.links) {
+    const auto [gpu, leaf] = std::minmax(link.a, link.b);
+    if (topology.is_gpu(gpu) && topology.is_fabric_switch(leaf)) leaf_of[gpu] = std::min(leaf_of[gpu], leaf);
+  }
+  NodeId gpu = 0;
+  while (gpu < topology.gpus && leaf_of[gpu] == leaf_of[0]) gpu += topology.gpus_per_server;
+  return gpu;
+}
+
+// The groups tile the ranks, and the slowest sets the pace. That is one which lies across two leaves, or
+// failing that across two servers.
+std::int64_t start_of_slowest_tile(const Transfer& transfer, const Topology& topology) {
+  const std::int64_t tile = transfer.members * transfer.stride;
+  const std::int64_t apart = transfer.between_stages ? transfer.stride : tile;
+  for (const std::int64_t edge : {start_of_second_leaf(topology), std::int64_t{topology.gpus_per_server}}) {
+    const std::int64_t start = std::min((edge - 1) / apart * apart, topology.gpus - tile);
+    if (start + tile > edge) return start;
+  }
+  return 0;
+}
+
 }  // namespace
 
-// The groups tile the ranks, and the tiles repeat once they end where a server does.
 double simulate_transfer(const System& system, std::int64_t gpus, std::uint64_t seed,
                          const Transfer& transfer) {
   const std::int64_t server = system.server.gpus;
   const std::int64_t tile = transfer.members * transfer.stride;
-  const std::int64_t end = std::min(gpus, transfer.first + std::lcm(tile, server));
-  Cluster cluster = build_cluster(system, static_cast<std::uint32_t>(end <= server ? end : gpus));
+  const bool is_in_a_server = server % tile == 0 && !transfer.between_stages;
+  Cluster cluster =
+      build_cluster(system, static_cast<std::uint32_t>(is_in_a_server ? std::min(gpus, server) : gpus));
+  // The tiles beside it share its servers.
+  const std::int64_t first = start_of_slowest_tile(transfer, cluster.topology);
+  const std::int64_t end = std::min(gpus, first + std::lcm(tile, server));
   Experiment experiment{std::move(cluster.topology), std::move(cluster.network)};
   experiment.network.seed = seed;
 
@@ -60,7 +87,7 @@ double simulate_transfer(const System& system, std::int64_t gpus, std::uint64_t 
   plan.programs[1].add({.activity = Activity::kCommunication, .operation = 0});
   plan.program_of_rank.resize(experiment.topology.gpus);
   std::vector<Group> groups;
-  for (std::int64_t start = transfer.first; start + tile <= end; start += tile) {
+  for (std::int64_t start = first; start + tile <= end; start += tile) {
     groups.resize(groups.size() + transfer.stride);
     for (std::int64_t offset = 0; offset < tile; ++offset) {
       (groups.end() - transfer.stride)[offset % transfer.stride].ranks.push_back(

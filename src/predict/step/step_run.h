@@ -20,7 +20,7 @@ std::vector<std::string> input_files(const std::vector<Setting>& settings);
 // Throws InputError, or Failure if a collective gets stuck.
 StepRun run_step(const std::vector<Setting>& settings);
 
-// Simulates the transfer alone on a cluster of `gpus`, in as many of its groups as are not all alike.
+// Simulates the transfer alone on a cluster of `gpus`, in its slowest groups and those beside them.
 double simulate_transfer(const System& system, std::int64_t gpus, std::uint64_t seed,
                          const Transfer& transfer);
 

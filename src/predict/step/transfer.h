@@ -13,8 +13,8 @@ struct Transfer {
   Pattern pattern = Pattern::kAllReduce;
   std::int64_t members = 0;
   std::int64_t stride = 1;
-  std::int64_t bytes = 0;  // the whole buffer
-  std::int64_t first = 0;  // the rank at which the groups start
+  std::int64_t bytes = 0;       // the whole buffer
+  bool between_stages = false;  // then a group may start in any stage, and not only in every other
 
   auto operator<=>(const Transfer&) const = default;
 };
