@@ -92,7 +92,19 @@ def measure_congested_cases() -> Iterator[Figure]:
     yield Figure("flagship, two workers: results that differ", differences(one, two), "fields", "<=", 0)
 
 
+def measure_benchmarks() -> Iterator[Figure]:
+    for gpus, limit in (256, 2), (1440, 60):
+        for system in "h100", "gb200-nvl72":
+            for operation, size in ("all-reduce", "8G"), ("all-gather", "8G"), ("all-to-all", "32M"):
+                before = os.times()
+                subprocess.run([CNUAS, "sim", "bench", operation, "--system", system, "--gpus", str(gpus),
+                                "--size", size], stdout=subprocess.DEVNULL, check=True)
+                seconds = sum(os.times()[2:4]) - sum(before[2:4])
+                yield Figure(f"{operation} of {size} on {gpus} {system}: CPU", seconds, "s", "<=", limit)
+
+
 def measure() -> Iterator[Figure]:
+    yield from measure_benchmarks()
     if not DATA.is_dir():
         raise Unavailable("SimAI's traces and results, ../shared/simai/data, are absent")
     yield from measure_reference_cases()

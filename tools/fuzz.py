@@ -16,7 +16,8 @@ NAMES = re.findall(r"^add_fuzzer\((\w+)", (ROOT / "tests/fuzz/CMakeLists.txt").r
 # The timeout is in wall time, so it allows for a busy machine.
 FLAGS = ["-max_len=1024", "-timeout=60", "-print_final_stats=1"]
 # The accelerator's threads outlive a run, which libFuzzer would investigate as a leak each time.
-OWN_FLAGS = {"pci": ["-detect_leaks=0"], "ptx": ["-max_len=4096"], "topologies": ["-max_len=2048"]}
+OWN_FLAGS = {"pci": ["-detect_leaks=0"], "ptx": ["-max_len=4096"], "topologies": ["-max_len=2048"],
+             "systems": ["-max_len=2048"]}
 ENVIRONMENT = {"UBSAN_OPTIONS": "print_stacktrace=1", "ASAN_OPTIONS": "quarantine_size_mb=32",
                "OPENBLAS_NUM_THREADS": "1", **os.environ}
 

@@ -3,6 +3,7 @@
 #include "base/output_file.h"
 #include "base/spelling.h"
 #include "cli/output_option.h"
+#include "cli/sim_progress.h"
 #include "cli/sim_request.h"
 #include "predict/report/benchmark_table.h"
 
@@ -52,19 +53,40 @@ void refuse_what_nccl_lacks(const Scenario& scenario) {
     throw InputError("only rings and trees have a protocol other than simple; leave the choice to NCCL");
 }
 
+Timing time_one_size(Scenario& scenario, std::int64_t bytes, const EngineOptions& options) {
+  Experiment& experiment = scenario.experiment;
+  for (Operation& operation : experiment.plan.operations) operation.bytes = bytes;
+  scenario.planned_packets = check_size(experiment.plan, experiment.network.transports);
+  Simulation simulation(experiment, options);
+  Progress progress(scenario, simulation);
+  const Result result = simulation.run(kNoTime, {.on_progress = [&](Nanos) {
+                                         progress.show();
+                                         return true;
+                                       }});
+  return timing_of(experiment, result, scenario.system.value().launch_time);
+}
+
 int bench(const Arguments& arguments) {
   const std::vector<std::int64_t> sizes = read_sizes(arguments);
   Request request;
   request.settings = {{"collective", arguments.text("OPERATION").value_or(""), "OPERATION"},
                       {"size", std::to_string(sizes.back()), "--size"}};
   read_fabric_options(arguments, request);
+  for (const Setting& setting : request.settings) {
+    const bool is_its_own =
+        setting.name == "collective" || setting.name == "size" || setting.name == "duration";
+    if (is_its_own && setting.place.starts_with("--set"))
+      throw InputError(
+          "{}: sim bench runs its operation at --size to the end; leave this out, or use sim run",
+          setting.place);
+  }
   for (const std::string name : {"algorithm", "protocol"}) {
     if (const auto value = arguments.text("--" + name))
       request.settings.push_back({"nccl." + name, *value, "--" + name});
   }
   Scenario scenario = load_with_notes(request);
   refuse_what_nccl_lacks(scenario);
-  Plan& plan = scenario.experiment.plan;
+  const Plan& plan = scenario.experiment.plan;
   const auto ranks = static_cast<std::uint32_t>(
       std::count_if(plan.programs.begin(), plan.programs.end(),
                     [](const Program& program) { return !program.steps.empty(); }));
@@ -75,9 +97,7 @@ int bench(const Arguments& arguments) {
   print_unless_json([&] { return benchmark_heading(scenario, ranks); });
   std::vector<Timing> timings;
   for (const std::int64_t bytes : sizes) {
-    for (Operation& operation : plan.operations) operation.bytes = bytes;
-    timings.push_back(time_benchmark(scenario.experiment, scenario.system.value().launch_time,
-                                     {.shortcuts = !arguments.has("--no-shortcuts")}));
+    timings.push_back(time_one_size(scenario, bytes, {.shortcuts = !arguments.has("--no-shortcuts")}));
     print_unless_json([&] { return benchmark_row(plan.operations.front().pattern, ranks, timings.back()); });
   }
   to_standard_output([&] {

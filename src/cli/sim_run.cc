@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "cli/output_option.h"
+#include "cli/sim_progress.h"
 #include "cli/sim_request.h"
 #include "predict/report/analysis.h"
 #include "predict/report/reports.h"
@@ -44,47 +45,6 @@ void stop_on_signals() {
     if (std::signal(signal, note_stop_signal) == SIG_IGN && signal == SIGHUP) std::signal(signal, SIG_IGN);
   }
 }
-
-// One line on the terminal that is written over. The estimate supposes that all packets cost the same.
-class Progress {
- public:
-  Progress(const Scenario& scenario, const Simulation& simulation)
-      : scenario_(scenario), simulation_(simulation), done_at_start_(share_done()) {}
-  ~Progress() {
-    if (shown_at_ != start_) fmt::print(stderr, "\r\033[K");
-  }
-
-  void show() {
-    if (!on_terminal_ || Clock::now() - shown_at_ < std::chrono::milliseconds(250)) return;
-    shown_at_ = Clock::now();
-    const double done = share_done();
-    const double elapsed = std::chrono::duration<double>(shown_at_ - start_).count();
-    std::string estimate;
-    if (done > done_at_start_) {
-      const auto left =
-          static_cast<std::int64_t>(std::min(1e9, elapsed * (1 - done) / (done - done_at_start_)));
-      estimate = fmt::format(", about {}:{:02}:{:02} left", left / 3600, left / 60 % 60, left % 60);
-    }
-    fmt::print(stderr, "\r\033[K{:5.1f}%  {} simulated{}", 100 * done, format_time(simulation_.now()),
-               estimate);
-  }
-
- private:
-  double share_done() const {
-    const double by_packets =
-        static_cast<double>(simulation_.traffic_so_far().data_packets) / (scenario_.planned_packets + 1);
-    const double by_time =
-        static_cast<double>(simulation_.now()) / (static_cast<double>(scenario_.duration) + 1);
-    return std::min(1.0, std::max(by_packets, by_time));
-  }
-
-  const Scenario& scenario_;
-  const Simulation& simulation_;
-  const bool on_terminal_ = isatty(STDERR_FILENO) == 1;
-  const double done_at_start_;
-  const Clock::time_point start_ = Clock::now();
-  Clock::time_point shown_at_ = start_;
-};
 
 void check_output_paths(const Arguments& arguments, const Request& request) {
   std::vector<NamedPath> outputs;

@@ -136,6 +136,7 @@ def test_an_edited_system_file_equals_the_same_setting(tmp_path):
     ("all-reduce --system h100 --gpus 1 --size 1G", "from 2 GPUs"),
     ("all-reduce --system h100 --gpus 8 --size 1G:1M", "a rising range"),
     ("all-reduce --system h100 --gpus 8 --size 2T", "to 1 TiB"),
+    ("all-reduce --system h100 --gpus 8 --size 1G --set duration=1us", "to the end"),
     ("all-gather --system h100 --gpus 8 --size 1G --algorithm tree", "tree needs an all-reduce"),
     ("all-reduce --system a100 --gpus 8 --size 1G --algorithm nvls", "Hopper or Blackwell"),
     ("all-reduce --system h100 --gpus 8 --size 1G --algorithm sharp", "on several servers"),

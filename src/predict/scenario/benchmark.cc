@@ -59,8 +59,7 @@ Method method_of(const Experiment& benchmark) {
   return choose_method(operation.pattern, operation.bytes, communicator, benchmark.network.nccl.value());
 }
 
-Timing time_benchmark(const Experiment& benchmark, Nanos launch_time, const EngineOptions& options) {
-  const Result result = Simulation(benchmark, options).run();
+Timing timing_of(const Experiment& benchmark, const Result& result, Nanos launch_time) {
   if (result.status != Result::Status::kFinished) throw Failure("the run is stuck: {}", result.stuck_reason);
   const Operation& operation = benchmark.plan.operations.front();
   const double ranks = benchmark.plan.groups_of(operation).front().size();

@@ -26,7 +26,7 @@ struct Timing {
 
 // How NCCL would run the operation of a benchmark's plan.
 Method method_of(const Experiment& benchmark);
-// Throws Failure if it gets stuck.
-Timing time_benchmark(const Experiment& benchmark, Nanos launch_time, const EngineOptions& options);
+// Throws Failure if the run got stuck.
+Timing timing_of(const Experiment& benchmark, const Result& result, Nanos launch_time);
 
 }  // namespace cnuas::predict

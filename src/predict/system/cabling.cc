@@ -31,7 +31,15 @@ Topology build_topology(const System& system, const Cabling& cabling, std::uint3
                      switch_of_gpu.size(), gpus);
 
   System on_blades = system;
-  on_blades.server.gpus = static_cast<std::uint32_t>(width);
+  // Blades with an adapter for each rail are the trays of a system whose servers have several.
+  if (width != system.fabric.rails.value_or(system.server.gpus) || system.server.gpus % width != 0) {
+    on_blades.server.gpus = static_cast<std::uint32_t>(width);
+  }
+  if (on_blades.server.gpus != system.server.gpus) {
+    notes.push_back(
+        fmt::format("{}: a blade has a GPU for each adapter, so NVLink joins {} here and not the system's {}",
+                    cabling.name, width, system.server.gpus));
+  }
   Topology topology = build_servers(on_blades, gpus);
   topology.switches = cabling.switches;
   if (topology.nvswitches + topology.switches > kMaxSwitches)

@@ -92,7 +92,8 @@ void set_system_key(System& system, std::string_view key, const std::string& val
 Cluster build_cluster(const System& system, std::uint32_t gpus);
 // Only the GPUs and their NVLinks.
 Topology build_servers(const System& system, std::uint32_t gpus);
-// Each host is a server with a GPU for each adapter. With `gpus` at 0, all of them are there.
+// Each host is a server, or a tray of one, with a GPU for each adapter. With `gpus` at 0, all of them are
+// there.
 Topology build_topology(const System& system, const Cabling& cabling, std::uint32_t gpus,
                         std::vector<std::string>& notes);
 // The same network for links that come from elsewhere.

@@ -77,6 +77,17 @@ TEST(Fabric, PlanesShareTheAdaptersRate) {
   EXPECT_EQ(topology.links.back().rate, 200 * kGbps);
 }
 
+TEST(Cabling, TraysMakeUpARackAndOtherBladesAreServers) {
+  Cabling cabling{.switches = 4, .hosts = std::vector<Cabling::Host>(36, {"tray", {0, 1, 2, 3}})};
+  cabling.hosts.push_back({"storage", {0}});
+  std::vector<std::string> notes;
+  const Topology racks = build_topology(load_system("gb200-nvl72"), cabling, 0, notes);
+  EXPECT_EQ(std::pair(racks.gpus, racks.nvswitches), std::pair(144U, 2U));
+  EXPECT_THAT(notes, testing::ElementsAre(HasSubstr("'storage'")));
+  EXPECT_EQ(build_topology(load_system("h100"), cabling, 0, notes).nvswitches, 36);
+  EXPECT_THAT(notes.back(), HasSubstr("NVLink joins 4"));
+}
+
 TEST(System, BadValuesAreRefusedWhereTheyWereGiven) {
   EXPECT_THAT(
       [] {
