@@ -3,6 +3,13 @@
 
 #include <cstdio>
 
+// A real GPU runs these programs too, and skips what only Cnuas promises.
+#if defined(__CNUAS__)
+constexpr bool kIsCnuas = true;
+#else
+constexpr bool kIsCnuas = false;
+#endif
+
 static int failures = 0;
 __device__ int device_failures;
 
@@ -18,6 +25,11 @@ __host__ __device__ inline void expect(bool holds, const char* claim, int line) 
 
 #define EXPECT(...) expect((__VA_ARGS__), #__VA_ARGS__, __LINE__)
 #define OK(...) EXPECT((__VA_ARGS__) == cudaSuccess)
+
+inline void expect_refusal(cudaError_t got, cudaError_t wanted, int line = __builtin_LINE()) {
+  expect(got == wanted && cudaGetLastError() == wanted && cudaGetLastError() == cudaSuccess,
+         cudaGetErrorName(got), line);
+}
 
 inline int verdict() {
   int on_device = 0;

@@ -1,8 +1,9 @@
-// Commits the fault that its argument names, prints the error, and checks that it sticks until a reset.
+// Commits the fault that its argument names, prints the error, and checks that it sticks, even past a reset.
 // The tests find each fault's line by the comment on it.
 #include <cublas_v2.h>
 #include <unistd.h>
 
+#include <cassert>
 #include <string>
 
 __global__ void write_at(int* values, int index) {
@@ -75,8 +76,8 @@ int main(int, char** arguments) {
   if (fault == "assert") assertion<<<1, 8>>>();
   if (fault == "stack") recurse<<<1, 1>>>(values);
   if (fault == "call") call<<<1, 1>>>(reinterpret_cast<void (*)()>(&getpid));
-  if (fault == "endless" || fault == "reset") spin<<<4, 64>>>(values);
-  if (fault == "reset") cudaDeviceReset();
+  if (fault == "endless" || fault == "exit") spin<<<4, 64>>>(values);
+  if (fault == "exit") return 0;
   if (fault == "print") print<<<1, 1>>>(10'000);
   if (fault == "dereference") return *values;
   if (fault == "matrix") {
@@ -88,7 +89,8 @@ int main(int, char** arguments) {
   }
   const cudaError_t error = cudaDeviceSynchronize();
   puts(cudaGetErrorName(error));
-  const bool sticks =
-      cudaGetLastError() == error && cudaGetLastError() == error && cudaMalloc(&values, 4) == error;
-  return sticks && cudaDeviceReset() == cudaSuccess && cudaMalloc(&values, 4) == cudaSuccess ? 0 : 1;
+  const bool sticks = cudaGetLastError() == error && cudaMalloc(&values, 4) == error &&
+                      cudaDeviceReset() == cudaSuccess &&
+                      cudaMalloc(&values, 4) == cudaErrorDevicesUnavailable;
+  return error == cudaSuccess || sticks ? 0 : 1;
 }

@@ -140,7 +140,10 @@ __global__ void dialect() {
   const dim3 size = blockDim;
   unsigned lane = 0;
   asm("mov.u32 %0, %laneid;" : "=r"(lane));
-  EXPECT(own.x == lane && size.x == 32 && __shfl_xor(lane, 1) == (lane ^ 1) && __ballot(lane < 2) == 3);
+  EXPECT(own.x == lane && size.x == 32);
+#if defined(__CNUAS__)  // nvcc has these only for GPUs before compute capability 7.0
+  EXPECT(__shfl_xor(lane, 1) == (lane ^ 1) && __ballot(lane < 2) == 3);
+#endif
   const __int128 wide = static_cast<__int128>(opaque(-7)) << 80;
   EXPECT(wide / opaque(7) >> 80 == -1 && (wide - 3) % opaque(7) == -3 &&
          static_cast<double>(wide) == -0x7p80);
@@ -155,7 +158,7 @@ __global__ void vectors(float4* values) {
   __syncthreads();
   values[t] = staged[59 - t];
   __syncthreads();
-  const float4 own = __ldg(&values[59 - t]);
+  const float4 own = __ldcg(&values[59 - t]);
   EXPECT(own.x == t && own.y == t % 5 && own.z == t / 5 % 4 && own.w == t / 20);
 }
 

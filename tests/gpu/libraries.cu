@@ -1,8 +1,10 @@
 // The headers that programs include beside the runtime's, and the rarer device functions.
+#include <cooperative_groups/reduce.h>
 #include <cooperative_groups/scan.h>
 #include <cuComplex.h>
 #include <cublasLt.h>
 #include <curand.h>
+#include <curand_kernel.h>
 #include <mma.h>
 #include <nvtx3/nvToolsExt.h>
 
@@ -72,7 +74,7 @@ __global__ void tensor_product() {
 }
 
 __global__ void random_numbers() {
-  curandState state;
+  curandStatePhilox4_32_10_t state;
   curand_init(0, threadIdx.x, 0, &state);
   // The first of the known answers that Philox's authors publish.
   if (threadIdx.x == 0) EXPECT(curand(&state) == 0x6627E8D5 && curand4(&state).z == 0x9B00DBD8);
@@ -111,10 +113,12 @@ __global__ void rarer_functions(int one) {
          __dp4a(0x01FF0203 * one, 0x04050607, 100) == 132);
 
   const __half tenth = 0.1F * one;
+#if defined(__CNUAS__)  // CUDA 13 has no arithmetic on volatile halves
   volatile __half kept = tenth;
   kept = kept + tenth;
-  EXPECT(kept > tenth && float(kept) == 2 * float(tenth) &&
-         __half_as_ushort(__float2half_ru(0.1F * one)) == 0x2E67);
+  EXPECT(kept > tenth && float(kept) == 2 * float(tenth));
+#endif
+  EXPECT(__half_as_ushort(__float2half_ru(0.1F * one)) == 0x2E67);
   EXPECT(__half2int_rd(-tenth) == -1 && __hadd_sat(tenth, 1) == __half(1) && __half_raw(tenth).x == 0x2E66);
   EXPECT(__low2float(__hgt2(__half2(tenth, 3), __half2(0, 4))) == 1 &&
          !__hbgt2(__half2(tenth, 3), __half2(0, 4)));
@@ -130,9 +134,10 @@ int main() {
   tensor_product<8, 32><<<1, 32>>>();
   random_numbers<<<1, 256>>>();
   rarer_functions<<<1, 1>>>(1);
-  int blocks = 0;
+  int blocks = 0, on_each = 0;
   OK(cudaDeviceGetAttribute(&blocks, cudaDevAttrMultiProcessorCount, 0));
-  EXPECT(cudaLaunchCooperativeKernel(whole_grid, blocks + 1, 64, nullptr) ==
+  OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&on_each, whole_grid, 64, 0));
+  EXPECT(cudaLaunchCooperativeKernel(whole_grid, blocks * on_each + 1, 64, nullptr) ==
          cudaErrorCooperativeLaunchTooLarge);
   cudaGetLastError();
   OK(cudaLaunchCooperativeKernel(whole_grid, blocks, 64, nullptr));
@@ -142,9 +147,10 @@ int main() {
          near(moments[3], 1, 0.04));
 
   curandGenerator_t generator;
-  curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT);
+  curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_PHILOX4_32_10);
   curandSetGeneratorOffset(generator, 1);
   EXPECT(curandGenerate(generator, reinterpret_cast<unsigned*>(totals), 2) == CURAND_STATUS_SUCCESS);
+  OK(cudaDeviceSynchronize());
   EXPECT(unsigned(totals[0]) == 0xE169C58D && unsigned(totals[1]) == 0xBC57AC4C);
   nvtxRangePop();
   return verdict();

@@ -1,5 +1,6 @@
 // Every function of C's maths library, under each of its names, on the device and on the host.
 #include <complex>
+#include <cstring>
 #include <vector>
 
 #include "expect.h"
@@ -34,8 +35,10 @@ __host__ __device__ int call_all(double x, Result* first) {
   OF_ONE(ONE) OF_TWO(TWO)
   NOTE(fma(f, f, f)) NOTE(fma(x, x, x)) NOTE(ldexp(f, n)) NOTE(scalbn(f, n)) NOTE(scalbln(f, 2L)) NOTE(nanf("")) NOTE(nan(""))
   NOTE(modf(f, &whole)) NOTE(whole) NOTE(frexp(f, &n)) NOTE(n) NOTE(remquo(f, 0.5F, &n)) NOTE(n) NOTE(rsqrt(f))
+#if defined(__clang__)  // nvcc has std::complex only on the host
   const std::complex<float> z(f, 2);
   NOTE(std::abs(z)) NOTE((z * z / (z + 1.0F)).imag())
+#endif
   return next - first;
 }
 // clang-format on

@@ -96,7 +96,7 @@ class TestInAGuest:
         result = guest.run("a0", faults, "host", timeout=SLOW)
         assert result.stdout == "cudaErrorIllegalAddress\n" and "thread (5,0,0)" in result.stderr
         assert len(guest.run("a0", faults, "print", timeout=SLOW).stdout.splitlines()) == 10_001
-        assert guest.run("a0", faults, "reset", timeout=SLOW).output == "cudaSuccess\n"
+        assert "was cut short" in guest.run("a0", faults, "exit", timeout=SLOW).stderr
 
     def test_ending_a_program_stops_its_kernel(self, programs, guest):
         check_an_endless_kernel_is_shown_and_stopped(programs, guest)

@@ -124,10 +124,6 @@ def test_a_fault_is_named_and_sticks(programs, laptop, fault):
         assert re.search(rf"faults\.cu:{line}\b", result.stderr), result.stderr
 
 
-def test_a_reset_stops_an_endless_kernel(programs, laptop):
-    assert laptop.shell(programs.build("faults.cu", "-g", "-w"), "reset").output == "cudaSuccess\n"
-
-
 def test_the_host_cannot_follow_a_device_pointer(programs, laptop):
     assert laptop.shell(programs.build("faults.cu", "-g", "-w"), "dereference", check=False).returncode == -11
 
@@ -200,6 +196,8 @@ def test_the_headers_have_the_guards_that_programs_test_for(programs, laptop):
                                               (["gone.cu"], "gone.cu: no such file"),
                                               (["a.cu", "--bogus"], "unknown option '--bogus'"),
                                               (["a.cu", "-o"], "-o needs a value"),
+                                              (["a.cu", "--default-stream", "per_thread"], "'per-thread'"),
+                                              (["a.cu", "-rdc=yes"], "cannot be 'yes'"),
                                               (["a.cu", "-o", "./a.cu"], "would overwrite it")])
 def test_the_compiler_refuses_bad_usage(laptop, arguments, words):
     source = laptop.write("a.cu", "int main() {}")

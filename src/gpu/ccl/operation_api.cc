@@ -151,7 +151,8 @@ void submit(Batch&& batch) {
   for (cudaStream_t other : others) make_wait(streams.front(), other);
   batch.turn = batch.comm->communicator()->book();
   auto* owned = new Batch(std::move(batch));
-  const cudaError_t error = cudaStreamAddCallback(streams.front(), run_on_stream, owned, 0);
+  const cudaError_t error =
+      cudaStreamAddCallback(streams.front(), run_on_stream, owned, runtime::kLibraryCallback);
   for (cudaStream_t other : others) make_wait(other, streams.front());
   if (error == cudaSuccess) return;
   run_on_stream(nullptr, error, owned);

@@ -25,6 +25,8 @@ Compiles CUDA C++ (.cu), C++ and C for CnuasGPU, and links them with objects and
   -I -D -U -L -l -include -isystem -std -w -x -M -MM -MD -MMD -MP -MF -MT     as usual
   -Xcompiler A,B       for the host compiler; -Xlinker likewise
   --fmad=false         do not fuse multiplies and adds
+  --ftz=true           flush subnormal floats to zero; --use_fast_math does so too
+  --default-stream per-thread     give each host thread a default stream of its own
   -v                   show each command
 
 nvcc's options for choosing and tuning real hardware, such as -arch and -gencode, are accepted and change nothing.
@@ -38,12 +40,12 @@ using Goal = Options::Goal;
 // These choose or tune real hardware, or switch on what clang always allows.
 constexpr char kIgnoredWithValue[] =
     "-arch --gpu-architecture -code --gpu-code -gencode --generate-code -Xptxas --ptxas-options "
-    "-maxrregcount --maxrregcount -ccbin --compiler-bindir -cudart --cudart -m -default-stream "
-    "--default-stream -Xnvlink -Xfatbin -Xarchive -ftz --ftz -prec-div --prec-div -prec-sqrt --prec-sqrt -t "
+    "-maxrregcount --maxrregcount -ccbin --compiler-bindir -cudart --cudart -m "
+    "-Xnvlink -Xfatbin -Xarchive -prec-div --prec-div -prec-sqrt --prec-sqrt -t "
     "--threads "
     "-Xcudafe -diag-suppress --diag-suppress -Werror --Werror --machine ";
 constexpr char kIgnored[] =
-    "-m64 -use_fast_math --use_fast_math -expt-relaxed-constexpr --expt-relaxed-constexpr "
+    "-m64 -expt-relaxed-constexpr --expt-relaxed-constexpr "
     "-extended-lambda --extended-lambda -expt-extended-lambda --expt-extended-lambda "
     "-Wno-deprecated-gpu-targets -res-usage --resource-usage -restrict --restrict "
     "-allow-unsupported-compiler --allow-unsupported-compiler -forward-unknown-to-host-compiler "
@@ -68,6 +70,14 @@ Words split(std::string list, std::string_view separators) {
   }
   return words;
 }
+
+const std::string& one_of(const std::string& value, const std::vector<std::string_view>& choices) {
+  if (std::count(choices.begin(), choices.end(), value) == 0)
+    throw InputError("an option cannot be {}; {}", quote_word(value), suggest_spelling(value, choices));
+  return value;
+}
+
+bool is_true(const std::string& value) { return one_of(value, {"true", "false"}) == "true"; }
 
 Kind kind_of_file(const std::string& file, const std::string& language) {
   const std::string suffix = std::filesystem::path(file).extension();
@@ -110,7 +120,7 @@ std::vector<Flag> flags_for(Options& options, std::string& language) {
       {"-o --output-file", kMayBeJoined, [&](Text file) { options.output = file; }},
       {"-c --compile -dw --device-w", kNone, goal(Goal::kObjects)},
       {"-dc --device-c", kNone, [&](Text) { options.goal = Goal::kObjects, options.relocatable = true; }},
-      {"-rdc --relocatable-device-code", kNeeded, [&](Text truth) { options.relocatable = truth == "true"; }},
+      {"-rdc --relocatable-device-code", kNeeded, [&](Text truth) { options.relocatable = is_true(truth); }},
       {"-dlink --device-link", kNone, goal(Goal::kDeviceLink)},
       {"-lib --lib", kNone, goal(Goal::kLibrary)},
       {"-M --generate-dependencies", kNone,
@@ -133,7 +143,15 @@ std::vector<Flag> flags_for(Options& options, std::string& language) {
       {"-lineinfo --generate-line-info", kNone, lines},
       {"-fmad --fmad", kNeeded,
        [&](Text fuse) {
-         options.device.emplace_back(fuse == "false" ? "-ffp-contract=off" : "-ffp-contract=fast");
+         options.device.emplace_back(!is_true(fuse) ? "-ffp-contract=off" : "-ffp-contract=fast");
+       }},
+      {"-ftz --ftz", kNeeded, [&](Text truth) { options.flushes_subnormals = is_true(truth); }},
+      {"-use_fast_math --use_fast_math", kNone, [&](Text) { options.flushes_subnormals = true; }},
+      {"-default-stream --default-stream", kNeeded,
+       [&](Text kind) {
+         const bool is_own = one_of(kind, {"legacy", "null", "per-thread"}) == "per-thread";
+         options.everywhere.emplace_back(is_own ? "-DCUDA_API_PER_THREAD_DEFAULT_STREAM=1"
+                                                : "-UCUDA_API_PER_THREAD_DEFAULT_STREAM");
        }},
       {"-I --include-path", kMayBeJoined, add_each(options.everywhere, "-I")},
       {"-D --define-macro", kMayBeJoined, add(options.everywhere, "-D")},
@@ -200,6 +218,7 @@ Options parse_options(const Words& arguments) {
           quote_word(*word));
     }
   }
+  if (options.flushes_subnormals) options.device.emplace_back("-fgpu-flush-denormals-to-zero");
   for (Input& input : options.inputs) {
     if (input.kind != Kind::kForLinker) input.kind = kind_of_file(input.word, language);
   }

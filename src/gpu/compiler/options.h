@@ -36,6 +36,7 @@ struct Options {
   Words device{"-O3"};
   Words dependencies;
   bool relocatable = false;
+  bool flushes_subnormals = false;
   bool verbose = false;
   bool run = false;
 

@@ -8,6 +8,8 @@ namespace {
 constexpr std::size_t kMostWaiting = 4096;
 constexpr std::chrono::seconds kLinger{1};
 
+thread_local bool is_serving = false;
+
 }  // namespace
 
 CommandQueue::Ticket CommandQueue::submit(std::function<void()> command) {
@@ -51,7 +53,10 @@ void CommandQueue::run_next(std::unique_lock<std::mutex>& lock) {
   progress_.notify_all();
 }
 
+bool CommandQueue::is_on_a_queues_thread() { return is_serving; }
+
 void CommandQueue::serve() {
+  is_serving = true;
   std::unique_lock lock(mutex_);
   for (;;) {
     if (work_.wait_for(lock, kLinger, [&] { return !running_ && !commands_.empty(); })) {

@@ -21,6 +21,8 @@ class CommandQueue : public std::enable_shared_from_this<CommandQueue> {
   bool has_done(Ticket ticket);
   void wait(Ticket ticket);
 
+  static bool is_on_a_queues_thread();
+
  private:
   void run_next(std::unique_lock<std::mutex>& lock);
   void serve();

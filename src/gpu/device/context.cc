@@ -109,7 +109,9 @@ ModuleInfo Context::load(std::string_view ptx) {
                                    kernel.parameter_bytes,
                                    kernel.local_bytes,
                                    kernel.shared_bytes,
-                                   kernel.max_threads};
+                                   kernel.max_threads,
+                                   kernel.prints,
+                                   kernel.uses_heap};
   }
   return module;
 }
@@ -125,7 +127,7 @@ void Context::launch(const KernelCall& call, std::span<const std::byte> argument
   }
   const Working working(*memory_);
   run_kernel({*program, program->functions[call.kernel], call.shape, arguments, addresses_, *this, stopped_,
-              call.time_limit},
+              call.time_limit, call.printed_bytes, call.call_depth},
              printed);
 }
 
@@ -139,7 +141,8 @@ void Context::multiply(const MatrixProduct& product) {
     if (rows == 0 || columns == 0) return nullptr;
     // The cap is above any allocation, and keeps the size from wrapping.
     const std::uint64_t bytes =
-        std::min((columns - 1) * matrix.leading + rows, kGlobalBytesPerDevice) * product.element_bytes();
+        std::min((columns - 1) * std::abs(std::int64_t{matrix.leading}) + rows, kGlobalBytesPerDevice) *
+        product.element_bytes();
     std::optional<Region> region = addresses_.find(matrix.address, bytes);
     if (!region || matrix.address % product.element_bytes() != 0) {
       throw DeviceError(

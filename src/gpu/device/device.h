@@ -21,6 +21,8 @@ struct KernelInfo {
   std::uint32_t local_bytes = 0;
   std::uint64_t shared_bytes = 0;
   std::uint64_t max_threads = 0;
+  bool prints = false;
+  bool uses_heap = false;
 };
 
 struct ModuleInfo {
@@ -35,6 +37,9 @@ struct KernelCall {
   LaunchShape shape;
   std::chrono::nanoseconds time_limit{};
   std::uint64_t heap_bytes = 0;  // for malloc in kernels; the first use fixes it
+  // These two are as in Launch.
+  std::uint64_t printed_bytes = kUsualPrintedBytes;
+  std::uint32_t call_depth = kMaxCallDepth;
 };
 
 // C = alpha op(A) op(B) + beta C, in column-major order.
@@ -48,6 +53,8 @@ struct MatrixProduct {
   double alpha = 0, beta = 0;
   Matrix a, b, c;
   std::int32_t is_double = 0;
+  // Then m is 1, and the leading dimensions of A and C are steps, which as in BLAS may be negative.
+  std::int32_t is_of_vectors = 0;
 
   std::uint64_t element_bytes() const { return is_double != 0 ? sizeof(double) : sizeof(float); }
 };

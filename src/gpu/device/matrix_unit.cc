@@ -35,10 +35,31 @@ void multiply(const char* name, const MatrixProduct& product, const void* a, con
        static_cast<T>(product.beta), c, product.c.leading);
 }
 
+// C's one row is A's one row times op(B), so as a column it is op(B) transposed times A's.
+void multiply_vector(const MatrixProduct& product, const void* a, const void* b, void* c) {
+  using Gemv = void(int order, int transpose, int rows, int columns, float alpha, const void* matrix,
+                    int leading, const void* x, int incx, float beta, void* y, int incy);
+  static Gemv* const gemv = reinterpret_cast<Gemv*>(load("cblas_sgemv"));
+  const bool transposed = product.b.transposed != 0;
+  gemv(kColumnMajor, transposed ? kAsItIs : kTransposed, transposed ? product.n : product.k,
+       transposed ? product.k : product.n, static_cast<float>(product.alpha), b, product.b.leading, a,
+       product.a.leading, static_cast<float>(product.beta), c, product.c.leading);
+}
+
 }  // namespace
 
 void check_sizes(const MatrixProduct& product) {
-  const auto& [m, n, k, alpha, beta, a, b, c, is_double] = product;
+  const auto& [m, n, k, alpha, beta, a, b, c, is_double, is_of_vectors] = product;
+  if (is_of_vectors != 0) {
+    if (m == 1 && n >= 0 && k >= 0 && b.leading >= std::max(1, b.transposed != 0 ? n : k) && a.leading != 0 &&
+        c.leading != 0 && (a.transposed | c.transposed | is_double) == 0)
+      return;
+    throw DeviceError(
+        Status::kInvalidValue,
+        fmt::format("a product with a vector cannot have lda={}, incx={}, incy={}, or a negative size: "
+                    "lda is at least m, and no step may be 0",
+                    b.leading, a.leading, c.leading));
+  }
   if (m < 0 || n < 0 || k < 0 || a.leading < std::max(1, a.transposed != 0 ? k : m) ||
       b.leading < std::max(1, b.transposed != 0 ? n : k) || c.leading < std::max(1, m) || c.transposed != 0) {
     throw DeviceError(
@@ -50,6 +71,7 @@ void check_sizes(const MatrixProduct& product) {
 }
 
 void multiply_matrices(const MatrixProduct& product, const void* a, const void* b, void* c) {
+  if (product.is_of_vectors != 0) return multiply_vector(product, a, b, c);
   product.is_double != 0 ? multiply<double>("cblas_dgemm", product, a, b, c)
                          : multiply<float>("cblas_sgemm", product, a, b, c);
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
+#include "gpu/engine/handlers.h"
 #include "gpu/engine/lowering.h"
 #include "gpu/ptx/link.h"
 
@@ -30,13 +31,17 @@ void place_variables(Linkage& linkage, const std::function<Region(std::uint64_t)
     initialise_variable(*variable, region.memory.get(), linkage.addresses);
 }
 
-void gather_shared_memory(Program& program, Function& kernel) {
+void gather_needs(Program& program, Function& kernel) {
   std::set<std::uint32_t> slots(kernel.shared_slots.begin(), kernel.shared_slots.end());
   std::set<std::uint32_t> reached;
   for (std::vector<const Function*> pending{&kernel}; !pending.empty();) {
     const Function& caller = *pending.back();
     pending.pop_back();
     slots.insert(caller.shared_slots.begin(), caller.shared_slots.end());
+    for (const Op& op : caller.ops) {
+      kernel.prints |= op.run == handlers::print;
+      kernel.uses_heap |= op.run == handlers::heap_allocate || op.run == handlers::heap_free;
+    }
     const auto reach = [&](std::uint32_t index) {
       if (!program.functions[index].is_kernel && reached.insert(index).second)
         pending.push_back(&program.functions[index]);
@@ -99,7 +104,7 @@ Program decode(const ptx::Module& module, const Operations& operations,
     Lowering(linkage, *sources[index], program.functions[index]).run();
   }
   for (Function& function : program.functions) {
-    if (function.is_kernel) gather_shared_memory(program, function);
+    if (function.is_kernel) gather_needs(program, function);
   }
   return program;
 }

@@ -15,7 +15,9 @@ using Extent3 = std::array<std::uint32_t, 3>;
 
 inline constexpr Extent3 kMaxBlock{1024, 1024, 64};
 inline constexpr Extent3 kMaxGrid{INT32_MAX, 65535, 65535};
-inline constexpr std::size_t kMaxPrintedBytes = 8 << 20;  // by one launch
+// What one launch may print, unless the program asks for more, and the most that it can ask for.
+inline constexpr std::size_t kUsualPrintedBytes = 8 << 20;
+inline constexpr std::size_t kMaxPrintedBytes = 1 << 30;
 
 struct LaunchShape {
   Extent3 grid{1, 1, 1};
@@ -40,6 +42,9 @@ struct Launch {
   KernelHeap& heap;
   const std::atomic<bool>& stop;
   std::chrono::nanoseconds time_limit{};  // none if zero
+  // If the kernel prints more than this, one byte more is kept, to show that the rest is lost.
+  std::size_t printed_bytes = kUsualPrintedBytes;
+  std::uint32_t call_depth = kMaxCallDepth;
 };
 
 // Throws DeviceError if a kernel with this much static shared memory and this bound cannot have the shape.

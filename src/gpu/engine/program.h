@@ -67,7 +67,9 @@ struct Function {
   std::vector<Origin> origins;             // of each op
   std::array<std::uint32_t, 4> entries{};  // by Variance; the last is the body
 
-  // For a kernel these two cover all that it can call.
+  // For a kernel these four cover all that it can call.
+  bool prints = false;
+  bool uses_heap = false;
   std::vector<std::uint32_t> shared_slots;
   std::uint64_t shared_bytes = 0;
   std::vector<std::uint32_t> callees;

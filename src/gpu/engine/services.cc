@@ -12,7 +12,6 @@ namespace cnuas::gpu::handlers {
 namespace {
 
 constexpr std::size_t kLongestString = 1 << 20;
-constexpr int kWidestField = 4096;
 
 // One lane's view of memory, with the same checks as its loads.
 struct Reader {
@@ -35,13 +34,14 @@ struct Reader {
 // The kernel's format is never given to the C library: each conversion is rebuilt from its checked parts.
 class Formatter {
  public:
-  explicit Formatter(const Reader& reader)
-      : reader_(reader), format_(reader.text(reader.input(0))), next_(reader.input(1)) {}
+  // Nothing is cut short unless the output fills `room`.
+  Formatter(const Reader& reader, std::size_t room)
+      : reader_(reader), room_(room), format_(reader.text(reader.input(0), room)), next_(reader.input(1)) {}
 
   u32 argument_count() const { return argument_count_; }
 
   std::string run() {
-    while (at_ < format_.size() && output_.size() < kMaxPrintedBytes) {
+    while (at_ < format_.size() && output_.size() < room_) {
       format_[at_] == '%' ? convert() : output_.push_back(format_[at_++]);
     }
     return std::move(output_);
@@ -61,11 +61,11 @@ class Formatter {
   }
 
   int take_size() {
-    if (!take_any_of("*").empty())
-      return std::clamp(static_cast<s32>(argument(4)), -kWidestField, kWidestField);
-    int size = 0;
-    for (const char digit : take_any_of("0123456789")) size = std::min(size * 10 + digit - '0', kWidestField);
-    return size;
+    const auto widest = static_cast<int>(room_);
+    if (!take_any_of("*").empty()) return std::clamp(static_cast<s32>(argument(4)), -widest, widest);
+    s64 size = 0;
+    for (const char digit : take_any_of("0123456789")) size = std::min<s64>(size * 10 + digit - '0', widest);
+    return static_cast<int>(size);
   }
 
   template <typename T>
@@ -80,16 +80,21 @@ class Formatter {
     const std::size_t start = at_++;
     const std::string prefix = "%" + take_any_of("-+ #0") + "*.*";
     const int width = take_size();
+    const bool has_star_precision = format_.compare(at_, 2, ".*") == 0;
     const int precision = take_any_of(".").empty() ? -1 : take_size();
     const std::string length = take_any_of("hljztL");
     const char letter = at_ < format_.size() ? format_[at_++] : '\0';
     const auto is_any_of = [&](std::string_view letters) {
       return letters.find(letter) != std::string_view::npos;
     };
-    if (is_any_of("diouxX") && !length.empty() && length[0] != 'h') {
+    if (has_star_precision || !(length.empty() || length == "h" || length == "l" || length == "ll")) {
+      // CUDA lacks these, and prints the first as it stands and nonsense for the rest.
+      argument(is_any_of("diouxXc") && (length.empty() || length[0] == 'h') ? 4 : 8);
+      output_ += format_.substr(start, at_ - start);
+    } else if (is_any_of("diouxX") && length.starts_with('l')) {
       append(prefix + "ll" + letter, width, precision, static_cast<long long>(argument(8)));
     } else if (is_any_of("diouxXc")) {
-      const char* size = letter == 'c' ? "" : length == "h" ? "h" : length == "hh" ? "hh" : "";
+      const char* size = letter != 'c' && length == "h" ? "h" : "";
       append(prefix + size + letter, width, precision, static_cast<int>(argument(4)));
     } else if (is_any_of("aAeEfFgG")) {
       append(prefix + letter, width, precision, std::bit_cast<double>(argument(8)));
@@ -97,13 +102,14 @@ class Formatter {
       append(prefix + letter, width, precision, reinterpret_cast<void*>(argument(8)));
     } else if (letter == 's') {
       append(prefix + letter, width, precision,
-             reader_.text(argument(8), precision < 0 ? kLongestString : precision).c_str());
+             reader_.text(argument(8), precision < 0 ? room_ : precision).c_str());
     } else {
       output_ += letter == '%' ? "%" : format_.substr(start, at_ - start);
     }
   }
 
   const Reader& reader_;
+  std::size_t room_;
   std::string format_;
   u64 next_;
   std::size_t at_ = 0;
@@ -115,22 +121,21 @@ class Formatter {
 
 const Op* print(const Op* op, Lanes& lanes, LaneMask active) {
   Grid& grid = warp_of(lanes).processor->grid();
+  const std::size_t room = std::min(grid.launch.printed_bytes, kMaxPrintedBytes) + 1;
   std::string text;
   for_each_lane(active, [&](unsigned lane) {
     const Reader reader{op, lanes, lane};
-    Formatter formatter(reader);
-    text += formatter.run();
+    if (reader.input(0) == 0) {
+      at<s32>(lanes, op->result)[lane] = -1;
+      return;
+    }
+    Formatter formatter(reader, room);
+    text.append(formatter.run(), 0, room - text.size());
     at<u32>(lanes, op->result)[lane] = formatter.argument_count();
   });
   {
     const std::lock_guard lock(grid.mutex);
-    if (grid.printed.size() < kMaxPrintedBytes) {
-      grid.printed.append(text, 0, kMaxPrintedBytes - grid.printed.size());
-      if (grid.printed.size() == kMaxPrintedBytes) {
-        grid.printed +=
-            fmt::format("\ncnuas: a launch may print {} MiB; the rest is lost\n", kMaxPrintedBytes >> 20);
-      }
-    }
+    grid.printed.append(text, 0, room - std::min(grid.printed.size(), room));
   }
   return run_next(op, lanes, active);
 }

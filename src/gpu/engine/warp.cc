@@ -69,11 +69,13 @@ void Warp::enter(Frame& entered) {
 
 Frame& Warp::push_frame(const Op* call, const Function& callee, LaneMask lanes) {
   const std::uint32_t rows = frame->rows_in_callers + frame->function->frame_rows;
-  if (frame->depth == kMaxCallDepth || rows * sizeof(Row) > kMaxRegisterBytes ||
+  const std::uint32_t depth = std::min(processor->launch().call_depth, kMaxCallDepth);
+  if (frame->depth >= depth || rows * sizeof(Row) > kMaxRegisterBytes ||
       stack_bytes + callee.local_bytes > kMaxStackBytes) {
     fault(Status::kStackOverflow, call, std::countr_zero(lanes), "stack overflow",
-          fmt::format("a thread may be {} calls deep and use {} KiB of local memory", kMaxCallDepth,
-                      kMaxStackBytes >> 10));
+          fmt::format("a thread may use {} KiB of local memory and be {} calls deep; cudaLimitStackSize "
+                      "raises that as far as {}",
+                      kMaxStackBytes >> 10, depth, kMaxCallDepth));
   }
   if (spare_frames_.empty()) spare_frames_.push_back(&frames_.emplace_back());
   Frame& pushed = *spare_frames_.back();

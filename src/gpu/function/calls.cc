@@ -14,7 +14,7 @@ std::string describe_module(const ModuleInfo& module) {
   for (const auto& [name, kernel] : module.kernels) {
     text << " kernel " << name << ' ' << kernel.index << ' ' << kernel.parameter_bytes << ' '
          << kernel.local_bytes << ' ' << kernel.shared_bytes << ' ' << kernel.max_threads << ' '
-         << kernel.parameters.size();
+         << kernel.prints << ' ' << kernel.uses_heap << ' ' << kernel.parameters.size();
     for (const Slot& slot : kernel.parameters) text << ' ' << slot.offset << ' ' << slot.bytes;
   }
   return text.str();
@@ -33,7 +33,7 @@ ModuleInfo read_module_description(const std::string& text) {
     KernelInfo& kernel = module.kernels[name];
     std::size_t count = 0;
     words >> kernel.index >> kernel.parameter_bytes >> kernel.local_bytes >> kernel.shared_bytes >>
-        kernel.max_threads >> count;
+        kernel.max_threads >> kernel.prints >> kernel.uses_heap >> count;
     kernel.parameters.resize(count);
     for (Slot& slot : kernel.parameters) words >> slot.offset >> slot.bytes;
   }

@@ -6,7 +6,7 @@
 
 namespace cnuas::gpu::function {
 
-inline constexpr std::uint32_t kCallsVersion = 2;
+inline constexpr std::uint32_t kCallsVersion = 3;
 inline constexpr std::uint64_t kMailboxBytes = 256 << 10;
 
 struct Request {

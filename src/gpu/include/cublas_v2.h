@@ -27,7 +27,8 @@ typedef enum {
   CUBLAS_DEFAULT_MATH,
   CUBLAS_TENSOR_OP_MATH,
   CUBLAS_PEDANTIC_MATH,
-  CUBLAS_TF32_TENSOR_OP_MATH
+  CUBLAS_TF32_TENSOR_OP_MATH,
+  CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION = 16
 } cublasMath_t;
 typedef enum {
   CUDA_R_32F = 0,
@@ -40,6 +41,8 @@ typedef enum {
   CUBLAS_COMPUTE_16F = 64,
   CUBLAS_COMPUTE_32F = 68,
   CUBLAS_COMPUTE_32F_PEDANTIC = 69,
+  CUBLAS_COMPUTE_64F = 70,
+  CUBLAS_COMPUTE_64F_PEDANTIC = 71,
   CUBLAS_COMPUTE_32F_FAST_16F = 74,
   CUBLAS_COMPUTE_32F_FAST_16BF = 75,
   CUBLAS_COMPUTE_32F_FAST_TF32 = 77
@@ -75,7 +78,7 @@ cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_
                                          const float* a, int lda, long long stride_a, const float* b, int ldb,
                                          long long stride_b, const float* beta, float* c, int ldc,
                                          long long stride_c, int count);
-// Only for matrices of CUDA_R_32F. `compute` is a cublasComputeType_t or, in older programs, CUDA_R_32F.
+// Only for CUDA_R_32F and CUDA_R_64F. `compute` is a cublasComputeType_t or, in older programs, one of those.
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
                             int n, int k, const void* alpha, const void* a, cudaDataType type_a, int lda,
                             const void* b, cudaDataType type_b, int ldb, const void* beta, void* c,

@@ -10,12 +10,15 @@
 #endif
 
 #if defined(__cplusplus)
+#include <initializer_list>
+
+// Those that use a stream are static, since the files of one program may differ in their default stream.
 template <class T>
 cudaError_t cudaMalloc(T** pointer, size_t bytes) {
   return cudaMalloc((void**)pointer, bytes);
 }
 template <class T>
-cudaError_t cudaMallocAsync(T** pointer, size_t bytes, cudaStream_t stream) {
+static cudaError_t cudaMallocAsync(T** pointer, size_t bytes, cudaStream_t stream) {
   return cudaMallocAsync((void**)pointer, bytes, stream);
 }
 template <class T>
@@ -51,34 +54,36 @@ cudaError_t cudaGetSymbolSize(size_t* bytes, const T& symbol) {
   return cudaGetSymbolSize(bytes, (const void*)&symbol);
 }
 template <class T>
-cudaError_t cudaMemcpyToSymbol(const T& symbol, const void* from, size_t bytes, size_t offset = 0,
-                               cudaMemcpyKind kind = cudaMemcpyHostToDevice) {
+static cudaError_t cudaMemcpyToSymbol(const T& symbol, const void* from, size_t bytes, size_t offset = 0,
+                                      cudaMemcpyKind kind = cudaMemcpyHostToDevice) {
   return cudaMemcpyToSymbol((const void*)&symbol, from, bytes, offset, kind);
 }
 template <class T>
-cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, size_t bytes, size_t offset = 0,
-                                 cudaMemcpyKind kind = cudaMemcpyDeviceToHost) {
+static cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, size_t bytes, size_t offset = 0,
+                                        cudaMemcpyKind kind = cudaMemcpyDeviceToHost) {
   return cudaMemcpyFromSymbol(to, (const void*)&symbol, bytes, offset, kind);
 }
 template <class T>
-cudaError_t cudaMemcpyToSymbolAsync(const T& symbol, const void* from, size_t bytes, size_t offset = 0,
-                                    cudaMemcpyKind kind = cudaMemcpyHostToDevice, cudaStream_t stream = 0) {
+static cudaError_t cudaMemcpyToSymbolAsync(const T& symbol, const void* from, size_t bytes, size_t offset = 0,
+                                           cudaMemcpyKind kind = cudaMemcpyHostToDevice,
+                                           cudaStream_t stream = 0) {
   return cudaMemcpyToSymbolAsync((const void*)&symbol, from, bytes, offset, kind, stream);
 }
 template <class T>
-cudaError_t cudaMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes, size_t offset = 0,
-                                      cudaMemcpyKind kind = cudaMemcpyDeviceToHost, cudaStream_t stream = 0) {
+static cudaError_t cudaMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes, size_t offset = 0,
+                                             cudaMemcpyKind kind = cudaMemcpyDeviceToHost,
+                                             cudaStream_t stream = 0) {
   return cudaMemcpyFromSymbolAsync(to, (const void*)&symbol, bytes, offset, kind, stream);
 }
 
 template <class T>
-cudaError_t cudaLaunchKernel(T* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes = 0,
-                             cudaStream_t stream = 0) {
+static cudaError_t cudaLaunchKernel(T* kernel, dim3 grid, dim3 block, void** arguments,
+                                    size_t shared_bytes = 0, cudaStream_t stream = 0) {
   return cudaLaunchKernel((const void*)kernel, grid, block, arguments, shared_bytes, stream);
 }
 template <class T>
-cudaError_t cudaLaunchCooperativeKernel(T* kernel, dim3 grid, dim3 block, void** arguments,
-                                        size_t shared_bytes = 0, cudaStream_t stream = 0) {
+static cudaError_t cudaLaunchCooperativeKernel(T* kernel, dim3 grid, dim3 block, void** arguments,
+                                               size_t shared_bytes = 0, cudaStream_t stream = 0) {
   return cudaLaunchCooperativeKernel((const void*)kernel, grid, block, arguments, shared_bytes, stream);
 }
 template <class T>
@@ -105,14 +110,20 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, T kernel,
 
 // A block runs on one processor, so the best size is one whose registers stay in its cache.
 template <class T>
-cudaError_t cudaOccupancyMaxPotentialBlockSize(int* least_grid, int* block_size, T* kernel, size_t = 0,
-                                               int most_threads = 0) {
+cudaError_t cudaOccupancyMaxPotentialBlockSize(int* least_grid, int* block_size, T* kernel,
+                                               size_t shared_bytes = 0, int most_threads = 0) {
   cudaFuncAttributes attributes;
-  int device = 0;
+  int device = 0, processors = 0;
+  if (least_grid == 0 || block_size == 0 || kernel == 0) return cudaErrorInvalidValue;
   if (const cudaError_t error = cudaFuncGetAttributes(&attributes, kernel)) return error;
-  *block_size = attributes.maxThreadsPerBlock < 256 ? attributes.maxThreadsPerBlock : 256;
-  if (most_threads > 0 && most_threads < *block_size) *block_size = most_threads;
-  cudaGetDevice(&device);
-  return cudaDeviceGetAttribute(least_grid, cudaDevAttrMultiProcessorCount, device);
+  if (const cudaError_t error = cudaGetDevice(&device)) return error;
+  if (const cudaError_t error = cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device))
+    return error;
+  int size = attributes.maxThreadsPerBlock < 256 ? attributes.maxThreadsPerBlock : 256;
+  if (most_threads != 0 && most_threads < size) size = most_threads;
+  const bool fits = size > 0 && shared_bytes <= (size_t)attributes.maxDynamicSharedSizeBytes;
+  *block_size = fits ? size : 0;
+  *least_grid = fits ? processors : 0;
+  return cudaSuccess;
 }
 #endif

@@ -14,6 +14,13 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
+// A file that is compiled with --default-stream per-thread calls twins of the functions that use a stream.
+#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
+#define __CNUAS_STREAMED(name) __asm__("__cnuasPerThread_" #name)
+#else
+#define __CNUAS_STREAMED(name)
+#endif
+
 cudaError_t cudaGetLastError(void);
 cudaError_t cudaPeekAtLastError(void);
 const char* cudaGetErrorName(cudaError_t error);
@@ -41,7 +48,8 @@ cudaError_t cudaThreadSynchronize(void);
 cudaError_t cudaThreadExit(void);
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes);
-cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t stream);
+cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t stream)
+    __CNUAS_STREAMED(cudaMallocAsync);
 cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height);
 cudaError_t cudaMalloc3D(struct cudaPitchedPtr* pointer, struct cudaExtent extent);
 cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned flags __CNUAS_OR(cudaMemAttachGlobal));
@@ -51,46 +59,58 @@ cudaError_t cudaHostRegister(void* pointer, size_t bytes, unsigned flags);
 cudaError_t cudaHostUnregister(void* pointer);
 cudaError_t cudaHostGetDevicePointer(void** on_device, void* on_host, unsigned flags);
 cudaError_t cudaFree(void* pointer);
-cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream);
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) __CNUAS_STREAMED(cudaFreeAsync);
 cudaError_t cudaFreeHost(void* pointer);
 cudaError_t cudaMemGetInfo(size_t* free_bytes, size_t* total_bytes);
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes* attributes, const void* pointer);
 cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, int device,
-                                 cudaStream_t stream __CNUAS_OR(0));
+                                 cudaStream_t stream __CNUAS_OR(0)) __CNUAS_STREAMED(cudaMemPrefetchAsync);
 cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, enum cudaMemoryAdvise advice, int device);
 cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void* pointer, size_t bytes __CNUAS_OR(0),
-                                     unsigned flags __CNUAS_OR(cudaMemAttachSingle));
+                                     unsigned flags __CNUAS_OR(cudaMemAttachSingle))
+    __CNUAS_STREAMED(cudaStreamAttachMemAsync);
 
-cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, enum cudaMemcpyKind kind);
+cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, enum cudaMemcpyKind kind)
+    __CNUAS_STREAMED(cudaMemcpy);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, enum cudaMemcpyKind kind,
-                            cudaStream_t stream __CNUAS_OR(0));
-cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device, size_t bytes);
+                            cudaStream_t stream __CNUAS_OR(0)) __CNUAS_STREAMED(cudaMemcpyAsync);
+cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device, size_t bytes)
+    __CNUAS_STREAMED(cudaMemcpyPeer);
 cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device, size_t bytes,
-                                cudaStream_t stream __CNUAS_OR(0));
+                                cudaStream_t stream __CNUAS_OR(0)) __CNUAS_STREAMED(cudaMemcpyPeerAsync);
 cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
-                         size_t height, enum cudaMemcpyKind kind);
+                         size_t height, enum cudaMemcpyKind kind) __CNUAS_STREAMED(cudaMemcpy2D);
 cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
-                              size_t height, enum cudaMemcpyKind kind, cudaStream_t stream __CNUAS_OR(0));
-cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms* copy);
-cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms* copy, cudaStream_t stream __CNUAS_OR(0));
-cudaError_t cudaMemset(void* to, int value, size_t bytes);
-cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream __CNUAS_OR(0));
-cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height);
+                              size_t height, enum cudaMemcpyKind kind, cudaStream_t stream __CNUAS_OR(0))
+    __CNUAS_STREAMED(cudaMemcpy2DAsync);
+cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms* copy) __CNUAS_STREAMED(cudaMemcpy3D);
+cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms* copy, cudaStream_t stream __CNUAS_OR(0))
+    __CNUAS_STREAMED(cudaMemcpy3DAsync);
+cudaError_t cudaMemset(void* to, int value, size_t bytes) __CNUAS_STREAMED(cudaMemset);
+cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream __CNUAS_OR(0))
+    __CNUAS_STREAMED(cudaMemsetAsync);
+cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height)
+    __CNUAS_STREAMED(cudaMemset2D);
 cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
-                              cudaStream_t stream __CNUAS_OR(0));
-cudaError_t cudaMemset3D(struct cudaPitchedPtr to, int value, struct cudaExtent extent);
+                              cudaStream_t stream __CNUAS_OR(0)) __CNUAS_STREAMED(cudaMemset2DAsync);
+cudaError_t cudaMemset3D(struct cudaPitchedPtr to, int value, struct cudaExtent extent)
+    __CNUAS_STREAMED(cudaMemset3D);
 
 cudaError_t cudaGetSymbolAddress(void** pointer, const void* symbol);
 cudaError_t cudaGetSymbolSize(size_t* bytes, const void* symbol);
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes,
                                size_t offset __CNUAS_OR(0),
-                               enum cudaMemcpyKind kind __CNUAS_OR(cudaMemcpyHostToDevice));
+                               enum cudaMemcpyKind kind __CNUAS_OR(cudaMemcpyHostToDevice))
+    __CNUAS_STREAMED(cudaMemcpyToSymbol);
 cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset __CNUAS_OR(0),
-                                 enum cudaMemcpyKind kind __CNUAS_OR(cudaMemcpyDeviceToHost));
+                                 enum cudaMemcpyKind kind __CNUAS_OR(cudaMemcpyDeviceToHost))
+    __CNUAS_STREAMED(cudaMemcpyFromSymbol);
 cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes, size_t offset,
-                                    enum cudaMemcpyKind kind, cudaStream_t stream __CNUAS_OR(0));
+                                    enum cudaMemcpyKind kind, cudaStream_t stream __CNUAS_OR(0))
+    __CNUAS_STREAMED(cudaMemcpyToSymbolAsync);
 cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
-                                      enum cudaMemcpyKind kind, cudaStream_t stream __CNUAS_OR(0));
+                                      enum cudaMemcpyKind kind, cudaStream_t stream __CNUAS_OR(0))
+    __CNUAS_STREAMED(cudaMemcpyFromSymbolAsync);
 
 cudaError_t cudaStreamCreate(cudaStream_t* stream);
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
@@ -99,25 +119,29 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest);
 cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags);
 cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
-cudaError_t cudaStreamQuery(cudaStream_t stream);
-cudaError_t cudaStreamSynchronize(cudaStream_t stream);
-cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags __CNUAS_OR(0));
+cudaError_t cudaStreamQuery(cudaStream_t stream) __CNUAS_STREAMED(cudaStreamQuery);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) __CNUAS_STREAMED(cudaStreamSynchronize);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags __CNUAS_OR(0))
+    __CNUAS_STREAMED(cudaStreamWaitEvent);
 cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* data,
-                                  unsigned flags);
-cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data);
+                                  unsigned flags) __CNUAS_STREAMED(cudaStreamAddCallback);
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data)
+    __CNUAS_STREAMED(cudaLaunchHostFunc);
 
 cudaError_t cudaEventCreate(cudaEvent_t* event);
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream __CNUAS_OR(0));
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream __CNUAS_OR(0))
+    __CNUAS_STREAMED(cudaEventRecord);
 cudaError_t cudaEventQuery(cudaEvent_t event);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end);
 
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
-                             cudaStream_t stream);
+                             cudaStream_t stream) __CNUAS_STREAMED(cudaLaunchKernel);
 cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
-                                        size_t shared_bytes, cudaStream_t stream);
+                                        size_t shared_bytes, cudaStream_t stream)
+    __CNUAS_STREAMED(cudaLaunchCooperativeKernel);
 cudaError_t cudaFuncSetSharedMemConfig(const void* kernel, enum cudaSharedMemConfig banks);
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes* attributes, const void* kernel);
 cudaError_t cudaFuncSetAttribute(const void* kernel, enum cudaFuncAttribute attribute, int value);
@@ -129,7 +153,8 @@ cudaError_t cudaProfilerStop(void);
 
 // What <<<...>>> calls.
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes __CNUAS_OR(0),
-                                     cudaStream_t stream __CNUAS_OR(0));
+                                     cudaStream_t stream __CNUAS_OR(0))
+    __CNUAS_STREAMED(__cudaPushCallConfiguration);
 void __cnuasRegisterManagedSection(const char* start, const char* end);
 
 #pragma GCC visibility pop
@@ -137,3 +162,4 @@ void __cnuasRegisterManagedSection(const char* start, const char* end);
 }
 #endif
 #undef __CNUAS_OR
+#undef __CNUAS_STREAMED

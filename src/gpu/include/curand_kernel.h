@@ -1,75 +1,102 @@
-// Random numbers in kernels. Every kind of state is Philox4x32-10 (Salmon and others, "Parallel random
-// numbers: as easy as 1, 2, 3"), so the distributions are cuRAND's but the sequences are not.
+// Random numbers in kernels. XORWOW and Philox give cuRAND's own sequences.
 #pragma once
 
+#include <cnuas/philox.h>
+#include <cnuas/xorwow.h>
 #include <math.h>
 
 #include "cuda_runtime.h"
 
-struct curandStatePhilox4_32_10 {
-  unsigned long long seed, sequence, drawn;
-  unsigned block[4];  // the one that `drawn` is in
+// Normal numbers come in pairs, and the second waits here for the next call.
+struct __cnuas_spare_normals {
+  bool has_float, has_double;
+  float spare_float;
+  double spare_double;
 };
-typedef curandStatePhilox4_32_10 curandState, curandState_t, curandStateXORWOW, curandStateXORWOW_t,
-    curandStateMRG32k3a, curandStateMRG32k3a_t, curandStatePhilox4_32_10_t;
 
-__CNUAS_ANYWHERE void __cnuas_refill(curandState* state) {
-  uint4 words = {unsigned(state->drawn / 4), unsigned(state->drawn / 4 >> 32), unsigned(state->sequence),
-                 unsigned(state->sequence >> 32)};
-  uint2 key = {unsigned(state->seed), unsigned(state->seed >> 32)};
-  for (int round = 0; round < 10; ++round, key.x += 0x9E3779B9, key.y += 0xBB67AE85) {
-    const unsigned long long first = 0xD2511F53ULL * words.x, second = 0xCD9E8D57ULL * words.z;
-    words = {unsigned(second >> 32) ^ words.y ^ key.x, unsigned(second),
-             unsigned(first >> 32) ^ words.w ^ key.y, unsigned(first)};
-  }
-  __builtin_memcpy(state->block, &words, sizeof words);
-}
+typedef struct curandStateXORWOW : __cnuas_xorwow, __cnuas_spare_normals {
+} curandState, curandState_t, curandStateXORWOW_t;
+typedef struct curandStatePhilox4_32_10 : __cnuas_philox, __cnuas_spare_normals {
+} curandStatePhilox4_32_10_t, curandStateMRG32k3a, curandStateMRG32k3a_t;
 
-__CNUAS_ANYWHERE void skipahead(unsigned long long count, curandState* state) {
-  state->drawn += count;
-  __cnuas_refill(state);
-}
+template <class State>
 __CNUAS_ANYWHERE void curand_init(unsigned long long seed, unsigned long long sequence,
-                                  unsigned long long offset, curandState* state) {
-  *state = {seed, sequence, offset, {}};
-  __cnuas_refill(state);
+                                  unsigned long long offset, State* state) {
+  State fresh = State();
+  fresh.start(seed);
+  fresh.skip_sequences(sequence);
+  fresh.skip(offset);
+  *state = fresh;
 }
-__CNUAS_ANYWHERE unsigned curand(curandState* state) {
-  const unsigned word = state->block[state->drawn % 4];
-  if (++state->drawn % 4 == 0) __cnuas_refill(state);
-  return word;
+template <class State>
+__CNUAS_ANYWHERE void skipahead(unsigned long long count, State* state) {
+  state->skip(count);
+}
+template <class State>
+__CNUAS_ANYWHERE unsigned curand(State* state) {
+  return state->next();
 }
 
-// Above 0, and up to 1.
-__CNUAS_ANYWHERE float curand_uniform(curandState* state) { return ((curand(state) >> 8) + 1) / 16777216.0F; }
-__CNUAS_ANYWHERE double curand_uniform_double(curandState* state) {
-  const unsigned long long high = curand(state);
-  return ((high << 21 | curand(state) >> 11) + 1) / 9007199254740992.0;
+// Both are above 0, and up to 1.
+template <class State>
+__CNUAS_ANYWHERE float curand_uniform(State* state) {
+  return (float(curand(state)) + 0.5F) / 4294967296.0F;
+}
+template <class State>
+__CNUAS_ANYWHERE double __cnuas_uniform_53_bits(State* state) {
+  const unsigned long long low = curand(state), high = curand(state);
+  return (double(low ^ high << 21) + 0.5) / 9007199254740992.0;
+}
+__CNUAS_ANYWHERE double curand_uniform_double(curandStateXORWOW* state) {
+  return __cnuas_uniform_53_bits(state);
+}
+__CNUAS_ANYWHERE double curand_uniform_double(curandStatePhilox4_32_10* state) {
+  return (curand(state) + 1.0) / 4294967296.0;
 }
 
-__CNUAS_ANYWHERE float2 curand_normal2(curandState* state) {
-  const float radius = sqrtf(-2 * logf(curand_uniform(state))),
-              angle = float(2 * M_PI) * curand_uniform(state);
-  return {radius * cosf(angle), radius * sinf(angle)};
+// Box and Muller's transform.
+template <class State>
+__CNUAS_ANYWHERE float2 curand_normal2(State* state) {
+  const float radius = sqrtf(-2 * logf(curand_uniform(state)));
+  const float angle = float(2 * M_PI) * curand_uniform(state);
+  return {radius * sinf(angle), radius * cosf(angle)};
 }
-__CNUAS_ANYWHERE double2 curand_normal2_double(curandState* state) {
-  const double radius = sqrt(-2 * log(curand_uniform_double(state)));
-  const double angle = 2 * M_PI * curand_uniform_double(state);
-  return {radius * cos(angle), radius * sin(angle)};
+template <class State>
+__CNUAS_ANYWHERE double2 curand_normal2_double(State* state) {
+  const double radius = sqrt(-2 * log(__cnuas_uniform_53_bits(state)));
+  const double angle = 2 * M_PI * __cnuas_uniform_53_bits(state);
+  return {radius * sin(angle), radius * cos(angle)};
 }
-__CNUAS_ANYWHERE float curand_normal(curandState* state) { return curand_normal2(state).x; }
-__CNUAS_ANYWHERE double curand_normal_double(curandState* state) { return curand_normal2_double(state).x; }
-__CNUAS_ANYWHERE float curand_log_normal(curandState* state, float mean, float deviation) {
+
+template <class State>
+__CNUAS_ANYWHERE float curand_normal(State* state) {
+  state->has_float = !state->has_float;
+  if (!state->has_float) return state->spare_float;
+  const float2 pair = curand_normal2(state);
+  state->spare_float = pair.y;
+  return pair.x;
+}
+template <class State>
+__CNUAS_ANYWHERE double curand_normal_double(State* state) {
+  state->has_double = !state->has_double;
+  if (!state->has_double) return state->spare_double;
+  const double2 pair = curand_normal2_double(state);
+  state->spare_double = pair.y;
+  return pair.x;
+}
+template <class State>
+__CNUAS_ANYWHERE float curand_log_normal(State* state, float mean, float deviation) {
   return expf(mean + deviation * curand_normal(state));
 }
 
-__CNUAS_ANYWHERE uint4 curand4(curandState* state) {
+// As in cuRAND, only Philox draws four at once.
+__CNUAS_ANYWHERE uint4 curand4(curandStatePhilox4_32_10* state) {
   return {curand(state), curand(state), curand(state), curand(state)};
 }
-__CNUAS_ANYWHERE float4 curand_uniform4(curandState* state) {
+__CNUAS_ANYWHERE float4 curand_uniform4(curandStatePhilox4_32_10* state) {
   return {curand_uniform(state), curand_uniform(state), curand_uniform(state), curand_uniform(state)};
 }
-__CNUAS_ANYWHERE float4 curand_normal4(curandState* state) {
+__CNUAS_ANYWHERE float4 curand_normal4(curandStatePhilox4_32_10* state) {
   const float2 first = curand_normal2(state), second = curand_normal2(state);
   return {first.x, first.y, second.x, second.y};
 }

@@ -29,6 +29,7 @@
   X(cudaErrorUnsupportedLimit, 215, "the limit is not supported")                            \
   X(cudaErrorInvalidPtx, 218, "a PTX JIT compilation failed")                                \
   X(cudaErrorInvalidResourceHandle, 400, "invalid resource handle")                          \
+  X(cudaErrorIllegalState, 401, "the operation cannot be done in the present state")         \
   X(cudaErrorNotReady, 600, "device not ready")                                              \
   X(cudaErrorIllegalAddress, 700, "an illegal memory access was encountered")                \
   X(cudaErrorLaunchOutOfResources, 701, "too many resources requested for launch")           \
@@ -63,6 +64,9 @@ typedef void (*cudaStreamCallback_t)(cudaStream_t stream, cudaError_t status, vo
 #define cudaEventDefault 0
 #define cudaEventBlockingSync 1
 #define cudaEventDisableTiming 2
+#define cudaEventInterprocess 4
+#define cudaEventWaitDefault 0
+#define cudaEventWaitExternal 1
 #define cudaHostAllocDefault 0
 #define cudaHostAllocPortable 1
 #define cudaHostAllocMapped 2
@@ -70,6 +74,7 @@ typedef void (*cudaStreamCallback_t)(cudaStream_t stream, cudaError_t status, vo
 #define cudaHostRegisterDefault 0
 #define cudaHostRegisterPortable 1
 #define cudaHostRegisterMapped 2
+#define cudaHostRegisterReadOnly 8
 #define cudaMemAttachGlobal 1
 #define cudaMemAttachHost 2
 #define cudaMemAttachSingle 4
@@ -77,9 +82,11 @@ typedef void (*cudaStreamCallback_t)(cudaStream_t stream, cudaError_t status, vo
 #define cudaDeviceScheduleSpin 1
 #define cudaDeviceScheduleYield 2
 #define cudaDeviceScheduleBlockingSync 4
+#define cudaDeviceScheduleMask 7
 #define cudaDeviceBlockingSync 4
 #define cudaDeviceMapHost 8
 #define cudaDeviceLmemResizeToMax 16
+#define cudaDeviceMask 0xFF
 #define cudaCpuDeviceId (-1)
 #define cudaInvalidDeviceId (-2)
 

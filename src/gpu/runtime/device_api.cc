@@ -1,7 +1,10 @@
 // Errors, devices and their properties.
 #include <fmt/core.h>
 
-#include "gpu/runtime/runtime.h"
+#include <bit>
+#include <utility>
+
+#include "gpu/runtime/copies.h"
 
 using namespace cnuas::gpu;
 using namespace cnuas::gpu::runtime;
@@ -10,12 +13,12 @@ namespace {
 
 // The machine's memory and processors are real. The rest are a V100's, the device that the PTX is made for.
 cudaDeviceProp properties_of(int ordinal) {
-  const DeviceState state = the_runtime().session(ordinal)->device().state();
+  const DeviceState state = the_runtime().open(ordinal)->device().state();
   cudaDeviceProp properties{.totalGlobalMem = state.total_bytes,
                             .totalConstMem = 64 << 10,
-                            .memPitch = INT32_MAX,
-                            .textureAlignment = 256,
-                            .sharedMemPerBlock = 48 << 10,
+                            .memPitch = kMaxPitch,
+                            .textureAlignment = kPitchAlignment,
+                            .sharedMemPerBlock = kUsualSharedBytes,
                             .sharedMemPerBlockOptin = kMaxSharedBytes,
                             .sharedMemPerMultiprocessor = kMaxSharedBytes,
                             .major = 7,
@@ -43,18 +46,28 @@ cudaDeviceProp properties_of(int ordinal) {
                             .cooperativeLaunch = 1,
                             .hostNativeAtomicSupported = 1,
                             .directManagedMemAccessFromHost = 1,
-                            .canUseHostPointerForRegisteredMem = 1};
+                            .canUseHostPointerForRegisteredMem = 1,
+                            .memoryPoolsSupported = 1};
   std::copy(kMaxBlock.begin(), kMaxBlock.end(), properties.maxThreadsDim);
   std::copy(kMaxGrid.begin(), kMaxGrid.end(), properties.maxGridSize);
   fmt::format_to(properties.name, "CnuasGPU ({})", the_runtime().device(ordinal).back_end);
   return properties;
 }
 
-cudaError_t current_fault() {
-  for (const auto& session : the_runtime().open_sessions()) {
-    if (session->ordinal() == Runtime::current_ordinal()) return session->fault();
+// CUDA moves a size that is out of range to the nearest that it has, and cudaDeviceGetLimit tells which.
+void resize(Settings::Room& room, std::uint64_t bytes, std::uint64_t least, std::uint64_t most,
+            std::uint64_t step, const char* user) {
+  if (room.is_in_use) {
+    refuse(cudaErrorInvalidValue,
+           fmt::format("set the limit before launching any kernel that calls {}", user));
   }
-  return cudaSuccess;
+  room.bytes = round_up(std::min(std::max(bytes, least), most), step);
+}
+
+[[noreturn]] void refuse_limit(cudaLimit limit) {
+  constexpr int kLastInCuda = 6;
+  check_choice(limit, 0, kLastInCuda, "a cudaLimit");
+  refuse(cudaErrorUnsupportedLimit);
 }
 
 struct ErrorText {
@@ -73,13 +86,9 @@ ErrorText text_of(cudaError_t error) {
 
 }  // namespace
 
-cudaError_t cudaPeekAtLastError() { return last_error() != cudaSuccess ? last_error() : current_fault(); }
+cudaError_t cudaPeekAtLastError() { return last_error(); }
 
-cudaError_t cudaGetLastError() {
-  const cudaError_t error = cudaPeekAtLastError();
-  last_error() = cudaSuccess;
-  return error;
-}
+cudaError_t cudaGetLastError() { return std::exchange(last_error(), cudaSuccess); }
 
 const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
 const char* cudaGetErrorString(cudaError_t error) { return text_of(error).words; }
@@ -99,7 +108,11 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  return api([&] { out(device) = Runtime::current_ordinal(); });
+  return api([&] {
+    Runtime::check_caller();
+    the_runtime().devices();
+    out(device) = Runtime::current_ordinal();
+  });
 }
 
 cudaError_t cudaSetDevice(int device) {
@@ -110,20 +123,36 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 // All of a program's devices can do the same things.
-cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp*) {
+cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp* wanted) {
   return api([&] {
+    out(wanted);
     the_runtime().devices();
     out(device) = 0;
   });
 }
 
+cudaError_t cudaSetDeviceFlags(unsigned flags) {
+  return api([&] {
+    check_flags(flags, cudaDeviceMask);
+    if (std::popcount(flags & cudaDeviceScheduleMask) > 1)
+      refuse(cudaErrorInvalidValue, "give at most one of the cudaDeviceSchedule flags");
+    the_runtime().open(Runtime::current_ordinal())->settings.flags =
+        flags & (cudaDeviceScheduleMask | cudaDeviceLmemResizeToMax);
+  });
+}
+
 cudaError_t cudaGetDeviceFlags(unsigned* flags) {
-  return api([&] { out(flags) = cudaDeviceMapHost; });
+  return api([&] {
+    out(flags) = the_runtime().open(Runtime::current_ordinal())->settings.flags | cudaDeviceMapHost;
+  });
 }
 
 cudaError_t cudaDeviceGetPCIBusId(char* text, int room, int device) {
   return api([&] {
-    std::snprintf(&out(text), std::max(room, 0), "0000:%02x:00.0", properties_of(device).pciBusID);
+    const int bus = properties_of(device).pciBusID;
+    if (const int length = std::snprintf(&out(text), std::max(room, 0), "0000:%02x:00.0", bus);
+        length >= room)
+      refuse(cudaErrorInvalidValue, fmt::format("the id needs room for {} characters", length + 1));
   });
 }
 
@@ -143,23 +172,33 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 
 cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
   return api([&] {
+    const std::shared_ptr<Session> session = the_runtime().session();
     switch (limit) {
-      case cudaLimitStackSize: out(value) = kMaxStackBytes; return;
-      case cudaLimitPrintfFifoSize: out(value) = kMaxPrintedBytes; return;
-      case cudaLimitMallocHeapSize: out(value) = the_runtime().session()->heap_bytes; return;
+      case cudaLimitStackSize: out(value) = session->settings.stack_bytes; return;
+      case cudaLimitPrintfFifoSize: out(value) = session->settings.printed.bytes; return;
+      case cudaLimitMallocHeapSize: out(value) = session->settings.heap.bytes; return;
     }
-    refuse(cudaErrorUnsupportedLimit);
+    refuse_limit(limit);
   });
 }
 
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
   return api([&] {
-    size_t most = 0;
-    if (const cudaError_t error = cudaDeviceGetLimit(&most, limit)) refuse(error);
-    if (limit == cudaLimitMallocHeapSize) the_runtime().session()->heap_bytes = value;
-    if (limit == cudaLimitStackSize && value > most) {
-      refuse(cudaErrorInvalidValue, fmt::format("a thread's stack has {} bytes at most", most));
+    const std::shared_ptr<Session> session = the_runtime().session();
+    Settings& settings = session->settings;
+    switch (limit) {
+      case cudaLimitStackSize:
+        if (value > kMaxStackBytes)
+          refuse(cudaErrorInvalidValue, fmt::format("a thread's stack has {} bytes at most", kMaxStackBytes));
+        settings.stack_bytes = round_up(value, 16);
+        return;
+      case cudaLimitPrintfFifoSize:
+        return resize(settings.printed, value, 512 << 10, kMaxPrintedBytes, 256, "printf");
+      case cudaLimitMallocHeapSize:
+        return resize(settings.heap, value, 4 << 20, session->device().state().total_bytes, 64 << 10,
+                      "malloc or free");
     }
+    refuse_limit(limit);
   });
 }
 
@@ -179,18 +218,31 @@ cudaError_t cudaDeviceSynchronize() {
 }
 
 cudaError_t cudaDeviceReset() {
-  return api([] {
-    the_runtime().reset(Runtime::current_ordinal());
-    last_error() = cudaSuccess;
-  });
+  return api([] { the_runtime().reset(Runtime::current_ordinal()); });
 }
 
 cudaError_t cudaThreadSynchronize() { return cudaDeviceSynchronize(); }
 cudaError_t cudaThreadExit() { return cudaDeviceReset(); }
 
-// These tune or measure hardware that is not there.
-cudaError_t cudaSetDeviceFlags(unsigned) { return cudaSuccess; }
-cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) { return cudaSuccess; }
-cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig) { return cudaSuccess; }
-cudaError_t cudaProfilerStart() { return cudaSuccess; }
-cudaError_t cudaProfilerStop() { return cudaSuccess; }
+// These tune or measure hardware that is not there, and CUDA may ignore them too.
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache preference) {
+  return api([&] {
+    the_runtime().session();
+    check_choice(preference, cudaFuncCachePreferNone, cudaFuncCachePreferEqual, "a cudaFuncCache");
+  });
+}
+
+cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig banks) {
+  return api([&] {
+    the_runtime().session();
+    check_choice(banks, cudaSharedMemBankSizeDefault, cudaSharedMemBankSizeEightByte,
+                 "a cudaSharedMemConfig");
+  });
+}
+
+cudaError_t cudaProfilerStart() {
+  return api([] { the_runtime().session(); });
+}
+cudaError_t cudaProfilerStop() {
+  return api([] { the_runtime().session(); });
+}

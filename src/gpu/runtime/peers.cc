@@ -30,7 +30,7 @@ auto& windows = *new std::map<std::uint64_t, Window>;
 
 Allocation device_allocation(std::uint64_t address, std::uint64_t bytes) {
   Allocation found = the_runtime().allocation_at(reinterpret_cast<void*>(address));
-  if (found.type != cudaMemoryTypeDevice || bytes == 0 || bytes > found.bytes - (address - found.address))
+  if (found.type != cudaMemoryTypeDevice || bytes == 0 || !found.holds(address, bytes))
     refuse(cudaErrorInvalidValue,
            fmt::format("{} bytes at {:#x} are not within one device allocation", bytes, address));
   return found;
@@ -128,7 +128,7 @@ cudaError_t cnuasGetSession(int ordinal, std::shared_ptr<Session>* session) {
 
 CUresult cuMemGetHandleForAddressRange(void* handle, CUdeviceptr address, size_t bytes,
                                        CUmemRangeHandleType type, unsigned long long flags) {
-  return static_cast<CUresult>(api([&] {
+  return static_cast<CUresult>(attempt([&] {
     int& descriptor = out(static_cast<int*>(handle));
     if (type != CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD || flags != 0)
       refuse(cudaErrorInvalidValue, "only a plain DMA-BUF can be had");

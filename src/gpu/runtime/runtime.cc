@@ -1,6 +1,7 @@
 #include "gpu/runtime/runtime.h"
 
 #include <fmt/core.h>
+#include <pthread.h>
 
 #include <thread>
 
@@ -16,45 +17,41 @@ std::span<std::byte> host_bytes(const Allocation& allocation) {
   return {reinterpret_cast<std::byte*>(allocation.address), allocation.bytes};
 }
 
-// CUDA loses the output and the faults of kernels that nobody waited for. A moment's patience keeps them.
-void wait_a_moment() {
+// The threads that run commands are not copied into a child.
+bool is_forked_child = false;
+
+using Sessions = std::vector<std::shared_ptr<Session>>;
+
+// Gives those that are still at work.
+Sessions wait_a_moment(Sessions sessions) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-  for (const auto& session : the_runtime().open_sessions()) {
-    while (!session->everything().empty() && std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
-    session->flush_printed();
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    std::erase_if(sessions, [](const auto& session) { return session->everything().empty(); });
+    if (sessions.empty() || std::chrono::steady_clock::now() > deadline) return sessions;
   }
+}
+
+// CUDA drops the work, the output and the faults that nobody waited for. A moment's patience keeps most.
+// This runs at exit, and again as the library is unloaded, for what static destructors have launched since.
+__attribute__((destructor)) void end_all_work() {
+  if (is_forked_child) return;
+  const Sessions all = the_runtime().open_sessions();
+  Sessions busy = all;
+  std::erase_if(busy, [](const auto& session) { return session->fault() == cudaErrorCudartUnloading; });
+  busy = wait_a_moment(busy);
+  for (const auto& session : busy) {
+    std::fprintf(stderr,
+                 "cnuas: the program ended while device %d was at work, which was cut short; call "
+                 "cudaDeviceSynchronize() first\n",
+                 session->ordinal());
+    session->fail(cudaErrorCudartUnloading);
+  }
+  // A kernel hands over what it has printed when it stops.
+  wait_a_moment(busy);
+  for (const auto& session : all) session->flush_printed();
 }
 
 }  // namespace
-
-void refuse(cudaError_t error, const std::string& words) {
-  throw DeviceError(static_cast<Status>(error), words);
-}
-
-cudaError_t report_exception(const char* function) {
-  const auto say = [&](const char* words) {
-    if (*words != '\0')
-      std::fprintf(stderr, "cnuas: %s%s%s\n", function ? function : "", function ? ": " : "", words);
-  };
-  try {
-    throw;
-  } catch (const DeviceError& error) {
-    say(error.what());
-    return static_cast<cudaError_t>(error.status());
-  } catch (const std::bad_alloc&) {
-    return cudaErrorMemoryAllocation;
-  } catch (const std::exception& error) {
-    say(error.what());
-    return cudaErrorUnknown;
-  }
-}
-
-cudaError_t& last_error() {
-  thread_local cudaError_t error = cudaSuccess;
-  return error;
-}
 
 Runtime& Runtime::instance() {
   static Runtime& only = *new Runtime;
@@ -66,13 +63,24 @@ int& Runtime::current_ordinal() {
   return ordinal;
 }
 
+cudaStream_t& Runtime::default_stream() {
+  thread_local cudaStream_t stream = cudaStreamLegacy;
+  return stream;
+}
+
+bool& Runtime::is_in_callback() {
+  thread_local bool inside = false;
+  return inside;
+}
+
 const std::vector<Found>& Runtime::devices() {
   const std::lock_guard lock(mutex_);
   if (!devices_) {
     time_limit_ =
         std::chrono::nanoseconds(static_cast<std::int64_t>(setting("CNUAS_GPU_TIMEOUT", 0, 0, 1e9) * 1e9));
     devices_ = discover_devices();
-    std::atexit(wait_a_moment);
+    std::atexit(end_all_work);
+    pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   }
   if (devices_->empty()) refuse(cudaErrorNoDevice);
   return *devices_;
@@ -83,10 +91,16 @@ const Found& Runtime::device(int ordinal) {
   return devices()[ordinal];
 }
 
-std::shared_ptr<Session> Runtime::session(int ordinal) {
+std::shared_ptr<Session> Runtime::open(int ordinal) {
+  check_caller();
   const std::lock_guard lock(mutex_);
   if (!sessions_.contains(ordinal)) {
     const Found& found = device(ordinal);
+    if (faulted_.contains(ordinal)) {
+      refuse(cudaErrorDevicesUnavailable,
+             fmt::format("device {} has faulted, which a reset does not mend; start the program again",
+                         ordinal));
+    }
     std::unique_ptr<Device> opened =
         found.open(kGlobalBase + ordinal * kGlobalBytesPerDevice +
                    times_opened_[ordinal]++ % kGenerations * (kGlobalBytesPerDevice / kGenerations));
@@ -95,8 +109,26 @@ std::shared_ptr<Session> Runtime::session(int ordinal) {
     }
     sessions_[ordinal] = std::make_shared<Session>(ordinal, std::move(opened));
   }
-  sessions_[ordinal]->check();
   return sessions_[ordinal];
+}
+
+std::shared_ptr<Session> Runtime::session(int ordinal) {
+  std::shared_ptr<Session> session = open(ordinal);
+  session->check();
+  return session;
+}
+
+void Runtime::check_caller() {
+  if (is_forked_child) {
+    refuse(cudaErrorInitializationError,
+           "this process was forked after its parent had used CUDA; fork first, or start a new program");
+  }
+  if (is_in_callback()) refuse(cudaErrorNotPermitted, "a stream's callback may not call CUDA");
+}
+
+void Runtime::check_use(const Session& session) {
+  check_caller();
+  session.check();
 }
 
 std::vector<std::shared_ptr<Session>> Runtime::open_sessions() {
@@ -107,45 +139,43 @@ std::vector<std::shared_ptr<Session>> Runtime::open_sessions() {
 }
 
 void Runtime::reset(int ordinal) {
+  check_caller();
   std::unique_lock lock(mutex_);
   device(ordinal);
   if (!sessions_.contains(ordinal)) return;
   const std::shared_ptr<Session> session = sessions_[ordinal];
   lock.unlock();
-  // Programs call this to see their kernels' output, and also to be rid of one that never ends.
-  wait_a_moment();
-  session->device().stop();
   for (const Mark& mark : session->everything()) mark.wait();
   session->flush_printed();
 
   lock.lock();
   sessions_.erase(ordinal);
-  std::erase_if(streams_, [&](const auto& entry) { return entry.second.session == session; });
+  if (session->fault() != cudaSuccess) faulted_.insert(ordinal);
+  const auto is_its = [&](const auto& object) { return object.session == session; };
+  streams.remove_if(is_its);
+  events.remove_if(is_its);
   for (const auto& [address, allocation] : std::map(allocations_)) {
     if (allocation.ordinal == ordinal) remove(allocation);
   }
 }
 
 Stream Runtime::stream(cudaStream_t handle) {
-  if (handle == nullptr || handle == cudaStreamLegacy || handle == cudaStreamPerThread)
-    return session()->default_stream();
-  const std::lock_guard lock(mutex_);
-  const auto found = streams_.find(handle);
-  if (found == streams_.end())
-    refuse(cudaErrorInvalidResourceHandle, "the stream was never created, or has been destroyed");
-  found->second.session->check();
-  return found->second;
+  if (handle == nullptr) handle = default_stream();
+  if (handle == cudaStreamLegacy) return session()->legacy_stream();
+  if (handle == cudaStreamPerThread) return session()->calling_threads_stream();
+  Stream found = streams.get(handle);
+  check_use(*found.session);
+  return found;
 }
 
-cudaStream_t Runtime::add_stream(Stream stream) {
-  const std::lock_guard lock(mutex_);
-  return streams_.emplace(reinterpret_cast<cudaStream_t>(++last_handle_), std::move(stream)).first->first;
-}
-
-void Runtime::remove_stream(cudaStream_t handle) {
-  const std::lock_guard lock(mutex_);
-  if (streams_.erase(handle) == 0)
-    refuse(cudaErrorInvalidResourceHandle, "the stream was never created, or has been destroyed");
+Stream Runtime::current_devices_stream(cudaStream_t handle) {
+  Stream found = stream(handle);
+  if (found.session->ordinal() != current_ordinal()) {
+    refuse(cudaErrorInvalidResourceHandle,
+           fmt::format("the stream is device {0}'s, and device {1} is current; call cudaSetDevice({0}) first",
+                       found.session->ordinal(), current_ordinal()));
+  }
+  return found;
 }
 
 void Runtime::add(const Allocation& allocation) {
@@ -166,20 +196,21 @@ void Runtime::add(const Allocation& allocation) {
 void Runtime::remove(const Allocation& allocation) {
   revoke_from_adapters(allocation.address);
   const std::lock_guard lock(mutex_);
+  // A reset may have come before a free in another device's stream.
+  if (allocations_.erase(allocation.address) == 0) return;
   for (const auto& [ordinal, session] : sessions_) {
     if (allocation.type != cudaMemoryTypeDevice || allocation.ordinal == ordinal)
       session->device().release(allocation.address);
   }
-  allocations_.erase(allocation.address);
 }
 
-Allocation Runtime::allocation_at(const void* pointer) {
+Allocation Runtime::allocation_at(const void* pointer, std::uint64_t bytes) {
   const std::lock_guard lock(mutex_);
-  const auto address = reinterpret_cast<std::uint64_t>(pointer);
-  auto found = allocations_.upper_bound(address);
+  const std::uint64_t first = address_of(pointer);
+  auto found = allocations_.upper_bound(first + std::min(bytes - 1, ~first));
   if (found == allocations_.begin()) return {};
   --found;
-  return address - found->first < found->second.bytes ? found->second : Allocation{};
+  return found->first + found->second.bytes > first ? found->second : Allocation{};
 }
 
 }  // namespace cnuas::gpu::runtime

@@ -1,120 +1,21 @@
 // The state behind the CUDA runtime API. The API's functions check their arguments and call this.
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <mutex>
 #include <set>
 
 #include "gpu/access/discovery.h"
-#include "gpu/device/command_queue.h"
-#include "gpu/include/cuda_runtime_api.h"
+#include "gpu/runtime/handles.h"
+#include "gpu/runtime/session.h"
 
 namespace cnuas::gpu::runtime {
 
-// Ends an API call with the error. Words, if there are any, go to standard error.
-[[noreturn]] void refuse(cudaError_t error, const std::string& words = "");
-
-template <typename T>
-T& out(T* pointer) {
-  if (pointer == nullptr) refuse(cudaErrorInvalidValue, "a pointer that it needs is null");
-  return *pointer;
-}
-
-// For inside a catch block: reports the exception and gives its error.
-cudaError_t report_exception(const char* function);
-cudaError_t& last_error();
-
-// The C boundary: no exception gets past it.
-template <typename Body>
-cudaError_t api(Body body, const char* function = __builtin_FUNCTION()) noexcept {
-  try {
-    body();
-    return cudaSuccess;
-  } catch (...) {
-    const cudaError_t error = report_exception(function);
-    if (error != cudaErrorNotReady) last_error() = error;
-    return error;
-  }
-}
-
-// A point in a stream.
-struct Mark {
-  std::shared_ptr<CommandQueue> queue;
-  CommandQueue::Ticket ticket = 0;
-
-  bool is_reached() const { return !queue || queue->has_done(ticket); }
-  void wait() const {
-    if (queue) queue->wait(ticket);
-  }
-};
-
-// Device code that is loaded as one module: a source file's, or that of all files compiled with -rdc.
-struct Image {
-  std::string ptx;
-  std::size_t units = 0;
-};
-
-class Session;
-
-struct Stream {
-  std::shared_ptr<Session> session;
-  std::shared_ptr<CommandQueue> queue;
-  bool blocking = true;  // takes turns with the default stream
-};
-
-// The program's use of one device, from its first call until cudaDeviceReset.
-class Session : public std::enable_shared_from_this<Session> {
- public:
-  Session(int ordinal, std::unique_ptr<Device> device);
-
-  int ordinal() const { return ordinal_; }
-  Device& device() const { return *device_; }
-  // After a fault the device does nothing more, and every call gives that fault's error.
-  cudaError_t fault() const { return fault_; }
-  void check() const;
-
-  Stream default_stream() { return {shared_from_this(), default_queue_}; }
-  Stream new_stream(bool blocking);
-
-  // Queues a command. It is skipped if the device has faulted, and whatever it throws is a fault.
-  Mark submit(const Stream& stream, std::function<void()> command, bool even_after_fault = false);
-  // All that a new command on the stream would wait for.
-  std::vector<Mark> before(const Stream& stream);
-  std::vector<Mark> everything();
-  // Waits, writes out what kernels have printed, and checks for a fault.
-  void finish(const std::vector<Mark>& marks);
-  void launch(const KernelCall& call, std::span<const std::byte> arguments);
-  void flush_printed();
-
-  // Loads it on first use.
-  const ModuleInfo& module(const Image& image);
-
-  std::atomic<std::uint64_t> heap_bytes = 8 << 20;
-  std::mutex cooperative_turn;  // such a kernel needs every processor
-  // Of a collective that failed. The next synchronisation gives it, once, and the device works on.
-  std::atomic<cudaError_t> passing_error = cudaSuccess;
-
- private:
-  struct Queue {
-    std::weak_ptr<CommandQueue> queue;
-    bool blocking;
-  };
-  std::vector<Mark> unfinished(bool only_blocking);
-
-  int ordinal_;
-  std::unique_ptr<Device> device_;
-  std::atomic<cudaError_t> fault_ = cudaSuccess;
-  std::shared_ptr<CommandQueue> default_queue_ = std::make_shared<CommandQueue>();
-  std::mutex mutex_;  // for the next two
-  std::vector<Queue> queues_;
-  std::string printed_;
-  std::mutex modules_mutex_;
-  std::map<const Image*, ModuleInfo> modules_;
-};
-
 // The ordinal of memory that outlives any reset.
 inline constexpr int kEveryDevice = -1;
+
+// A flag of cudaStreamAddCallback for CnuasCCL, whose callbacks may run on whichever thread waits for them.
+inline constexpr unsigned kLibraryCallback = 1U << 31;
 
 struct Allocation {
   std::uint64_t address = 0;
@@ -123,6 +24,19 @@ struct Allocation {
   int ordinal = 0;
   std::shared_ptr<std::byte> host_memory;  // if the runtime made it
   bool is_variable = false;
+  bool is_stream_ordered = false;
+
+  bool holds(std::uint64_t start, __uint128_t length) const { return length <= bytes - (start - address); }
+};
+
+struct Event {
+  using Time = std::chrono::steady_clock::time_point;
+
+  std::shared_ptr<Session> session;
+  bool timed = true;
+  // Recording it again replaces these, and leaves alone whoever waits for the old ones.
+  Mark mark;
+  std::shared_ptr<Time> time;  // null until it is recorded
 };
 
 class Runtime {
@@ -130,26 +44,36 @@ class Runtime {
   // Never destroyed: programs free memory from their own static destructors.
   static Runtime& instance();
 
+  // Of the calling thread.
+  static int& current_ordinal();
+  static cudaStream_t& default_stream();  // what the null stream stands for
+  static bool& is_in_callback();
+
   const std::vector<Found>& devices();
   const Found& device(int ordinal);
-  static int& current_ordinal();
   std::chrono::nanoseconds time_limit() const { return time_limit_; }
 
-  // These open the device if need be, and refuse if it has faulted.
+  // These open the device if need be. The last two refuse if it has faulted.
+  std::shared_ptr<Session> open(int ordinal);
   std::shared_ptr<Session> session(int ordinal);
   std::shared_ptr<Session> session() { return session(current_ordinal()); }
   std::vector<std::shared_ptr<Session>> open_sessions();
   void reset(int ordinal);
+  // Refuses a callback or a forked child, and the second also a session that has faulted.
+  static void check_caller();
+  static void check_use(const Session& session);
 
+  // These know the default streams too. The second refuses one that is not the current device's.
   Stream stream(cudaStream_t handle);
-  cudaStream_t add_stream(Stream stream);
-  void remove_stream(cudaStream_t handle);
+  Stream current_devices_stream(cudaStream_t handle);
+  Handles<cudaStream_t, Stream> streams{"stream"};
+  Handles<cudaEvent_t, Event> events{"event"};
 
   // Host memory is mapped on every device, now and as others are opened.
   void add(const Allocation& allocation);
   void remove(const Allocation& allocation);
-  // The one that the address is in; otherwise one of type cudaMemoryTypeUnregistered.
-  Allocation allocation_at(const void* pointer);
+  // The one that has any of the bytes; otherwise one of type cudaMemoryTypeUnregistered.
+  Allocation allocation_at(const void* pointer, std::uint64_t bytes = 1);
 
  private:
   std::recursive_mutex mutex_;
@@ -157,12 +81,13 @@ class Runtime {
   std::chrono::nanoseconds time_limit_{};
   std::map<int, std::shared_ptr<Session>> sessions_;
   std::map<int, std::uint64_t> times_opened_;
-  std::map<cudaStream_t, Stream> streams_;
-  std::uintptr_t last_handle_ = 0x1000;
+  std::set<int> faulted_;
   std::map<std::uint64_t, Allocation> allocations_;
 };
 
 inline Runtime& the_runtime() { return Runtime::instance(); }
+
+inline std::uint64_t address_of(const void* pointer) { return reinterpret_cast<std::uint64_t>(pointer); }
 
 // The device's copy of a __device__ or __constant__ variable, by the address of the host's.
 Symbol find_symbol(const void* host_variable);

@@ -1,21 +1,54 @@
-#include <cstdio>
+#include "gpu/runtime/session.h"
 
-#include "gpu/runtime/runtime.h"
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
 
 namespace cnuas::gpu::runtime {
 
+bool all_reached(const std::vector<Mark>& marks) {
+  return std::all_of(marks.begin(), marks.end(), std::mem_fn(&Mark::is_reached));
+}
+
+bool Stream::is_legacy() const { return queue == session->legacy_stream().queue; }
+
+bool Stream::is_idle() const { return all_reached(session->before(*this)); }
+
 Session::Session(int ordinal, std::unique_ptr<Device> device)
-    : ordinal_(ordinal), device_(std::move(device)), queues_{{default_queue_, true}} {}
+    : ordinal_(ordinal), device_(std::move(device)), queues_{{legacy_queue_, true}} {}
 
 void Session::check() const {
   if (fault_ != cudaSuccess) refuse(fault_);
 }
 
+void Session::fail(cudaError_t error) {
+  cudaError_t none = cudaSuccess;
+  fault_.compare_exchange_strong(none, error);
+  // Kernels on other streams may be waiting for the one that failed.
+  device_->stop();
+}
+
 Stream Session::new_stream(bool blocking) {
-  Stream stream{shared_from_this(), std::make_shared<CommandQueue>(), blocking};
   const std::lock_guard lock(mutex_);
+  return add_stream(blocking, 0);
+}
+
+Stream Session::calling_threads_stream() {
+  // The system's ids are used again, and a new thread must not queue behind an old one's work.
+  static std::atomic<std::uint64_t> threads = 0;
+  thread_local const std::uint64_t thread = ++threads;
+  const std::lock_guard lock(mutex_);
+  for (const Queue& known : queues_) {
+    if (known.thread != thread) continue;
+    if (auto queue = known.queue.lock()) return {shared_from_this(), std::move(queue)};
+  }
+  return add_stream(true, thread);
+}
+
+Stream Session::add_stream(bool blocking, std::uint64_t thread) {
+  Stream stream{shared_from_this(), std::make_shared<CommandQueue>(), blocking};
   std::erase_if(queues_, [](const Queue& old) { return old.queue.expired(); });
-  queues_.push_back({stream.queue, blocking});
+  queues_.push_back({stream.queue, blocking, thread});
   return stream;
 }
 
@@ -33,9 +66,9 @@ std::vector<Mark> Session::unfinished(bool only_blocking) {
 std::vector<Mark> Session::everything() { return unfinished(false); }
 
 std::vector<Mark> Session::before(const Stream& stream) {
-  if (stream.queue == default_queue_) return unfinished(true);
+  if (stream.queue == legacy_queue_) return unfinished(true);
   std::vector<Mark> marks{{stream.queue, stream.queue->last()}};
-  if (stream.blocking) marks.push_back({default_queue_, default_queue_->last()});
+  if (stream.blocking) marks.push_back({legacy_queue_, legacy_queue_->last()});
   return marks;
 }
 
@@ -47,10 +80,7 @@ Mark Session::submit(const Stream& stream, std::function<void()> command, bool e
       if (session->fault_ == cudaSuccess || even_after_fault) command();
     } catch (...) {
       session->flush_printed();
-      cudaError_t none = cudaSuccess;
-      session->fault_.compare_exchange_strong(none, report_exception(nullptr));
-      // Kernels on other streams may be waiting for this one.
-      session->device().stop();
+      session->fail(report_exception(nullptr));
     }
   };
   return {stream.queue, stream.queue->submit(std::move(run))};
@@ -71,18 +101,26 @@ void Session::launch(const KernelCall& call, std::span<const std::byte> argument
   } catch (...) {
     failure = std::current_exception();
   }
+  const bool overflowed = printed.size() > call.printed_bytes;
   std::unique_lock lock(mutex_);
-  const bool is_full = printed_.append(printed).size() > kMaxPrintedBytes;
+  const bool is_full = printed_.append(printed, 0, call.printed_bytes).size() >= call.printed_bytes;
   lock.unlock();
   if (is_full) flush_printed();
+  if (overflowed) {
+    std::fprintf(
+        stderr,
+        "cnuas: a kernel printed over %lu bytes, and the rest is lost; raise cudaLimitPrintfFifoSize "
+        "with cudaDeviceSetLimit\n",
+        call.printed_bytes);
+  }
   if (failure) std::rethrow_exception(failure);
 }
 
 void Session::flush_printed() {
   const std::lock_guard lock(mutex_);
   if (printed_.empty()) return;
-  std::fwrite(printed_.data(), 1, printed_.size(), stdout);
-  std::fflush(stdout);
+  if (std::fwrite(printed_.data(), 1, printed_.size(), stdout) != printed_.size() || std::fflush(stdout) != 0)
+    std::fprintf(stderr, "cnuas: what a kernel printed is lost: %s\n", std::strerror(errno));
   printed_.clear();
 }
 
@@ -90,6 +128,17 @@ const ModuleInfo& Session::module(const Image& image) {
   const std::lock_guard lock(modules_mutex_);
   if (!modules_.contains(&image)) modules_.emplace(&image, device_->load(image.ptx));
   return modules_[&image];
+}
+
+std::uint64_t Session::shared_allowance(const KernelInfo& kernel) {
+  const std::lock_guard lock(mutex_);
+  const auto found = shared_allowances_.find(&kernel);
+  return found != shared_allowances_.end() ? found->second : kUsualSharedBytes - kernel.shared_bytes;
+}
+
+void Session::set_shared_allowance(const KernelInfo& kernel, std::uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  shared_allowances_[&kernel] = bytes;
 }
 
 }  // namespace cnuas::gpu::runtime
