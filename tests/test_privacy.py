@@ -6,17 +6,19 @@ import re
 import signal
 import socket
 import struct
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from bmcs import RESET, Bmc
 from guests import boot, needs_qemu
-from harness import BUILD, ROOT
+from harness import BUILD, ROOT, wait_until
 from listeners import STRANGER, Survey, call, call_as_stranger, environment_of, needs_second_user, start_call
-from management import connect_to_segment, needs_management, sealed, shelf
+from management import needs_management, read_registers, sealed, shelf
 
 pytestmark = needs_second_user
 
+FIN_WAIT_2 = "05"
 READ_A_REGISTER = sealed(0xC0, 3, 0, 0, 0, 1)
 ASK_FOR_STATUS = b"GET /api/v1/status HTTP/1.1\r\nHost: localhost\r\n\r\n"
 # How a job without a secret is greeted: its token, the rank, the job's size and where the rank listens.
@@ -163,18 +165,17 @@ def test_modbus_serves_only_the_owner(managed):
 @needs_management
 def test_modbus_takes_nothing_from_a_stranger_who_has_hung_up(managed):
     """Linux shows a closed socket as root's."""
-    modbus = shelf(managed)["modbus"]
-    daemon = managed.daemon_pid()
+    port, daemon = shelf(managed)["modbus"]["port"], managed.daemon_pid()
+    longest_discharge = (0x40, 289)
+    before = read_registers(managed, *longest_discharge)
+    request = "".join(f"\\x{byte:02x}" for byte in sealed(0x40, 6, 289 >> 8, 289 & 0xFF, 0, 77))
     os.kill(daemon, signal.SIGSTOP)
     try:
-        managed.shell("bash", "-c", f"printf garbled >/dev/tcp/127.0.0.1/{modbus['port']}", **STRANGER)
+        managed.shell("bash", "-c", f"printf '{request}' >/dev/tcp/127.0.0.1/{port}", **STRANGER)
+        wait_until(lambda: f":{port:04X} {FIN_WAIT_2} " in Path("/proc/net/tcp").read_text(), "its close")
     finally:
         os.kill(daemon, signal.SIGCONT)
-    with connect_to_segment(managed) as line:
-        for _ in range(2):
-            line.sendall(READ_A_REGISTER)
-            assert line.recv(64)
-    assert shelf(managed)["modbus"]["garbled"] == modbus["garbled"]
+    assert read_registers(managed, *longest_discharge) == before != [77]
 
 
 TAKE_PORT = """
