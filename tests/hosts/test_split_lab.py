@@ -61,6 +61,14 @@ def test_both_hosts_report_what_one_host_would(nodes, make_lab):
     assert wrong.returncode == 2 and "a0, a1, b0, b1" in wrong.stderr
 
 
+def test_more_traffic_than_the_hosts_cable_holds_is_not_lost(nodes):
+    command = "ib_write_bw -x 1 -F -N -q 128 -t 1 -s 262144 -n 5"
+    script = f"cnuas exec a0 -- {command} & cnuas wait a0; cnuas exec b0 -- {command} a0; wait"
+    nodes[0].shell("sh", "-ec", script)
+    counters = nodes[0].adapter("b0")["counters"]
+    assert counters["tx_bytes"] > 10**8 and counters["ack_timeouts"] == counters["retransmitted_packets"] == 0
+
+
 def test_exec_carries_streams_environment_and_status(nodes):
     payload = random.Random(1).randbytes(3 << 20)
     (nodes[0].work / "payload").write_bytes(payload)

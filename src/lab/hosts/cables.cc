@@ -65,7 +65,7 @@ class Cables::Crossing {
 
   void take_credit(std::size_t bytes) {
     in_flight_ -= std::min(bytes, in_flight_);
-    shadow_.withhold_credits(in_flight_ >= kWindow);
+    follow_window();
   }
 
   void take_tickets(Bytes tickets) {
@@ -85,11 +85,17 @@ class Cables::Crossing {
     if (in_flight_ >= kMostInFlight) return counters_.add(rdma::SwitchCounter::kDropQueueFull);
     const FrameHead head{own_end_, frame.count_hop() - 1, escorts_.keep(std::move(frame.escort()))};
     post_.send(host_, Topic::kFrame, bytes_of(head), frame.bytes());
-    if ((in_flight_ += cost_of(frame.size())) >= kWindow) shadow_.withhold_credits(true);
+    in_flight_ += cost_of(frame.size());
+    follow_window();
+  }
+
+  void follow_window() {
+    shadow_.withhold_credits(in_flight_ >= kWindow);
+    shadow_.hold_back_ethernet(in_flight_ >= kWindow);
   }
 
   void repay() {
-    if (owed_ == 0 || !shadow_.has_credits()) return;
+    if (owed_ == 0 || !shadow_.has_credits() || shadow_.is_held_back()) return;
     post_.send(host_, Topic::kCredit,
                bytes_of(Credit{own_end_, static_cast<std::uint32_t>(std::exchange(owed_, 0))}), {});
   }

@@ -14,11 +14,12 @@ namespace cnuas::lab::hosts {
 
 class Cables {
  public:
-  // What a cable holds before it gives the sending port no credits. InfiniBand then waits, and so does
-  // Ethernet at a port with queues. With a port's turn on top, it is within PFC's headroom.
+  // What a cable holds before it makes the sending port wait. With a port's turn on top, it is within PFC's
+  // headroom.
   static constexpr std::size_t kWindow = 1 << 20;
-  // Ethernet from other ports is dropped past this.
-  static constexpr std::size_t kMostInFlight = 8 << 20;
+  // Room for what the adapters had sent before they were held back. Only senders that cannot be, such as
+  // clients of a switch's sockets, get past it, and lose frames.
+  static constexpr std::size_t kMostInFlight = 64 << 20;
 
   // The switches are cabled as the plan says. They and the post must outlive this.
   Cables(Scheduler& scheduler, const LabPlan& plan, std::deque<rdma::Switch>& switches, Post& post);

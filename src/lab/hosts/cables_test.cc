@@ -228,7 +228,31 @@ TEST_F(SplitFabric, ARoutingLoopThroughThreeHostsEnds) {
   EXPECT_EQ(sites[1].rack().counters(kUplink)[SwitchCounter::kDropLooping], 1);
 }
 
-TEST_F(SplitFabric, ASlowCableDropsAndCountsPlainEthernet) {
+TEST_F(SplitFabric, ASlowCableHoldsBackEthernetSendersTwoHostsAway) {
+  build(R"(rack = [{name = "a"}, {name = "b"}, {name = "c"}]
+           link = [{from = "a", to = "b"}, {from = "b", to = "c"}])",
+        3);
+  const auto from_to = [](std::uint8_t source, std::uint8_t destination) {
+    Frame frame = ethernet();
+    EthernetHeader{{{2, 0, 0, 0, 0, destination}}, {{2, 0, 0, 0, 0, source}}, {}, EtherType::kArp}.emit(
+        frame.bytes().data());
+    return frame;
+  };
+  sites[2].station.send(from_to(3, 1));  // so that the switches know the way
+  carry();
+  sites[2].station.hold_back_ethernet(true);
+  std::size_t sent = 0;
+  for (; !sites[0].station.is_held_back() && sent < 10'000; ++sent, carry())
+    sites[0].station.send(from_to(1, 3));
+  EXPECT_LT(sent, 4 * Cables::kWindow / kFrameBytes);
+
+  sites[2].station.hold_back_ethernet(false);
+  carry();
+  EXPECT_FALSE(sites[0].station.is_held_back());
+  EXPECT_EQ(sites[2].got.size(), sent);
+}
+
+TEST_F(SplitFabric, ASlowCableDropsAndCountsTheFramesOfASenderThatWillNotWait) {
   build();
   constexpr std::size_t kHeld = Cables::kMostInFlight / kFrameBytes;
   for (std::size_t sent = 0; sent < kHeld + 10; ++sent) sites[0].station.send(ethernet());

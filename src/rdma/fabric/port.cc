@@ -56,6 +56,10 @@ void Port::withhold_credits(bool withheld) {
     peer_->credit_observers_.notify();
 }
 
+void Port::hold_back_ethernet(bool held) {
+  if (std::exchange(holding_back_, held) && !held && peer_ != nullptr) peer_->credit_observers_.notify();
+}
+
 // Both ends change before either is told, so that an observer may send at once.
 void Port::update_link() {
   Port* peer = peer_;

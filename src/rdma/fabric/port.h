@@ -46,7 +46,10 @@ class Port {
   // but subnet management; what it sends anyway still arrives.
   void withhold_credits(bool withheld);
   bool has_credits() const { return !link_up_ || !peer_->withholding_; }
-  // Told, at once, when the peer gives credits again, and when the link goes down.
+  // The same for Ethernet, which has nothing of the kind on the wire: see switch/back_pressure.h.
+  void hold_back_ethernet(bool held);
+  bool is_held_back() const { return link_up_ && peer_->holding_back_; }
+  // Told, at once, when the peer lets either go on again, and when the link goes down.
   Observers<>& credit_observers() { return credit_observers_; }
 
   // Stands in for DCBX and the negotiation of a rate: a switch port shows its settings to its peer, and an
@@ -80,6 +83,7 @@ class Port {
   bool cut_ = false;
   bool link_up_ = false;
   bool withholding_ = false;
+  bool holding_back_ = false;
   const Dcb* dcb_ = nullptr;
   std::function<void(Direction, Frame)> detour_;
   std::vector<Frame> arrived_;

@@ -120,8 +120,9 @@ void Adapter::schedule(QueuePair& qp) {
 void Adapter::transmit_slice() {
   // Turns that send nothing cost time too.
   constexpr int kMaxTurns = 256;
+  if (config.link_layer == LinkLayer::kInfiniBand ? !port.cable().has_credits() : port.cable().is_held_back())
+    return;
   if (pacer_) return transmit_.arm_at(pacer_->transmit());
-  if (config.link_layer == LinkLayer::kInfiniBand && !port.cable().has_credits()) return;
   burst.begin_slice();
   for (int turn = 0; turn < kMaxTurns && !ready_.empty() && !burst.slice_is_full(); ++turn) {
     QueuePair* qp = qps.find(ready_.front());

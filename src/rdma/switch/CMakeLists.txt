@@ -1,5 +1,6 @@
 cnuas_library(switch
   SOURCES
+    back_pressure.cc
     counters.cc
     ethernet_bridge.cc
     infiniband_relay.cc

@@ -28,6 +28,7 @@ Frame retagged(const Frame& frame, EthernetHeader header, std::uint16_t vlan_id)
   }
   Frame copy(header.size() + body.size());
   std::ranges::copy(body, header.emit(copy.bytes().data()));
+  copy.escort() = frame.escort();
   return copy;
 }
 
@@ -37,6 +38,7 @@ EthernetBridge::EthernetBridge(Scheduler& scheduler, Switch& device)
     : scheduler_(scheduler),
       switch_(device),
       ports_(device.port_count()),
+      back_pressure_(device),
       port_subscription_(device.port_observers().add([this](std::size_t port) {
         if (!forwards(port)) forget_port(port);
       })) {}
@@ -64,7 +66,9 @@ void EthernetBridge::receive(std::size_t port, Frame frame) {
   const auto found = table_.find(key_of(vlan, header.destination));
   if (found == table_.end() || has_expired(found->second)) return flood(port, header, vlan, frame);
   if (found->second.port == port) return counters.add(SwitchCounter::kDropSamePort);
-  send(port, found->second.port, header, vlan, std::move(frame));
+  const std::size_t exit = found->second.port;
+  send(port, exit, header, vlan, std::move(frame));
+  if (switch_.port(exit).is_held_back() && !switch_.queues().in_use(exit)) back_pressure_.hold(port, exit);
 }
 
 void EthernetBridge::set_vlans(std::size_t port, PortVlans vlans) {

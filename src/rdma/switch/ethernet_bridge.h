@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "rdma/switch/back_pressure.h"
 #include "rdma/switch/switch.h"
 #include "rdma/wire/ethernet.h"
 
@@ -65,6 +66,7 @@ class EthernetBridge {
   // By VLAN and MAC address. Entries age when they are looked at, so an idle switch needs no timer.
   std::unordered_map<std::uint64_t, Entry> table_;
   Instant next_purge_ = kAtOnce;
+  BackPressure back_pressure_;
   Subscription port_subscription_;
 };
 

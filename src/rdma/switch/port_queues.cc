@@ -156,7 +156,7 @@ void PortQueues::serve(PortState& port) {
   while (const auto priority = port.arbiter.choose(dcb.ets, port.waiting & ~port.pauses.paused())) {
     if (dcb.has_queues() && port.sent_this_turn >= kTurnBytes) break;
     // A cable that leaves the process, as to another host, may be slower than the port's rate.
-    if (!switch_.port(port.index).has_credits()) break;
+    if (!switch_.port(port.index).has_credits() || switch_.port(port.index).is_held_back()) break;
     if (!port.gate.is_open(now)) {
       if (!port.next_turn.armed()) port.next_turn.arm_at(port.gate.next_look(now));
       break;
@@ -184,6 +184,7 @@ void PortQueues::serve(PortState& port) {
 
 // The senders of what is stuck time out, as they would on hardware.
 void PortQueues::look_for_stalls(PortState& port) {
+  if (switch_.port(port.index).is_held_back()) port.looks_since_sending.fill(0);  // another host is only slow
   for (unsigned priority = 0; priority < kPriorities; ++priority) {
     if (port.queues[priority].empty() || ++port.looks_since_sending[priority] < kLooksUntilStuck) continue;
     for (PortState::Waiting& stuck : port.queues[priority]) stuck.frame.escort() = {};
