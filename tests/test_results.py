@@ -27,6 +27,7 @@ ARGUMENTS = {
     "facility power": f"{CAMPUS} step.json", "fault add": "a0 --fail ibv_reg_mr --nth 999",
     "lab import": "fabric", "shelf fault": "a psu0 none", "shelf speed": "a 1",
     "sim bench": "all-reduce --system h100 --gpus 8 --size 1M", "sim system": "h100",
+    "sim step": "--system h100 --model llama3-70b --gpus 64 --tp 8 --pp 8 --global-batch 8",
     "sim run": SCENARIO, "sim sweep": f"{SCENARIO} --vary seed=1,2", "sim topology": "-g 32",
     "sim trace": "--layers 1 --hidden 1024 --gpus 8", "switch link": "a 5 up", "switch mode": "a 5 auto",
     "timing estimate": "log", "timing fit": f"{MEASURED} --target t -o /dev/null",

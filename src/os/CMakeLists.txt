@@ -9,6 +9,7 @@ cnuas_library(os
     process.cc
     program.cc
     serial_line.cc
+    socket_diag.cc
     socket_owner.cc
     socket_table.cc
     stream.cc

@@ -3,7 +3,10 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "os/loopback.h"
+#include "os/socket_table.h"
 
 namespace cnuas::os {
 namespace {
@@ -29,6 +32,19 @@ TEST(SocketOwner, KnowsOurDatagramSocketUntilItCloses) {
   EXPECT_EQ(owner_of_socket(IPPROTO_UDP, address_of(client), address_of(server)), Owner::kUs);
   client.socket = Fd();
   EXPECT_EQ(owner_of_socket(IPPROTO_UDP, address_of(client), address_of(server)), Owner::kNobody);
+}
+
+TEST(SocketTable, ListsOurServers) {
+  const LoopbackPort stream = bind_loopback(SOCK_STREAM), datagrams = bind_loopback(SOCK_DGRAM);
+  listen(stream.socket.get(), 1);
+  const auto lists = [](const std::vector<Server>& servers, const LoopbackPort& port) {
+    return std::ranges::any_of(servers, [&](const Server& server) {
+      return server.address == INADDR_LOOPBACK && server.port == port.number && server.user == geteuid() &&
+             has_socket_open(getpid(), server.inode);
+    });
+  };
+  EXPECT_TRUE(lists(tcp_servers(), stream));
+  EXPECT_TRUE(lists(udp_servers(), datagrams));
 }
 
 }  // namespace

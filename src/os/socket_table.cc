@@ -4,9 +4,12 @@
 #include <fmt/core.h>
 #include <netinet/tcp.h>
 
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+
+#include "os/socket_diag.h"
 
 namespace cnuas::os {
 namespace {
@@ -40,7 +43,23 @@ std::vector<Server> servers_in(const std::string& protocol, int wanted_state) {
 
 }  // namespace
 
-std::vector<Server> tcp_servers() { return servers_in("tcp", TCP_LISTEN); }
+// Reading TCP's tables takes 10 ms on a large machine, which is half as long as a lab takes to start.
+std::vector<Server> tcp_servers() {
+  std::vector<Server> servers;
+  for (const int family : {AF_INET, AF_INET6}) {
+    const auto listeners = list_sockets(family, IPPROTO_TCP, 1U << TCP_LISTEN);
+    if (!listeners) return servers_in("tcp", TCP_LISTEN);
+    for (const inet_diag_msg& listener : *listeners) {
+      in6_addr six{};
+      std::memcpy(&six, listener.id.idiag_src, sizeof six);
+      if (family == AF_INET6 && !IN6_IS_ADDR_V4MAPPED(&six) && !IN6_IS_ADDR_UNSPECIFIED(&six)) continue;
+      servers.push_back({ntohl(listener.id.idiag_src[family == AF_INET ? 0 : 3]),
+                         ntohs(listener.id.idiag_sport), listener.idiag_uid, listener.idiag_inode});
+    }
+  }
+  return servers;
+}
+
 std::vector<Server> udp_servers() { return servers_in("udp", TCP_CLOSE); }
 
 bool has_socket_open(pid_t process, ino_t inode) {
