@@ -47,6 +47,16 @@ fid_domain* hook_with_libfabric() {
   return domain;
 }
 
+// As an accelerator's memory does, this leaves no free address near the libraries.
+void crowd_the_libraries() {
+  for (std::size_t size = std::size_t{4} << 30; size >= pinning_check::kPage; size /= 2) {
+    const auto reserve = [size] {
+      return mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    };
+    for (int more = 0; more < 4; ++more) require(reserve() == MAP_FAILED ? errno : 0, "mmap");
+  }
+}
+
 void hook_with(std::string_view library) {
   const std::string before = start_of_munmap();
   fid_domain* domain = nullptr;
@@ -73,5 +83,6 @@ int main(int argc, char** argv) {
   } else if (!company.empty()) {
     hook_with(company);
   }
+  crowd_the_libraries();
   return RUN_ALL_TESTS();
 }

@@ -12,6 +12,7 @@
 
 #include "rdma/host/memory_protocol.h"
 #include "rdma/preload/blade.h"
+#include "rdma/preload/mappings.h"
 #include "rdma/preload/pinning.h"
 
 // Called with a system call's registers. It keeps all that `syscall` would, and clears the zero flag if it
@@ -70,7 +71,7 @@ constexpr std::uint8_t kMoveToEax = 0xB8;
 constexpr std::uint8_t kJump = 0xE9;
 // `mov 8(%rsp), %r9`, with which syscall(2) takes its last argument.
 constexpr Instruction kLoadSixthArgument{0x4C, 0x8B, 0x4C, 0x24, 0x08};
-constexpr std::int64_t kReachOfAJump = 1 << 30;  // with room to spare for the library's own size
+constexpr std::uint64_t kReachOfAJump = 1 << 30;  // with room to spare for the library's own size
 
 // What a site jumps to.
 struct __attribute__((packed)) Detour {
@@ -86,7 +87,7 @@ struct __attribute__((packed)) Detour {
   std::int32_t to_syscall = 0;
 };
 
-constinit bool all_diverted = true;
+constinit const char* obstacle = nullptr;
 constinit unsigned long long libraries_seen = 0;
 
 std::int32_t distance(const void* from, const void* to) {
@@ -100,16 +101,29 @@ bool is_site(const std::uint8_t* instruction) {
   return instruction[0] == kMoveToEax && std::ranges::count(kCallsThatChangeMappings, number) != 0;
 }
 
-Detour* map_page_near(const std::uint8_t* site) {
-  const auto address = reinterpret_cast<std::int64_t>(site);
-  for (std::int64_t below = 1 << 20; below < kReachOfAJump && below < address; below *= 2) {
-    const std::int64_t page = raw_call(SYS_mmap, (address - below) / kPageSize * kPageSize, kPageSize,
-                                       PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (page < 0) break;
-    if (std::abs(page - address) < kReachOfAJump) return reinterpret_cast<Detour*>(page);
-    raw_call(SYS_munmap, page, kPageSize);
+// A page in the nearest gap below the code. Above it, one could be in the way of the heap or the stack.
+Detour* map_page_below(std::uint64_t code) {
+  std::uint64_t wanted = 0;
+  Mappings mappings;
+  for (std::uint64_t gap = 0; gap <= code;) {
+    const std::optional<Mapping> next = mappings.next_above(gap);
+    if (!next) return nullptr;
+    if (next->pages.start > gap) wanted = next->pages.start - kPageSize;
+    gap = next->pages.end;
   }
+  if (code - wanted > kReachOfAJump) return nullptr;
+  const std::uint64_t page =
+      raw_call(SYS_mmap, wanted, kPageSize, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == wanted) return reinterpret_cast<Detour*>(page);
+  raw_call(SYS_munmap, page, kPageSize);
   return nullptr;
+}
+
+// The unused end of the code's last page is within reach however crowded its neighbourhood has become.
+Detour* find_room(std::span<std::uint8_t> code, std::size_t count) {
+  const auto end = reinterpret_cast<std::uint64_t>(code.data() + code.size());
+  const bool fits = count * sizeof(Detour) <= PageRange::covering(end - 1, 1).end - end;
+  return fits ? reinterpret_cast<Detour*>(end) : map_page_below(reinterpret_cast<std::uint64_t>(code.data()));
 }
 
 bool protect(const void* start, std::size_t length, int rights) {
@@ -141,9 +155,9 @@ bool jump_from(std::uint8_t* site, const Detour* detour) {
   return protect(site, sizeof word, PROT_READ | PROT_EXEC);
 }
 
-bool divert(std::span<std::uint8_t* const> sites) {
-  Detour* detours = map_page_near(sites.front());
-  if (detours == nullptr) return false;
+bool divert(std::span<std::uint8_t* const> sites, Detour* detours) {
+  const std::size_t bytes = sites.size() * sizeof(Detour);
+  if (!protect(detours, bytes, PROT_READ | PROT_WRITE | PROT_EXEC)) return false;
   for (std::size_t i = 0; i < sites.size(); ++i) {
     const std::uint8_t* syscall = sites[i] + sizeof(Instruction);
     Detour detour{.past_syscall = distance(&detours[i].jump, syscall + sizeof kSyscall),
@@ -151,11 +165,11 @@ bool divert(std::span<std::uint8_t* const> sites) {
     std::copy_n(sites[i], sizeof(Instruction), detour.displaced.begin());
     detours[i] = detour;
   }
-  if (!protect(detours, kPageSize, PROT_READ | PROT_EXEC)) return false;
+  if (!protect(detours, bytes, PROT_READ | PROT_EXEC)) return false;
   return std::ranges::all_of(sites, [&](std::uint8_t* site) { return jump_from(site, detours++); });
 }
 
-bool divert_sites_in(std::span<std::uint8_t> code) {
+void divert_sites_in(std::span<std::uint8_t> code) {
   std::array<std::uint8_t*, kPageSize / sizeof(Detour)> sites{};
   std::size_t count = 0;
   const std::uint8_t* end = code.data() + code.size() - sizeof(std::uint64_t);
@@ -165,10 +179,16 @@ bool divert_sites_in(std::span<std::uint8_t> code) {
     if (at == nullptr) break;
     std::uint8_t* instruction = at - 1 - sizeof(Instruction);
     if (at[-1] != kSyscall[0] || !is_site(instruction)) continue;
-    if (count == sites.size()) return false;
-    sites[count++] = instruction;
+    if (count < sites.size()) sites[count] = instruction;
+    ++count;
   }
-  return count == 0 || divert(std::span(sites).first(count));
+  if (count == 0) return;
+  Detour* detours = count <= sites.size() ? find_room(code, count) : nullptr;
+  if (detours == nullptr) {
+    obstacle = "there is no room near them for its own";
+  } else if (!divert(std::span(sites).first(count), detours)) {
+    obstacle = "this system forbids that (SELinux's execmod, or systemd's MemoryDenyWriteExecute)";
+  }
 }
 
 template <typename Visit>
@@ -187,7 +207,7 @@ void divert_in(const char* name, const void* function = nullptr) {
                            segment.p_filesz);
       if (std::strstr(library.dlpi_name, name) != nullptr ||
           (function >= code.data() && function < code.data() + code.size())) {
-        all_diverted &= divert_sites_in(code);
+        divert_sites_in(code);
       }
     }
     return true;
@@ -196,22 +216,23 @@ void divert_in(const char* name, const void* function = nullptr) {
 
 // Before any other library hooks these functions: one that later takes its hooks off puts our jumps back.
 __attribute__((constructor)) void divert_in_libc() {
-  if (blade_root() != nullptr) divert_in("/libc.so");
+  if (blade_root() == nullptr) return;
+  divert_in("/libc.so");
+  divert_in("/ld-linux");
 }
 
 }  // namespace
 
-bool divert_mapping_calls() {
+const char* divert_mapping_calls() {
   unsigned long long loaded = 0;
   for_each_library([&](const dl_phdr_info& library) {
     loaded = library.dlpi_adds;
     return false;
   });
-  if (std::exchange(libraries_seen, loaded) == loaded) return all_diverted;
-  divert_in("/ld-linux", dlsym(RTLD_DEFAULT, "malloc"));
-  // Its brk has a `syscall` of its own.
-  divert_in("/libucm");
-  return all_diverted;
+  if (std::exchange(libraries_seen, loaded) == loaded) return obstacle;
+  // UCX's brk has a `syscall` of its own.
+  divert_in("/libucm", dlsym(RTLD_DEFAULT, "malloc"));
+  return obstacle;
 }
 
 }  // namespace cnuas::rdma::preload

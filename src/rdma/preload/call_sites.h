@@ -11,9 +11,9 @@
 
 namespace cnuas::rdma::preload {
 
-// libc is done as the shim is loaded. This adds the loader, the allocator and UCX's hooks, whenever a library
-// has been loaded since the last time. False if the system forbids changing code. One thread at a time may
-// call it.
-bool divert_mapping_calls();
+// libc and the loader are done as the shim is loaded. This adds the allocator and UCX's hooks, whenever a
+// library has been loaded since the last time. It gives null, or what has kept any from being done. One
+// thread at a time may call it.
+const char* divert_mapping_calls();
 
 }  // namespace cnuas::rdma::preload

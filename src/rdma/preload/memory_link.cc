@@ -129,11 +129,11 @@ ssize_t start_link(OpenFile& file) {
 }
 
 ssize_t make_sure_of_link(OpenFile& file) {
-  if (!divert_mapping_calls()) {
-    std::fputs(
-        "cnuas: cannot register memory: to keep its pages the shim must rewrite a few instructions of libc, "
-        "and this system forbids that (SELinux's execmod, or systemd's MemoryDenyWriteExecute)\n",
-        stderr);
+  if (const char* obstacle = divert_mapping_calls()) {
+    std::fprintf(stderr,
+                 "cnuas: cannot register memory: to keep its pages the shim must rewrite a few instructions "
+                 "in libraries, and %s\n",
+                 obstacle);
     return -EPERM;
   }
   if (!file.has_regions.exchange(true)) ++files_with_regions;
