@@ -224,6 +224,9 @@ void two_devices() {
   EXPECT(buffers[0][0] == 21);
   for (ncclComm_t part : parts) EXPECT(ncclCommDestroy(part) == ncclSuccess);
 
+  // The stream is the other device's.
+  EXPECT(ncclBcast(buffers[1], 1, ncclInt, 0, comms[1], streams[0]) == ncclUnhandledCudaError);
+  EXPECT(cudaGetLastError() != cudaSuccess);
   // An abort ends a split that the other rank never joins.
   EXPECT(ncclCommSplit(comms[0], 0, 0, &parts[0], nullptr) == ncclSuccess);
   for (ncclComm_t comm : comms) EXPECT(ncclCommAbort(comm) == ncclSuccess);
