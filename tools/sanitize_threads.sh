@@ -12,7 +12,8 @@ export CNUAS_TEST_TSAN_OPTIONS="log_path=$reports/report suppressions=$reports/.
 
 collectives=tests/gpu/test_collectives.py
 (($#)) || set -- \
-  tests/gpu/test_cuda_programs.py::test_{the_runtime_api,kernels_print} tests/gpu/test_cuda_runtime.py \
+  tests/gpu/test_cuda_programs.py::test_{the_runtime_api,kernels_print} \
+  tests/gpu/test_cuda_runtime.py::test_{the_runtime_keeps_the_rule,a_reset_waits_for_kernels} \
   "$collectives::test_every_collective["{fast,switched,rdma}-3] \
   "$collectives::test_"{one_process_drives_several_accelerators,openshmem,the_others_hear_of_a_rank_that_gives_up} \
   "$collectives::test_guests" \

@@ -8,6 +8,7 @@
 #include <map>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "expect.h"
 
@@ -211,6 +212,48 @@ void print_9_mib_with_room() {
   print_9_mib();
 }
 
+void what_the_manuals_forbid() {
+  const OnDevice own(0);
+  float *m = nullptr, one = 1;
+  OK(cudaMallocManaged(&m, 64));
+  OK(cudaStreamAttachMemAsync(own.stream, m, 64, cudaMemAttachSingle));
+  expect_refusal(cudaStreamAttachMemAsync(nullptr, m, 0, cudaMemAttachSingle), cudaErrorInvalidValue);
+  expect_refusal(cudaStreamAttachMemAsync(own.stream, m, 0, 0), cudaErrorInvalidValue);
+  expect_refusal(cudaStreamAttachMemAsync(own.stream, m, 4), cudaErrorInvalidValue);
+  expect_refusal(cudaStreamAttachMemAsync(own.stream, m + 1), cudaErrorInvalidValue);
+  EXPECT(cublasSgemv(own.blas, CUBLAS_OP_N, 1, 1, &one, m, 1, m, 0, &one, m, 1) ==
+         CUBLAS_STATUS_INVALID_VALUE);
+  EXPECT(cublasSgemv(own.blas, CUBLAS_OP_N, 1, 1, &one, m, 1, m, 1, &one, m, 0) ==
+         CUBLAS_STATUS_INVALID_VALUE);
+}
+
+void memsets_wait_if_the_flag_says_so() {
+  const OnDevice own(0);
+  OK(cudaSetDeviceFlags(cudaDeviceSyncMemops));
+  Gate gate(nullptr);
+  std::thread opener([&] { usleep(50'000), gate.is_open = true; });
+  OK(cudaMemset(own.memory, 0, 4));
+  EXPECT(gate.is_open);
+  opener.join();
+}
+
+// Each part is longer than one turn of all of a generator's lanes.
+void random_numbers_go_on_from_call_to_call() {
+  constexpr size_t kPart = 300'001;
+  std::vector<double> whole(2 * kPart);
+  double* parts = nullptr;
+  OK(cudaMallocManaged(&parts, 2 * kPart * sizeof *parts));
+  for (const curandRngType_t type : {CURAND_RNG_PSEUDO_XORWOW, CURAND_RNG_PSEUDO_PHILOX4_32_10}) {
+    curandGenerator_t on_host, on_device;
+    EXPECT(curandCreateGeneratorHost(&on_host, type) == 0 && curandCreateGenerator(&on_device, type) == 0);
+    EXPECT(curandGenerateUniformDouble(on_host, whole.data(), 2 * kPart) == 0);
+    for (double* part : {parts, parts + kPart})
+      EXPECT(curandGenerateUniformDouble(on_device, part, kPart) == 0);
+    OK(cudaDeviceSynchronize());
+    EXPECT(std::equal(whole.begin(), whole.end(), parts) && whole.front() != whole.back());
+  }
+}
+
 #define NAMED(test) \
   { #test, test }
 
@@ -223,6 +266,9 @@ int main(int, char** arguments) {
                                                    NAMED(exit_while_a_kernel_runs),
                                                    NAMED(print_9_mib),
                                                    NAMED(print_9_mib_with_room),
+                                                   NAMED(what_the_manuals_forbid),
+                                                   NAMED(memsets_wait_if_the_flag_says_so),
+                                                   NAMED(random_numbers_go_on_from_call_to_call),
                                                    NAMED(the_stack_limit_bounds_recursion)};
   tests.at(arguments[1])();
   return verdict();

@@ -86,6 +86,7 @@ typedef void (*cudaStreamCallback_t)(cudaStream_t stream, cudaError_t status, vo
 #define cudaDeviceBlockingSync 4
 #define cudaDeviceMapHost 8
 #define cudaDeviceLmemResizeToMax 16
+#define cudaDeviceSyncMemops 0x80
 #define cudaDeviceMask 0xFF
 #define cudaCpuDeviceId (-1)
 #define cudaInvalidDeviceId (-2)

@@ -98,6 +98,10 @@ void carry_out(const End& to, const End& from, const cudaExtent& extent) {
   }
 }
 
+bool always_waits(const Stream& stream) {
+  return (stream.session->settings.flags & cudaDeviceSyncMemops) != 0;
+}
+
 // A copy between devices in the legacy stream takes its turn in the legacy streams of both.
 std::vector<Stream> other_streams(const Stream& stream, const End& to, const End& from) {
   std::vector<Stream> others;
@@ -133,7 +137,7 @@ void copy_rows(const Rows& to, const Rows& from, const cudaExtent& extent, cudaM
   const std::vector<Stream> others = other_streams(stream, target, source);
   bool waits = true;
   if (!handle) {
-    waits = !target.session || !source.session ||
+    waits = !target.session || !source.session || always_waits(stream) ||
             (stream.is_idle() && std::all_of(others.begin(), others.end(), std::mem_fn(&Stream::is_idle)));
   } else if (!target.is_pageable() && !source.is_pageable()) {
     waits = target.is_hosts() && source.is_hosts();
@@ -151,7 +155,7 @@ void fill_rows(const Rows& to, int value, const cudaExtent& extent, Asynchronous
   const Stream stream = the_runtime().stream(handle.value_or(nullptr));
   check_rows(to, extent, cudaErrorInvalidValue);
   const End target(to, extent, true, "destination");
-  const bool waits = !handle && (!target.session || stream.is_idle());
+  const bool waits = !handle && (!target.session || always_waits(stream) || stream.is_idle());
   const Mark done = stream.session->submit(stream, [=] {
     for (std::uint64_t row = 0; row < extent.height * extent.depth; ++row) {
       if (target.session) {

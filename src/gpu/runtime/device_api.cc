@@ -137,7 +137,7 @@ cudaError_t cudaSetDeviceFlags(unsigned flags) {
     if (std::popcount(flags & cudaDeviceScheduleMask) > 1)
       refuse(cudaErrorInvalidValue, "give at most one of the cudaDeviceSchedule flags");
     the_runtime().open(Runtime::current_ordinal())->settings.flags =
-        flags & (cudaDeviceScheduleMask | cudaDeviceLmemResizeToMax);
+        flags & (cudaDeviceScheduleMask | cudaDeviceLmemResizeToMax | cudaDeviceSyncMemops);
   });
 }
 

@@ -110,10 +110,14 @@ struct __cnuas_xorwow {
     for (; count != 0; count /= 2, ++power) {
       if (count % 2 == 0) continue;
       __cnuas_xorwow sum = {0, 0, 0, 0, 0, counter};
-      for (int word = 0; word < 3; ++word) {
-        unsigned long long terms = kJumps[power - 8][word];
-        for (int left = word < 2 ? 64 : 32; left > 0; --left, terms /= 2, shift()) {
-          if (terms % 2 != 0) sum.x ^= x, sum.y ^= y, sum.z ^= z, sum.w ^= w, sum.v ^= v;
+      for (int word = 0; word < 5; ++word) {
+        const unsigned terms = unsigned(kJumps[power - 8][word / 2] >> word % 2 * 32);
+        // Unrolled, the five words change names and need not move.
+#if defined(__CUDA_ARCH__)
+#pragma unroll
+#endif
+        for (unsigned bit = 0; bit < 32; ++bit, shift()) {
+          if ((terms & 1U << bit) != 0) sum.x ^= x, sum.y ^= y, sum.z ^= z, sum.w ^= w, sum.v ^= v;
         }
       }
       *this = sum;
