@@ -202,6 +202,18 @@ void exit_while_a_kernel_runs() {
   exit(0);
 }
 
+// The batch is as good as endless, and its products are large enough for OpenBLAS to use its threads.
+void exit_while_products_run() {
+  const OnDevice own(0);
+  constexpr int kSide = 512;
+  float *m = nullptr, one = 1;
+  OK(cudaMalloc(&m, 2 * kSide * kSide * sizeof *m));
+  EXPECT(cublasSgemmStridedBatched(own.blas, CUBLAS_OP_N, CUBLAS_OP_N, kSide, kSide, kSide, &one, m, kSide, 0,
+                                   m, kSide, 0, &one, m + kSide * kSide, kSide, 0,
+                                   1 << 30) == CUBLAS_STATUS_SUCCESS);
+  exit(0);
+}
+
 void print_9_mib() {
   print_wide<<<1, 9>>>((1 << 20) - 1);
   OK(cudaDeviceSynchronize());
@@ -264,6 +276,7 @@ int main(int, char** arguments) {
                                                    NAMED(memory_that_a_stream_will_free),
                                                    NAMED(a_reset_waits),
                                                    NAMED(exit_while_a_kernel_runs),
+                                                   NAMED(exit_while_products_run),
                                                    NAMED(print_9_mib),
                                                    NAMED(print_9_mib_with_room),
                                                    NAMED(what_the_manuals_forbid),

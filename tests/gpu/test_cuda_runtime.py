@@ -30,6 +30,10 @@ def test_exit_says_what_it_cuts_short_and_keeps_the_output(strictness):
     assert result.stderr.count("device 0 was at work, which was cut short") == 1
 
 
+def test_exit_ends_a_batch_of_products(strictness):
+    assert "was cut short" in strictness("exit_while_products_run").stderr
+
+
 def test_output_past_the_limit_is_reported_and_the_limit_can_be_raised(strictness):
     line = f"{7:{MIB - 1}}\n"
     cut, whole = strictness("print_9_mib"), strictness("print_9_mib_with_room")

@@ -156,7 +156,7 @@ void Context::multiply(const MatrixProduct& product) {
   const void* b = locate(product.b, product.k, product.n, 'B');
   void* c = locate(product.c, product.m, product.n, 'C');
   const Working working(*memory_);
-  multiply_matrices(product, a, b, c);
+  multiply_matrices(product, a, b, c, stopped_);
 }
 
 std::uint64_t Context::heap_allocate(std::uint64_t bytes) {

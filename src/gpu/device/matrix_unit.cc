@@ -4,12 +4,16 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <mutex>
+#include <shared_mutex>
 
 namespace cnuas::gpu {
 namespace {
 
 // From the CBLAS standard.
 constexpr int kColumnMajor = 102, kAsItIs = 111, kTransposed = 112;
+
+std::shared_mutex running_products;
 
 void* load(const char* name) {
 #if defined(__x86_64__)
@@ -70,7 +74,12 @@ void check_sizes(const MatrixProduct& product) {
   }
 }
 
-void multiply_matrices(const MatrixProduct& product, const void* a, const void* b, void* c) {
+void wait_for_running_products() { const std::lock_guard alone(running_products); }
+
+void multiply_matrices(const MatrixProduct& product, const void* a, const void* b, void* c,
+                       const std::atomic<bool>& stop) {
+  const std::shared_lock running(running_products);
+  if (stop) throw DeviceError(Status::kLaunchFailure, "");
   if (product.is_of_vectors != 0) return multiply_vector(product, a, b, c);
   product.is_double != 0 ? multiply<double>("cblas_dgemm", product, a, b, c)
                          : multiply<float>("cblas_sgemm", product, a, b, c);

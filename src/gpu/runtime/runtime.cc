@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "gpu/device/matrix_unit.h"
 #include "gpu/runtime/peers.h"
 
 namespace cnuas::gpu::runtime {
@@ -48,6 +49,7 @@ __attribute__((destructor)) void end_all_work() {
   }
   // A kernel hands over what it has printed when it stops.
   wait_a_moment(busy);
+  wait_for_running_products();
   for (const auto& session : all) session->flush_printed();
 }
 
