@@ -226,9 +226,9 @@ cublasStatus_t cublasSgemv(cublasHandle_t handle, cublasOperation_t trans, int m
                            const float* a, int lda, const float* x, int incx, const float* beta, float* y,
                            int incy) {
   return blas(handle, [&](const LibraryHandle& found) {
-    MatrixProduct product = product_of(CUBLAS_OP_N, CUBLAS_OP_N, 1, m, n, x, incx, a, lda, y, incy);
+    MatrixProduct product = product_of(CUBLAS_OP_N, trans, 1, m, n, x, incx, a, lda, y, incy);
     product.is_of_vectors = 1;
-    // The row of x comes first, so the matrix is turned the other way. A GPU takes any value for `trans`.
+    // The row of x comes first, so the matrix is turned the other way.
     product.b.transposed = trans == CUBLAS_OP_N;
     if (trans != CUBLAS_OP_N) std::swap(product.n, product.k);
     submit(found, product, alpha, beta);

@@ -113,8 +113,8 @@ cudaError_t cudaMalloc3D(cudaPitchedPtr* pointer, cudaExtent extent) {
 
 cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned flags) {
   return api([&] {
-    // CUDA's manual calls a size of 0 invalid, but a GPU gives a null pointer, whatever the flags.
-    if (bytes != 0 && flags != cudaMemAttachGlobal && flags != cudaMemAttachHost)
+    if (bytes == 0) refuse(cudaErrorInvalidValue, "the size must not be 0");
+    if (flags != cudaMemAttachGlobal && flags != cudaMemAttachHost)
       refuse(cudaErrorInvalidValue, "the flags must be cudaMemAttachGlobal or cudaMemAttachHost");
     allocate_host(pointer, bytes, cudaMemoryTypeManaged);
   });
