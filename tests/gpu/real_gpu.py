@@ -19,7 +19,9 @@ CONFORMANCE = TESTS / "conformance"
 # Each record's source file and flags.
 RECORDS = {source.stem: (source.name,) for source in sorted(CONFORMANCE.glob("*.cu"))}
 RECORDS["per_thread"] = ("streams.cu", "--default-stream", "per-thread")
-SELF_CHECKING = [TESTS / f"{name}.cu" for name in ("runtime", "language", "libraries", "maths")] + sorted(
+OWN = ("runtime", "language", "libraries", "maths", "meetings", "tearing", "values/instructions",
+       "values/intrinsics")
+SELF_CHECKING = [TESTS / f"{name}.cu" for name in OWN] + sorted(
     (TESTS.parents[1] / "examples" / "cuda").glob("*.cu"))
 
 
