@@ -72,7 +72,7 @@ class Grid {
 struct Row {
   std::string line;
   bool failed = false;
-  Nanos finish = kNoTime;
+  std::vector<Nanos> times;  // the last rank's finish and then each job's time, or kNoTime
   Notes notes;
 };
 
@@ -83,17 +83,23 @@ struct Subject {
   std::vector<std::string> figure_names;
   std::vector<std::string> (*input_files)(const Request&);
   std::function<void(const Request&, Row&)> run;  // adds the status, the figures and the reason
+  std::vector<std::string> job_names;
 };
 
-void run_scenario(const Request& request, bool shortcuts, Row& row) {
+void run_scenario(const Request& request, std::size_t job_columns, bool shortcuts, Row& row) {
   const Scenario scenario = load_scenario(request);
   const Result result = Simulation(scenario.experiment, {.shortcuts = shortcuts}).run(scenario.duration);
   row.line += name_of(result.status);
   for (const auto& [name, value] : figures_of(scenario.experiment.plan, result))
     row.line += "," + (value ? std::to_string(*value) : "");
+  row.times = {result.last_rank_finish()};
+  for (std::size_t job = 0; job < job_columns; ++job) {
+    const Nanos time = job < scenario.jobs.size() ? time_of(scenario.jobs[job], result) : kNoTime;
+    row.times.push_back(time);
+    row.line += "," + (time == kNoTime ? "" : std::to_string(time));
+  }
   row.line += "," + csv_cell(result.stuck_reason);
   row.failed = result.status == Result::Status::kStuck;
-  row.finish = result.last_rank_finish();
   row.notes = scenario.notes;
   for (const std::string& note : notes_on_result(scenario.experiment, result)) row.notes.push_back(note);
 }
@@ -101,7 +107,7 @@ void run_scenario(const Request& request, bool shortcuts, Row& row) {
 void run_step(const Request& request, Row& row) {
   const step::StepRun run = step::run_step(request.settings);
   row.line += fmt::format("finished,{},", fmt::join(step_figures(run), ","));
-  row.finish = std::llround(run.prediction.time);
+  row.times = {std::llround(run.prediction.time)};
   row.notes = run.notes;
 }
 
@@ -113,10 +119,13 @@ Subject read_subject(const Arguments& arguments) {
             [](const Request& request) { return step::input_files(request.settings); },
             run_step};
   }
-  return {read_request(arguments), run_setting_names(), figure_names(), input_files,
-          [shortcuts = !arguments.has("--no-shortcuts")](const Request& request, Row& row) {
-            run_scenario(request, shortcuts, row);
-          }};
+  Subject subject{read_request(arguments), run_setting_names(), figure_names(), input_files};
+  subject.job_names = job_names(subject.request);
+  for (const std::string& name : subject.job_names)
+    subject.figure_names.push_back(csv_cell(fmt::format("job_{}_ns", name)));
+  subject.run = [jobs = subject.job_names.size(), shortcuts = !arguments.has("--no-shortcuts")](
+                    const Request& request, Row& row) { run_scenario(request, jobs, shortcuts, row); };
+  return subject;
 }
 
 // A combination that is refused or gets stuck is a row too, so that it does not cost the others.
@@ -149,13 +158,15 @@ class Sheet {
   Sheet(const Grid& grid, const std::optional<std::string>& path, const std::optional<std::string>& plot_path)
       : grid_(grid), path_(path), plot_path_(plot_path) {}
 
-  void begin(const std::vector<std::string>& figures) {
+  void begin(const Subject& subject) {
     const std::lock_guard lock(writing_);
+    charts_ = {{"When the last rank finishes"}};
+    for (const std::string& name : subject.job_names) charts_.push_back({"The time of the job " + name});
     if (path_) file_.emplace(*path_);
     if (plot_path_) plot_.emplace(*plot_path_);
     std::string heading;
     for (const Setting& setting : grid_.at(0)) heading += setting.name + ',';
-    write_line(fmt::format("{}status,{},reason", heading, fmt::join(figures, ",")));
+    write_line(fmt::format("{}status,{},reason", heading, fmt::join(subject.figure_names, ",")));
   }
 
   void add(std::size_t index, const Row& row) {
@@ -165,7 +176,9 @@ class Sheet {
     }
     failed_ += row.failed ? 1 : 0;
     waiting_[index] = row.line;
-    if (row.finish != kNoTime) finishes_[index] = row.finish;
+    for (std::size_t chart = 0; chart < std::min(charts_.size(), row.times.size()); ++chart) {
+      if (row.times[chart] != kNoTime) charts_[chart].time_by_run[index] = row.times[chart];
+    }
     ++done_;
     for (; waiting_.contains(written_); waiting_.erase(written_++)) write_line(waiting_[written_]);
     if (path_ && isatty(STDERR_FILENO) == 1)
@@ -182,8 +195,9 @@ class Sheet {
   }
 
   void save_plot() {
-    if (!plot_ || finishes_.empty()) return;
-    plot_->write(sweep_plot(grid_.axes(), finishes_));
+    std::erase_if(charts_, [](const SweepChart& chart) { return chart.time_by_run.empty(); });
+    if (!plot_ || charts_.empty()) return;
+    plot_->write(sweep_plot(grid_.axes(), charts_));
     plot_->commit();
   }
 
@@ -203,7 +217,7 @@ class Sheet {
   const Grid& grid_;
   std::optional<std::string> path_, plot_path_;
   std::optional<OutputFile> file_, plot_;
-  std::map<std::size_t, Nanos> finishes_;
+  std::vector<SweepChart> charts_;
   std::mutex writing_;
   std::map<std::size_t, std::string> waiting_;
   std::set<std::string> noted_;
@@ -237,7 +251,8 @@ class SaveOnSignal {
 
 // A row between hosts is its texts, each after its length.
 std::string pack(const Row& row) {
-  std::string packed = fmt::format("{:d} {} {} {}", row.failed, row.finish, row.line.size(), row.line);
+  std::string packed = fmt::format("{:d} {} {} {} {}", row.failed, row.times.size(),
+                                   fmt::join(row.times, " "), row.line.size(), row.line);
   for (const std::string& note : row.notes) packed += fmt::format(" {} {}", note.size(), note);
   return packed;
 }
@@ -245,7 +260,9 @@ std::string pack(const Row& row) {
 Row unpack(std::string_view packed) {
   std::istringstream stream{std::string(packed)};
   Row row;
-  stream >> row.failed >> row.finish;
+  std::size_t times = 0;
+  stream >> row.failed >> times;
+  for (Nanos time = 0; row.times.size() < times && stream >> time;) row.times.push_back(time);
   for (std::size_t size = 0; stream >> size && size < packed.size();)
     stream.ignore().read(row.notes.emplace_back(size, '\0').data(), static_cast<std::streamsize>(size));
   if (row.notes.empty()) throw Failure("another host has sent a row that cannot be read");
@@ -299,10 +316,10 @@ int sweep(const Arguments& arguments) {
                   .jobs = grid.size(),
                   .threads = threads,
                   .work = [&](std::size_t index) { return pack(run(index)); },
-                  .begin = [&] { sheet.begin(subject.figure_names); },
+                  .begin = [&] { sheet.begin(subject); },
                   .gather = [&](std::size_t index, std::string_view row) { sheet.add(index, unpack(row)); }});
     }
-    sheet.begin(subject.figure_names);
+    sheet.begin(subject);
     std::atomic<std::size_t> taken = 0;
     WorkerPool(threads).run([&](unsigned) {
       for (std::size_t index = taken++; index < grid.size(); index = taken++) sheet.add(index, run(index));

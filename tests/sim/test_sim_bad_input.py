@@ -160,3 +160,21 @@ def test_scenario_refuses_a_conf_that_days_would(line, folder):
     write(conf, conf.read_text() + line)
     write(scenario, changed(scenario.read_text(), digest(CONF), digest(conf)))
     assert f"fabric.conf:21: {line.split()[0]} must be" in refusal("run", scenario)
+
+
+@pytest.mark.parametrize("file, cut, left", [("trace", 2, "'10'"), ("trace", 3, "'1'"), ("conf", 3, "'0'"),
+                                             ("conf", 2, "'0.'")])
+def test_a_file_cut_inside_its_last_number_is_refused_and_a_newline_says_that_it_is_meant(file, cut, left,
+                                                                                          tmp_path):
+    def ending(end):
+        return three_files(tmp_path, lambda name, text: text[:-cut] + end if name == file else text)
+
+    assert f"ends in {left} with no newline" in refusal("run", *ending(""))
+    assert run(*ending("\n"))["status"] == "finished"
+
+
+def test_a_last_number_that_only_differs_needs_no_newline_and_a_cut_error_rate_is_refused(tmp_path):
+    assert run(*three_files(tmp_path, lambda name, text: text[:-4] + "20" if name == "trace" else text))
+    lossy = TOPOLOGY.read_text().replace(" 0\n", " 0.001\n")
+    arguments = three_files(tmp_path, lambda name, text: lossy[:-2] if name == "topology" else text)
+    assert "ends in '0.00' with no newline" in refusal("run", *arguments)

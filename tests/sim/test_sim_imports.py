@@ -101,6 +101,8 @@ GROUP = node(9, METADATA, inputs="['[{\"pg_name\": \"0\", \"ranks\": [], \"group
     ([collective(0), node(1, SEND, comm_size=8, comm_dst=2)], "names rank 2, which has no file"),
     ([collective(0), node(1, SEND, comm_size=8)], "has no comm_dst"),
     ([collective(0), GROUP, collective(1, pg_name="0")], "its group has rank 7, which has no file"),
+    ([collective(0), GROUP], "job.1.et: declares the group '0' with rank 7, which has no file"),
+    ([collective(0) + field(2, "all_reduce_4npus_1MB")], "says that there are 4 ranks, but rank 2 has no"),
     ([node(0, 12)], "unknown type 12")])
 def test_ranks_that_cannot_run_are_refused_by_rank_and_node(tmp_path, second, words):
     assert words in refusal("run", *chakra(tmp_path, [collective(0)], second))
@@ -120,6 +122,16 @@ def test_a_cut_or_missing_file_is_refused(tmp_path):
     assert "--chakra" in refusal("run", "-w", tmp_path / "job.0.et", *H100)
     file.unlink()
     assert "rank 1's file is missing" in refusal("run", *arguments)
+
+
+def test_fewer_ranks_than_asked_for_are_refused_and_idle_gpus_are_told(tmp_path):
+    arguments = chakra(tmp_path, *[[collective(0)]] * 3)
+    assert "--gpus is 4, but the trace has files for 3 ranks" in refusal("run", *arguments, "--gpus", 4)
+    assert "finished on 3 GPUs\n" in sim("run", *arguments, "--gpus", 3).stdout
+    larger = [*arguments, "-n", write(tmp_path / "topology", STAR)]
+    printed = sim("run", *larger)
+    assert "finished on 3 GPUs of the fabric's 4" in printed.stdout and "has 3 ranks" in printed.stderr
+    assert run(*larger)["ranks"] == 3
 
 
 def test_an_output_cannot_replace_a_ranks_file(tmp_path):

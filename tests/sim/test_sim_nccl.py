@@ -168,6 +168,31 @@ def test_a_flapping_link_costs_its_time_away_and_a_timeout_and_no_bytes():
     assert "shorter than the period" in refusal("run", *job, "--set", "flapping_link=0:2:0:2ms:1ms:2")
 
 
+RING = ["--system", "h100", "--gpus", 16, "--set=collective=all-reduce", "--set=size=16M",
+        "--set=nccl.algorithm=ring"]
+
+
+@pytest.mark.parametrize("away, timer, seconds", [(0.15, 10**6, 0.15), (34, 10**4, 34), (0.15, 2**32, 4.295)])
+def test_an_outage_that_nccl_bears_only_delays_the_job(away, timer, seconds):
+    result = run(*RING, f"--set=flapping_link=0:18:20us:{away}:0:1", f"--set=retransmit_timeout_ns={timer}")
+    assert seconds < result["finish_ns"] / 1e9 < seconds * 1.011 + 0.002
+    assert result["delivered_bytes"] == run(*RING)["delivered_bytes"]
+
+
+@pytest.mark.parametrize("timer", [10**6, 2**32])
+def test_a_longer_outage_ends_the_job_when_nccl_would_and_is_named(timer):
+    result = run(*RING, "--set=flapping_link=0:18:20us:40s:90s:2", f"--set=retransmit_timeout_ns={timer}",
+                 status=1)
+    assert result["simulated_ns"] == pytest.approx(8 * 4096 * 2**20, rel=0.011)
+    assert re.search("GPU 0.* flaps, and was away for 40 s from 20 us on.*raise retransmit_timeout_ns",
+                     result["reason"])
+
+
+def test_a_flap_with_no_timer_is_not_taken_for_a_full_buffer():
+    result = run(*RING, "--set=flapping_link=0:18:20us:1ms:0:1", "--set=retransmit_timeout_ns=none", status=1)
+    assert "flaps, and was away for 1 ms" in result["reason"] and "buffer" not in result["reason"]
+
+
 def two_jobs(tmp_path, second=""):
     one_collective(tmp_path, 16, "ALLGATHER", 64 << 20)
     return write(tmp_path / "s.toml", f"""
@@ -216,6 +241,56 @@ def test_sweep_over_the_fabric_is_plotted(tmp_path):
     assert thin_rails == rails <= clos < thin_clos
     dots = [float(dot.get("cy")) for dot in ElementTree.parse(tmp_path / "p.svg").findall(".//{*}circle")]
     assert len(dots) == 4 and dots[0] == dots[1] >= dots[3] > dots[2]
+
+
+def charts_of(path):
+    return ElementTree.parse(path).findall("{*}g")
+
+
+def key_of(chart):
+    swatches = [line for line in chart.findall("{*}path") if line.get("d").endswith("h14")]
+    return len(swatches), [text.text for text in chart.findall("{*}text")]
+
+
+def test_a_sweep_has_a_column_and_a_chart_for_each_job(tmp_path):
+    scenario = two_jobs(tmp_path)
+    write(scenario, changed(scenario.read_text(), '"second"', '"second, late"'))
+    printed = sim("sweep", scenario, "--vary=placement=packed,nowhere", "--plot", tmp_path / "p.svg", status=1)
+    packed, refused = csv.DictReader(printed.stdout.splitlines())
+    for job in run(scenario)["jobs"]:
+        assert packed[f"job_{job['name']}_ns"] == str(job["time_ns"])
+    assert refused["job_first_ns"] == "" and "nowhere" in refused["reason"]
+    keys = [key_of(chart) for chart in charts_of(tmp_path / "p.svg")]
+    assert [swatches for swatches, _ in keys] == [0, 0, 0] and "The time of the job first" in keys[1][1]
+
+
+@pytest.mark.parametrize("lines, by_chart", [(5, [5]), (8, [8]), (9, [5, 4])])
+def test_no_line_is_left_on_a_chart_by_itself(lines, by_chart, tmp_path):
+    seeds = [str(100 + line) for line in range(lines)]
+    sim("sweep", *RING, f"--vary=seed={','.join(seeds)}", "--vary=size=1K,2K", "--plot", tmp_path / "p.svg")
+    charts = charts_of(tmp_path / "p.svg")
+    assert [key_of(chart)[0] for chart in charts] == by_chart
+    assert [len({dot.get("fill") for dot in chart.findall("{*}circle")}) for chart in charts] == by_chart
+    assert [text for chart in charts for text in key_of(chart)[1] if text in seeds] == seeds
+
+
+def test_oversubscription_may_be_a_ratio():
+    def result(value):
+        return run("--system", "h100", "--gpus", 32, "--set=collective=all-to-all", "--set=size=1M",
+                   "--set=fabric.rails=1", "--set=fabric.leaf_ports=8", f"--set=fabric.oversubscription={value}")
+
+    assert result("2:1") == result("4:2") == result(2) != result(1)
+
+
+@pytest.mark.parametrize("setting, message", [
+    ("fabric.oversubscription=1:2", "such as 2 or 3:2, from 1:1 to 1024:1, not '1:2'"),
+    ("fabric.oversubscription=2:0", "not '2:0'"), ("fabric.spines=many", "a whole number, not 'many'"),
+    ("nccl.pxn=yes", "true or false, not 'yes'"), ("nccl.pxn=1", "true or false, not '1'"),
+    ("nccl.nvls_efficiency=80%", "a number, not '80%'"), ("nccl.protocol=128", "'128' is not known"),
+    ("fabric.link_delay=true", "'true' is not a number and a unit")])
+def test_a_wrong_setting_is_told_as_it_was_typed(setting, message):
+    said = refusal("run", *RING, "--set", setting)
+    assert message in said and "quotes" not in said
 
 
 def test_a_lab_and_an_imported_cluster_are_fabrics(tmp_path):

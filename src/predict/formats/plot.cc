@@ -15,9 +15,10 @@ constexpr int kWidth = 900;
 constexpr int kHeight = 480;
 constexpr int kLeft = 96;
 constexpr int kRight = kWidth - 40;
-constexpr int kTop = 92;
 constexpr int kBottom = kHeight - 60;
-constexpr std::array kColours = {"#0072b2", "#d55e00", "#009e73", "#cc79a7"};
+constexpr int kKeyRowHeight = 18;
+constexpr std::array<const char*, Plot::kMaxSeries> kColours = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
+                                                                "#e69f00", "#56b4e9", "#1b2230", "#999999"};
 
 bool can_show(const Plot& plot, const Plot::Point& point) {
   return (!plot.x.logarithmic || point.x > 0) && (!plot.y.logarithmic || point.y > 0);
@@ -76,22 +77,40 @@ std::string name_of_tick(const Plot::Axis& axis, double tick) {
   return tick == 0 ? "0" : axis.dimension->format(tick);
 }
 
+// Where each series stands in the key, which has as many rows as their labels need.
+std::vector<Plot::Point> lay_out_key(const Plot& plot) {
+  constexpr Plot::Point kFirst{kLeft + 4, 73};
+  constexpr double kLetterWidth = 7;
+  double width = 170;
+  for (const Plot::Series& series : plot.series)
+    width = std::max(width, 36 + kLetterWidth * static_cast<double>(series.label.size()));
+  std::vector<Plot::Point> places{kFirst};
+  while (places.size() < plot.series.size()) {
+    const Plot::Point last = places.back();
+    places.push_back(last.x + 2 * width <= kWidth ? Plot::Point{last.x + width, last.y}
+                                                  : Plot::Point{kFirst.x, last.y + kKeyRowHeight});
+  }
+  return places;
+}
+
 std::string draw(const Plot& plot) {
+  const std::vector<Plot::Point> key = lay_out_key(plot);
+  const int top = static_cast<int>(key.back().y) + kKeyRowHeight + 1;
   constexpr std::string_view kCentred = R"(text-anchor="middle")";
   const Scale across(plot, plot.x, &Plot::Point::x);
   const Scale up(plot, plot.y, &Plot::Point::y);
   std::string svg = label(kLeft, 30, R"(font-size="18" font-weight="600" fill="#1b2230")", plot.title) +
                     label(kLeft, 51, "", plot.subtitle) +
                     label((kLeft + kRight) / 2.0, kBottom + 44, kCentred, plot.x.label) +
-                    label(-(kTop + kBottom) / 2.0, 22,
-                          R"svg(text-anchor="middle" transform="rotate(-90)")svg", plot.y.label);
+                    label(-(top + kBottom) / 2.0, 22, R"svg(text-anchor="middle" transform="rotate(-90)")svg",
+                          plot.y.label);
   for (const double tick : across.ticks()) {
     const double x = across.place(tick, kLeft, kRight);
-    svg += fmt::format(R"(<path stroke="#e2e5eb" d="M{:.1f} {}V{}"/>)", x, kTop, kBottom + 4) +
+    svg += fmt::format(R"(<path stroke="#e2e5eb" d="M{:.1f} {}V{}"/>)", x, top, kBottom + 4) +
            label(x, kBottom + 20, kCentred, name_of_tick(plot.x, tick));
   }
   for (const double tick : up.ticks()) {
-    const double y = up.place(tick, kBottom, kTop);
+    const double y = up.place(tick, kBottom, top);
     svg += fmt::format(R"(<path stroke="#e2e5eb" d="M{} {:.1f}H{}"/>)", kLeft - 4, y, kRight) +
            label(kLeft - 9, y + 4, R"(text-anchor="end")", name_of_tick(plot.y, tick));
   }
@@ -102,19 +121,21 @@ std::string draw(const Plot& plot) {
       if (!can_show(plot, point)) continue;
       // A dot is a line of no length with round ends.
       path += fmt::format("{}{:.1f} {:.1f}{}", series.joined && !path.empty() ? 'L' : 'M',
-                          across.place(point.x, kLeft, kRight), up.place(point.y, kBottom, kTop),
+                          across.place(point.x, kLeft, kRight), up.place(point.y, kBottom, top),
                           series.joined ? "" : "h0");
       if (!series.dotted) continue;
       svg += fmt::format(R"(<circle fill="{}" r="4" cx="{:.1f}" cy="{:.1f}"/>)",
                          kColours.at(index % kColours.size()), across.place(point.x, kLeft, kRight),
-                         up.place(point.y, kBottom, kTop));
+                         up.place(point.y, kBottom, top));
     }
-    const double key = kLeft + 4 + 170.0 * static_cast<double>(index);
+    if (!series.label.empty()) {
+      const auto [x, y] = key[index];
+      path += fmt::format("M{} {}h{}", series.joined ? x : x + 10, y, series.joined ? 14 : 0);
+      svg += label(x + 22, y + 4, "", series.label);
+    }
     svg += fmt::format(R"(<path fill="none" stroke="{}" stroke-width="{}" stroke-linecap="round" )"
-                       R"(stroke-linejoin="round" d="{}M{} 73h{}"/>)",
-                       kColours.at(index % kColours.size()), series.joined ? 1.6 : 7, path,
-                       series.joined ? key : key + 10, series.joined ? 14 : 0) +
-           label(key + 22, 77, "", series.label);
+                       R"(stroke-linejoin="round" d="{}"/>)",
+                       kColours.at(index % kColours.size()), series.joined ? 1.6 : 7, path);
   }
   return svg;
 }

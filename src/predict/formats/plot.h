@@ -9,7 +9,7 @@
 namespace cnuas::predict {
 
 struct Plot {
-  static constexpr std::size_t kMaxSeries = 4;  // that the key has room for
+  static constexpr std::size_t kMaxSeries = 8;  // that have colours of their own
 
   struct Axis {
     std::string label;
@@ -23,7 +23,7 @@ struct Plot {
     double y = 0;
   };
   struct Series {
-    std::string label;
+    std::string label;    // with none, it is not in the key
     bool joined = false;  // a line, and not dots
     std::vector<Point> points;
     bool dotted = false;  // a line that has dots too

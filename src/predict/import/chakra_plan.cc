@@ -22,6 +22,14 @@ struct Call {
   std::uint32_t node = 0;
 };
 
+// ASTRA-sim's generators declare no group, but name a collective as in "all_reduce_4npus_1MB". Else 0.
+std::int64_t ranks_in_name(std::string_view name) {
+  const std::size_t end = name.rfind("npus_");
+  if (end == std::string_view::npos) return 0;
+  const std::size_t begin = name.rfind('_', end) + 1;
+  return parse_whole_number(name.substr(begin, end - begin)).value_or(0);
+}
+
 class ChakraLowering {
  public:
   ChakraLowering(const std::vector<ChakraRank>& ranks, std::uint32_t gpus,
@@ -32,6 +40,7 @@ class ChakraLowering {
     for (const ChakraRank& rank : ranks_) add_rank(rank);
     for (const auto& [name, calls] : calls_by_group_) match_collectives(name, calls);
     for (const auto& [route, ends] : calls_by_route_) match_messages(ends[0], ends[1]);
+    check_declared_groups();
     return builder_.take();
   }
 
@@ -116,10 +125,24 @@ class ChakraLowering {
     if (node.kind == Kind::kReceive)
       calls_by_route_[{node.peer.value(), call.rank, node.tag}][1].push_back(call);
     if (node.kind != Kind::kCollective) return;
+    if (ranks_in_name(node.name) > std::ssize(ranks_))
+      throw InputError("{}: its name says that there are {} ranks, but rank {} has no file; add it",
+                       place_of(call), ranks_in_name(node.name), ranks_.size());
     // As on a communicator, a group's collectives run one at a time, in the order of their calls.
     std::vector<Call>& calls = calls_by_group_[node.group][call.rank];
     if (!calls.empty()) builder_.program(call.rank).order(calls.back().node, call.node);
     calls.push_back(call);
+  }
+
+  // A group that no collective names still shows how large the job was.
+  void check_declared_groups() const {
+    for (const ChakraRank& rank : ranks_) {
+      for (const auto& [name, members] : rank.groups) {
+        if (!members.empty() && std::ranges::max(members) >= ranks_.size())
+          throw InputError("{}: declares the group {} with rank {}, which has no file; add it", rank.file,
+                           quote_word(name), std::ranges::max(members));
+      }
+    }
   }
 
   void attach(const Step& part, Call call) {

@@ -124,12 +124,13 @@ struct alignas(64) Sender {
   State state = State::kWaiting;
   bool rewound = false;
   std::uint8_t timeouts = 0;  // since the last progress
-  Nanos deadline = kNoTime;
+  Nanos deadline = kNoTime;   // of its timer; or when it gave up
   Dcqcn dcqcn;
   // Only under `nccl`.
   std::int64_t path_window = 0;  // in bytes
   Nanos packet_gap = 0;          // that the message's rate limit gives
   Nanos next_ready = 0;          // when that limit allows the next packet
+  Nanos unanswered = 0;          // the length of its timeouts since the last progress
 
   bool over() const { return state >= State::kFinished; }
   bool may_send() const { return next < packets && next - acked < window; }
@@ -137,7 +138,7 @@ struct alignas(64) Sender {
   void archive(Archive& archive) {
     archive(next, acked, packets, window, next_allowed, rate_changes_at, pacing_rate, route, sent_after,
             furthest, full_bytes, last_bytes, port, transport, state, rewound, timeouts, deadline, dcqcn);
-    archive.from_version_2(path_window, packet_gap, next_ready);
+    archive.from_version_2(path_window, packet_gap, next_ready, unanswered);
   }
 };
 

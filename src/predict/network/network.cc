@@ -23,6 +23,7 @@ Network::Network(const Topology& topology, const NetworkSettings& settings, cons
     nvlink_.emplace(topology, wiring_.emplace(topology), static_cast<std::uint32_t>(layout_.stations.size()));
   }
   for (Transport& transport : table_.transports) {
+    transport.patient_as_nccl = settings.nccl.has_value();
     if (!transport.window_bytes && !settings.nccl)
       transport.window_bytes = router_.largest_bdp(transport.payload_bytes);
   }

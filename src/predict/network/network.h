@@ -34,6 +34,7 @@ class Network {
   struct StuckFlow {
     Message message;
     std::string reason;
+    Nanos gave_up_at = 0;  // if its sender did
   };
 
   // `topology` and `settings` must outlive the network.
@@ -90,7 +91,8 @@ class Network {
   void resume_rate(FlowId id, Nanos now);
   std::vector<const Port*> ports_of(const Flow& flow) const;
   void count_packets(Traffic& traffic, const Message& message, std::int64_t packets) const;
-  std::string where_packets_were_lost(const Flow& flow) const;
+  std::string describe_fault(const Port& port, Nanos before) const;
+  std::string where_packets_were_lost(const Flow& flow, Nanos before) const;
   void fail_links();
   void change_link(const LinkFailure& change);
   void restart_on_new_path(FlowId id);

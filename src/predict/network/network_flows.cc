@@ -235,17 +235,39 @@ void Network::restart_on_new_path(FlowId id) {
   layout_.stations[flow.data.station].add_flow(rest, now_);
 }
 
+// What was wrong with a port's link by that time, if anything. A link that has flapped looks sound
+// afterwards.
+std::string Network::describe_fault(const Port& port, Nanos before) const {
+  std::string fault = port.loss > 0 ? "loses packets" : "";
+  Nanos left = kNoTime;
+  for (const LinkFailure& change : failures_) {
+    if (change.link != port.id / 2) continue;
+    if (change.kind == LinkFailure::Kind::kComesBack) {
+      fault = fmt::format("flaps, and was away for {} from {} on", format_time(change.time - left),
+                          format_time(left));
+    } else if ((left = change.time) > before) {
+      break;
+    } else {
+      fault = "failed at " + format_time(left);
+    }
+  }
+  return fault;
+}
+
 // The end of a sentence about a lost packet. Drops are counted by port, so this is the first on the flow's
-// way.
-std::string Network::where_packets_were_lost(const Flow& flow) const {
+// way, but a faulty link comes before a full buffer.
+std::string Network::where_packets_were_lost(const Flow& flow, Nanos before) const {
+  std::string full_buffer;
   for (const Port* port : ports_of(flow)) {
     if (layout_.stations[port->peer_station].total_counters(port->peer).drops == 0) continue;
     const std::string to = topology_.node_name(topology_.node_of(far_end(port->id)));
-    if (!port->faulty) return fmt::format(" ({} dropped packets because its buffer was full)", to);
-    return fmt::format(" (the link from {} to {} loses packets)",
-                       topology_.node_name(topology_.node_of(port->id)), to);
+    if (const std::string fault = describe_fault(*port, before); !fault.empty())
+      return fmt::format(" (the link from {} to {} {})", topology_.node_name(topology_.node_of(port->id)), to,
+                         fault);
+    if (full_buffer.empty())
+      full_buffer = fmt::format(" ({} dropped packets because its buffer was full)", to);
   }
-  return "";
+  return full_buffer;
 }
 
 std::optional<Network::StuckFlow> Network::oldest_open_flow() const {
@@ -262,9 +284,18 @@ std::optional<Network::StuckFlow> Network::oldest_open_flow() const {
   }
   const std::string progress =
       fmt::format("{} of its {} packets were acknowledged", sender.acked, sender.packets);
-  if (sender.state == Sender::State::kAbandoned)
-    return StuckFlow{stuck.message, fmt::format("{}, and the sender gave up after {} timeouts in a row{}",
-                                                progress, sender.timeouts, where_packets_were_lost(stuck))};
+  if (sender.state == Sender::State::kAbandoned) {
+    const std::string after = settings_.nccl
+                                  ? fmt::format("{} without an answer, which is past NCCL's patience",
+                                                format_time(sender.unanswered))
+                                  : fmt::format("{} timeouts in a row", sender.timeouts);
+    return StuckFlow{
+        stuck.message,
+        fmt::format("{}, and the sender gave up after {}{}; to wait longer, raise retransmit_timeout_ns{}",
+                    progress, after, where_packets_were_lost(stuck, sender.deadline),
+                    settings_.nccl ? fmt::format(" above NCCL's {}", kNcclTimeout) : ""),
+        sender.deadline == kNoTime ? 0 : sender.deadline};
+  }
   for (const Port* port : ports_of(stuck)) {
     if (!port->paused) continue;
     return StuckFlow{stuck.message, fmt::format("{}, and PFC has deadlocked: {} is paused by {}", progress,
@@ -274,7 +305,7 @@ std::optional<Network::StuckFlow> Network::oldest_open_flow() const {
   return StuckFlow{
       stuck.message,
       fmt::format("{}, and then one was lost with no timer to send it again{}; set retransmit_timeout_ns",
-                  progress, where_packets_were_lost(stuck))};
+                  progress, where_packets_were_lost(stuck, now_))};
 }
 
 }  // namespace cnuas::predict

@@ -35,6 +35,10 @@ struct DcqcnSettings {
   bool operator==(const DcqcnSettings&) const = default;
 };
 
+// NCCL's defaults: NCCL_IB_TIMEOUT is 20, which means 4.096 us times 2^20, and NCCL_IB_RETRY_CNT is 7.
+inline constexpr Nanos kNcclTimeout = Nanos{4096} << 20;
+inline constexpr int kNcclAttempts = 1 + 7;
+
 // How a queue pair behaves.
 struct Transport {
   std::uint32_t payload_bytes = 9000;
@@ -47,6 +51,7 @@ struct Transport {
   // SimAI takes a message as sent at its first packet of 61 to 8,999 bytes, instead of at its last packet.
   bool sent_by_size = false;
   Nanos retransmit_timeout = 0;  // 0 for none
+  bool patient_as_nccl = false;  // set by the network; otherwise it gives up after a count of timeouts
   Nanos nack_interval = 500 * kMicrosecond;
   DcqcnSettings dcqcn;
 

@@ -127,9 +127,11 @@ std::vector<double> read_values(WordReader& words, const Key& key) {
     case Form::kMap: break;
   }
   std::vector<double> pairs;
+  std::vector<std::string_view> values;
   for (auto count = static_cast<int>(whole("the count of ", 0, kMaxMapEntries)); count > 0; --count) {
     pairs.push_back(whole("a rate in ", 1, kMaxRate));
     pairs.push_back(words.number(fmt::format("a value in {}", key.name), key.min, key.max));
+    words.refuse_cut_number(values);
   }
   return pairs;
 }

@@ -113,7 +113,9 @@ class Station {
   void on_data(Port& port, const Packet& packet);
   void on_acknowledgement(const Packet& packet);
   void on_timer(Port& port);
+  Nanos timeout_of(const Sender& sender) const;
   void set_deadline(Sender& sender);
+  void time_out(Sender& sender);
   void update_rate(Sender& sender);
   void notify(Notice::Kind kind, FlowId flow, Nanos time);
 

@@ -168,6 +168,7 @@ inline void Station::on_acknowledgement(const Packet& packet) {
   }
   if (transport.retransmit_timeout != 0 && progress) [[unlikely]] {
     sender.timeouts = 0;
+    sender.unanswered = 0;
     set_deadline(sender);
   }
   if (sender.acked == sender.packets) [[unlikely]] {
@@ -181,10 +182,30 @@ inline void Station::on_acknowledgement(const Packet& packet) {
   offer(ports_[sender.port]);
 }
 
+// In a long outage the timer backs off. That keeps the timeouts to some hundreds, and costs at most 1% of it.
+inline Nanos Station::timeout_of(const Sender& sender) const {
+  return std::max(table_->transports[sender.transport].retransmit_timeout, sender.unanswered / kMaxTimeouts);
+}
+
+inline void Station::time_out(Sender& sender) {
+  const bool patient = table_->transports[sender.transport].patient_as_nccl;
+  sender.deadline = kNoTime;
+  sender.next = sender.acked;
+  sender.rewound = true;
+  ++irregularities_;
+  if (sender.timeouts < kMaxTimeouts) ++sender.timeouts;
+  if (patient) sender.unanswered += timeout_of(sender);
+  if (patient ? sender.timeouts >= kNcclAttempts && sender.unanswered >= kNcclAttempts * kNcclTimeout
+              : sender.timeouts == kMaxTimeouts) {
+    sender.state = Sender::State::kAbandoned;
+    sender.deadline = now();
+    --open_flows_;
+  }
+}
+
 // A port has one timeout event, for the earliest deadline that its flows had when it was set.
 [[gnu::noinline]] inline void Station::set_deadline(Sender& sender) {
-  const Nanos timeout = table_->transports[sender.transport].retransmit_timeout;
-  sender.deadline = sender.next == sender.acked ? kNoTime : now() + timeout;
+  sender.deadline = sender.next == sender.acked ? kNoTime : now() + timeout_of(sender);
   if (Port& port = ports_[sender.port]; sender.deadline < port.timeout_at) {
     port.timeout_at = sender.deadline;
     schedule(port.timeout_at, kTimer, port);
@@ -200,16 +221,10 @@ inline void Station::on_acknowledgement(const Packet& packet) {
       Sender& sender = table_->senders[flow];
       if (sender.over()) continue;
       if (sender.deadline <= now()) {
-        sender.deadline = kNoTime;
-        sender.next = sender.acked;
-        sender.rewound = look_for_work = true;
-        ++irregularities_;
-        if (++sender.timeouts == kMaxTimeouts) {
-          sender.state = Sender::State::kAbandoned;
-          --open_flows_;
-        }
+        time_out(sender);
+        look_for_work = true;
       }
-      port.timeout_at = std::min(port.timeout_at, sender.deadline);
+      if (!sender.over()) port.timeout_at = std::min(port.timeout_at, sender.deadline);
     }
     if (port.timeout_at != kNoTime) schedule(port.timeout_at, kTimer, port);
   }

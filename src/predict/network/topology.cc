@@ -57,12 +57,14 @@ void read_links(WordReader& words, std::uint32_t count, Topology& topology,
                 const std::vector<NodeId>& renumbered) {
   std::unordered_set<std::uint32_t> joined;
   std::vector<std::uint32_t> ports(topology.nodes());
+  std::vector<std::string_view> error_rates;
   while (topology.links.size() < count) {
     if (words.at_end()) {
       words.refuse(fmt::format("the file ends after {} of the {} links that its first line declares",
                                topology.links.size(), count));
     }
     Link& link = topology.links.emplace_back(read_link(words, topology));
+    words.refuse_cut_number(error_rates);
     if (!joined.insert(std::min(link.a, link.b) << 16 | std::max(link.a, link.b)).second) {
       words.refuse(
           fmt::format("nodes {} and {} are joined twice, and SimAI would use only one link; "

@@ -13,7 +13,10 @@ bool is_space(char letter) { return letter == ' ' || (letter >= '\t' && letter <
 }  // namespace
 
 WordReader::WordReader(std::string_view text, std::string file, bool has_lines)
-    : rest_(text), file_(std::move(file)), has_lines_(has_lines) {
+    : rest_(text),
+      file_(std::move(file)),
+      has_lines_(has_lines),
+      ends_in_word_(!text.empty() && !is_space(text.back())) {
   skip_space();
 }
 
@@ -33,7 +36,19 @@ std::string_view WordReader::word(std::string_view what) {
   const std::string_view word(rest_.begin(), std::find_if(rest_.begin(), rest_.end(), is_space));
   rest_.remove_prefix(word.size());
   skip_space();
-  return word;
+  return last_word_ = word;
+}
+
+void WordReader::refuse_cut_number(std::vector<std::string_view>& column) const {
+  const auto says_more = [this](std::string_view other) {
+    return other.starts_with(last_word_) && parse_number(other) != parse_number(last_word_);
+  };
+  if (has_lines_ && ends_in_word_ && at_end() && !column.empty() && std::ranges::all_of(column, says_more))
+    refuse(fmt::format(
+        "the file ends in {} with no newline, where the number before is {}, so it seems cut short; "
+        "restore the rest, or add a newline if that number is meant",
+        quote_word(last_word_), quote_word(column.back())));
+  column.push_back(last_word_);
 }
 
 std::int64_t WordReader::integer(std::string_view what, std::int64_t min, std::int64_t max) {

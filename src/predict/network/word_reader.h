@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "predict/network/units.h"
 
@@ -25,14 +26,20 @@ class WordReader {
   double number(std::string_view what, double min, double max);
   BitRate rate(std::string_view what, BitRate min = kMinRate);
 
+  // Call it on reading each number of a column. Files may lack a last newline, so a cut inside the very last
+  // number shows only if all the others of its column start with what is left of it, and say more.
+  void refuse_cut_number(std::vector<std::string_view>& column) const;
+
   [[noreturn]] void refuse(std::string_view problem) const;
 
  private:
   void skip_space();
 
   std::string_view rest_;
+  std::string_view last_word_;
   std::string file_;
   bool has_lines_;
+  bool ends_in_word_;
   int line_ = 1;
   int next_line_ = 1;
 };

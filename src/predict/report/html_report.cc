@@ -82,10 +82,14 @@ class Page {
     std::string html =
         fmt::format("<p>{} {} GPUs in servers of {}, with {} switches", topology_.gpus,
                     escape_markup(topology_.gpu_type), topology_.gpus_per_server, topology_.switches);
+    if (scenario_.ranks < topology_.gpus) html += fmt::format(" &middot; {} ranks ran", scenario_.ranks);
     if (const auto& workload = scenario_.workload) {
+      const Fidelity fidelity = workload->options.fidelity;
       html += fmt::format(" &middot; TP {}, EP {}, PP {} &middot; {} fidelity", workload->trace.tp,
                           workload->trace.ep, plan_.programs.size(),
-                          workload->options.fidelity == Fidelity::kSimai ? "SimAI" : "Megatron");
+                          fidelity == Fidelity::kNccl    ? "NCCL"
+                          : fidelity == Fidelity::kSimai ? "SimAI"
+                                                         : "Megatron");
     }
     html += "</p>\n";
     if (result_.status != Result::Status::kFinished) {

@@ -62,6 +62,8 @@ std::string json_summary(const Scenario& scenario, const Result& result) {
   std::string text = fmt::format(R"({{"status": "{}")", name_of(result.status));
   for (const auto& [name, value] : figures_of(scenario.experiment.plan, result))
     text += fmt::format(R"(, "{}": {})", name, value ? std::to_string(*value) : "null");
+  if (scenario.experiment.network.nccl || !scenario.workload)
+    text += fmt::format(R"(, "ranks": {})", scenario.ranks);
   for (const PlacedJob& job : scenario.jobs) {
     const Nanos time = time_of(job, result);
     text += fmt::format(R"({}{{"name": {}, "time_ns": {}, "hosts": [{}]}}{})",

@@ -16,10 +16,11 @@ std::string headline(const Scenario& scenario, const Result& result) {
   if (result.status != Result::Status::kFinished) {
     const auto unfinished = std::count(result.finish_by_rank.begin(), result.finish_by_rank.end(), kNoTime);
     return fmt::format("{}: {} at {}, with {} of {} ranks unfinished\n", scenario.title,
-                       name_of(result.status), exact_time(result.end), unfinished,
-                       result.finish_by_rank.size());
+                       name_of(result.status), exact_time(result.end), unfinished, scenario.ranks);
   }
-  return fmt::format("{}: finished on {} GPUs\n", scenario.title, result.finish_by_rank.size());
+  const std::uint32_t gpus = scenario.experiment.topology.gpus;
+  return fmt::format("{}: finished on {} GPUs{}\n", scenario.title, scenario.ranks,
+                     scenario.ranks < gpus ? fmt::format(" of the fabric's {}", gpus) : "");
 }
 
 std::string time_table(const Plan& plan, const Result& result, NodeId rank) {

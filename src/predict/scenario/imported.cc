@@ -41,6 +41,10 @@ void use_chakra(const std::string& prefix, Draft& draft) {
   }
   const auto lower = [ranks](Draft& settled) {
     Scenario& scenario = settled.scenario;
+    if (settled.gpus > ranks->size())
+      throw InputError(
+          "{}: --gpus is {}, but the trace has files for {} ranks; add the others, or leave --gpus out",
+          ranks->back().file, *settled.gpus, ranks->size());
     const System& system = scenario.system.value();
     const Roofline roofline{system.gpu.bf16_flops * system.compute.bf16_efficiency / kSecond,
                             system.gpu.memory_bandwidth * system.compute.memory_efficiency / kSecond};

@@ -1,5 +1,6 @@
 // Several traces on one fabric: a scenario's [[job]] tables, and where their ranks are placed.
 #include <algorithm>
+#include <filesystem>
 #include <numeric>
 
 #include "base/random.h"
@@ -79,7 +80,25 @@ void merge(const JobDraft& job, Plan own, Plan& all) {
   all.labels.insert(all.labels.end(), own.labels.begin(), own.labels.end());
 }
 
+std::string name_of_job(const TomlValue& table) {
+  return table.find("name") != nullptr ? read_name(table.at("name")) : table.path();
+}
+
 }  // namespace
+
+std::vector<std::string> job_names(const Request& request) {
+  const std::string& path = request.scenario_file;
+  // A pipe can be read only once, and that is for the run.
+  if (std::error_code unreadable; !std::filesystem::is_regular_file(path, unreadable)) return {};
+  try {
+    const TomlValue root = parse_toml(read_input(path, FileKind::kScenario).text, path);
+    std::vector<std::string> names;
+    for (const TomlValue& table : root.list_or_empty("job")) names.push_back(name_of_job(table));
+    return names;
+  } catch (const InputError&) {
+    return {};  // each run will say why
+  }
+}
 
 void read_jobs(const TomlValue& root, const std::string& scenario_file, Draft& draft) {
   for (const std::string_view key : {"workload", "switch", "link", "routing", "flow", "flow_set",
@@ -96,7 +115,7 @@ void read_jobs(const TomlValue& root, const std::string& scenario_file, Draft& d
   for (const TomlValue& table : tables.list()) {
     table.allow_keys({"name", "trace", "hosts", "start"});
     const InputFile file = read_input(path_beside(scenario_file, table.at("trace")), FileKind::kTrace);
-    JobDraft job{.name = table.find("name") != nullptr ? read_name(table.at("name")) : table.path(),
+    JobDraft job{.name = name_of_job(table),
                  .place = table.place(),
                  .trace = parse_trace(file.text, file.path, true, draft.scenario.notes, true),
                  .start = from_seconds(table.number_or("start", 0, 0, 1000))};
@@ -118,7 +137,9 @@ void lower_jobs(Draft& draft) {
   Experiment& experiment = draft.scenario.experiment;
   place(draft.jobs, experiment.topology, draft.placement, draft.seed);
   experiment.plan = idle_plan(experiment.topology.gpus);
+  draft.scenario.ranks = 0;
   for (const JobDraft& job : draft.jobs) {
+    draft.scenario.ranks += job.trace.all_gpus;
     const Topology own{.gpus = job.trace.all_gpus, .gpus_per_server = experiment.topology.gpus_per_server};
     LoweringOptions options = usual_options(Fidelity::kNccl);
     options.schedule = usual_schedule(Fidelity::kNccl, job.trace);

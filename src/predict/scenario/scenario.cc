@@ -117,6 +117,7 @@ void lower_benchmark(Draft& draft) {
     throw InputError("a collective takes from 2 GPUs to as many as the fabric has, not {}; change --gpus",
                      ranks);
   scenario.title = kCollectiveNames[static_cast<std::size_t>(*draft.collective)];
+  scenario.ranks = ranks;
   scenario.experiment.plan = benchmark_plan(*draft.collective, *draft.size, ranks, topology);
 }
 
@@ -144,6 +145,16 @@ void lower_workload(Draft& draft) {
   experiment.plan = lower_trace(workload.trace, experiment.topology, transport, workload.options,
                                 workload.counts, scenario.notes);
   transport.sent_by_size = simai;
+}
+
+void lower_imported(Draft& draft) {
+  Scenario& scenario = draft.scenario;
+  const ImportedWorkload& imported = draft.imported.value();
+  scenario.experiment.plan = imported.lower(draft);
+  scenario.ranks = imported.ranks;
+  if (const std::uint32_t gpus = scenario.experiment.topology.gpus; imported.ranks < gpus)
+    scenario.notes.push_back(fmt::format("{}: has {} ranks, which leaves {} of the fabric's {} GPUs idle",
+                                         scenario.title, imported.ranks, gpus - imported.ranks, gpus));
 }
 
 void note_small_buffers(Draft& draft) {
@@ -234,6 +245,7 @@ void load(const Request& request, Draft& draft) {
   NetworkSettings& network = experiment.network;
   const bool has_topology = !experiment.topology.links.empty();
   settle_fabric(request, draft, gpus_of_workload(draft));
+  scenario.ranks = experiment.topology.gpus;
   if (draft.hand_written) {
     read_fabric_tables(root, experiment.topology, network);
     read_hand_written(root, scenario);
@@ -242,7 +254,7 @@ void load(const Request& request, Draft& draft) {
   if (!draft.jobs.empty()) lower_jobs(draft);
   if (draft.collective || draft.size) lower_benchmark(draft);
   if (scenario.workload) lower_workload(draft);
-  if (draft.imported) experiment.plan = draft.imported->lower(draft);
+  if (draft.imported) lower_imported(draft);
   for (const std::string& note : draft.import_notes) scenario.notes.push_back(note);
   if (fidelity_in(root) == nullptr && draft.fidelity == request.unnamed_fidelity) {
     const std::string named =

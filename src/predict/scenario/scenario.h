@@ -53,6 +53,7 @@ struct PlacedJob {
 struct Scenario {
   std::string title;
   Experiment experiment;
+  std::uint32_t ranks = 0;  // of the workload, which may leave some of the GPUs idle
   Nanos duration = kNoTime;
   std::optional<TraceWorkload> workload;  // if it is one trace
   std::vector<PlacedJob> jobs;
@@ -79,6 +80,8 @@ class Refusal : public InputError {
 Scenario load_scenario(const Request& request);
 // The files that a request names, itself or in its scenario, even if it would be refused. In input_files.cc.
 std::vector<std::string> input_files(const Request& request);
+// Those of its [[job]] tables, which no setting changes. None if they cannot be read. In jobs.cc.
+std::vector<std::string> job_names(const Request& request);
 
 // These two are in settings.cc. The second splits NAME=VALUE, and refuses a name that is not among `names`.
 std::vector<std::string_view> run_setting_names();

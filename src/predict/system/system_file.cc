@@ -50,6 +50,20 @@ std::optional<Choice> choice_or_auto(const TomlValue& value, std::vector<std::st
   return chosen + 1 == names.size() ? std::nullopt : std::optional(static_cast<Choice>(chosen));
 }
 
+// 2, or "2:1".
+double oversubscription(const TomlValue& value) {
+  if (value.kind() != TomlValue::Kind::kText) return value.number(1, kMaxPortsPerSwitch);
+  const std::string_view text = value.text();
+  const std::size_t colon = text.find(':');
+  const double adapters = parse_number(trimmed(text.substr(0, colon))).value_or(0);
+  const double uplinks =
+      colon == std::string_view::npos ? 1 : parse_number(trimmed(text.substr(colon + 1))).value_or(0);
+  if (uplinks <= 0 || adapters < uplinks || adapters > uplinks * kMaxPortsPerSwitch)
+    value.refuse(fmt::format("must be adapters to uplinks, such as 2 or 3:2, from 1:1 to {}:1, not {}",
+                             kMaxPortsPerSwitch, quote_word(text)));
+  return adapters / uplinks;
+}
+
 enum Need : bool { kOptional, kRequired };
 
 struct Key {
@@ -106,7 +120,7 @@ const std::vector<Key> kKeys = {
     {"fabric.leaf_ports", kOptional,
      [](Value v, System& s) { s.fabric.leaf_ports = count_or_auto(v, 1, kMaxPorts); }},
     {"fabric.oversubscription", kOptional,
-     [](Value v, System& s) { s.fabric.oversubscription = v.number(1, kMaxPorts); }},
+     [](Value v, System& s) { s.fabric.oversubscription = oversubscription(v); }},
     {"fabric.spines", kOptional,
      [](Value v, System& s) { s.fabric.spines = count_or_auto(v, 1, kMaxPorts); }},
     {"fabric.parallel_links", kOptional,
@@ -146,6 +160,18 @@ void read_table(const TomlValue& root, std::string_view name, System& system, bo
     const TomlValue* value = key.need == kRequired && whole ? &root.at(name).at(key.name())
                                                             : root.table_or_empty(name).find(key.name());
     if (value != nullptr) key.read(*value, system);
+  }
+}
+
+// Gives the reader's complaint, if any, without the file, line and key that the user never wrote.
+std::optional<std::string> try_to_set(System& system, const Key& key, const std::string& toml) {
+  try {
+    key.read(parse_toml("value = " + toml, "").at("value"), system);
+    return std::nullopt;
+  } catch (const InputError& error) {
+    constexpr std::string_view kOwnPlace = ":1: value: ";
+    const std::string problem = error.what();
+    return problem.substr(problem.starts_with(kOwnPlace) ? kOwnPlace.size() : 0);
   }
 }
 
@@ -200,15 +226,16 @@ void set_system_key(System& system, std::string_view key, const std::string& val
   const std::string toml = number                                ? fmt::format("{}", *number)
                            : value == "true" || value == "false" ? value
                                                                  : json_string(value);
-  try {
-    known->read(parse_toml("value = " + toml, "").at("value"), system);
-  } catch (const InputError& error) {
-    // The reader names a file, a line and a key that the user never wrote.
-    constexpr std::string_view kOwnPlace = ":1: value: ";
-    const std::string_view problem = error.what();
-    throw InputError("{}: {}", place,
-                     problem.starts_with(kOwnPlace) ? problem.substr(kOwnPlace.size()) : problem);
-  }
+  // A setting has no quotes to tell its kind, so it is text wherever text is wanted, and a complaint about
+  // its kind shows what was typed.
+  std::optional<std::string> problem = try_to_set(system, *known, toml);
+  if (problem && problem->starts_with("must be text"))
+    problem = try_to_set(system, *known, json_string(value));
+  if (!problem) return;
+  const std::size_t kind = problem->find(", not ");
+  if (problem->starts_with("must be ") && kind != std::string::npos)
+    throw InputError("{}: {}, not {}", place, problem->substr(0, kind), quote_word(value));
+  throw InputError("{}: {}", place, *problem);
 }
 
 System system_for_gpu_type(std::string_view gpu_type) {

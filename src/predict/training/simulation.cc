@@ -60,7 +60,9 @@ Result Simulation::collect(bool stopped) {
     result.end = now_;
   } else if (!ranks_.finished()) {
     result.status = Result::Status::kStuck;
-    result.stuck_reason = ranks_.explain_wait(network_.oldest_open_flow());
+    const auto stuck = network_.oldest_open_flow();
+    result.stuck_reason = ranks_.explain_wait(stuck);
+    if (stuck) result.end = std::max(result.end, stuck->gave_up_at);
   }
   result.history = network_.history(result.end);
   return result;

@@ -152,6 +152,7 @@ class TraceParser {
       throw InputError("{} (a record has 12 fields; the one on line {} may have too few or too many)",
                        error.what(), record.line);
     }
+    words_.refuse_cut_number(process_times_);
     return record;
   }
 
@@ -197,6 +198,7 @@ class TraceParser {
   bool exact_;
   Notes& notes_;
   std::set<std::string> noted_;
+  std::vector<std::string_view> process_times_;
   Trace trace_;
 };
 
