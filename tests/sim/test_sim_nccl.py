@@ -168,6 +168,14 @@ def test_a_flapping_link_costs_its_time_away_and_a_timeout_and_no_bytes():
     assert "shorter than the period" in refusal("run", *job, "--set", "flapping_link=0:2:0:2ms:1ms:2")
 
 
+@pytest.mark.parametrize("system, gpus, in_smallest_domain", [("gb200-nvl72", 256, 40), ("h100", 100, 4)])
+def test_an_all_to_all_on_uneven_domains_fills_its_busiest_adapter(system, gpus, in_smallest_domain):
+    size = 64 << 20
+    result = run("--system", system, "--gpus", gpus, "--set=collective=all-to-all", f"--set=size={size}")
+    with_headers_and_acks = size * (gpus - in_smallest_domain) / gpus * (4096 + 52 + 60) / 4096
+    assert result["finish_ns"] == pytest.approx(with_headers_and_acks / 50, rel=0.04)
+
+
 RING = ["--system", "h100", "--gpus", 16, "--set=collective=all-reduce", "--set=size=16M",
         "--set=nccl.algorithm=ring"]
 
@@ -255,7 +263,8 @@ def key_of(chart):
 def test_a_sweep_has_a_column_and_a_chart_for_each_job(tmp_path):
     scenario = two_jobs(tmp_path)
     write(scenario, changed(scenario.read_text(), '"second"', '"second, late"'))
-    printed = sim("sweep", scenario, "--vary=placement=packed,nowhere", "--plot", tmp_path / "p.svg", status=1)
+    printed = sim("sweep", scenario, "--vary=placement=packed,nowhere", "--plot", tmp_path / "p.svg",
+                  status=1)
     packed, refused = csv.DictReader(printed.stdout.splitlines())
     for job in run(scenario)["jobs"]:
         assert packed[f"job_{job['name']}_ns"] == str(job["time_ns"])
@@ -277,7 +286,8 @@ def test_no_line_is_left_on_a_chart_by_itself(lines, by_chart, tmp_path):
 def test_oversubscription_may_be_a_ratio():
     def result(value):
         return run("--system", "h100", "--gpus", 32, "--set=collective=all-to-all", "--set=size=1M",
-                   "--set=fabric.rails=1", "--set=fabric.leaf_ports=8", f"--set=fabric.oversubscription={value}")
+                   "--set=fabric.rails=1", "--set=fabric.leaf_ports=8",
+                   f"--set=fabric.oversubscription={value}")
 
     assert result("2:1") == result("4:2") == result(2) != result(1)
 

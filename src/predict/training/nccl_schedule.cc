@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "predict/training/nccl_traffic.h"
 
@@ -13,6 +14,8 @@ constexpr Nanos kUsualSendLatency = NetworkSettings::kUsualSendLatency;
 constexpr Nanos kUsualLinkDelay = 500;
 // More connections from one adapter hash no more evenly, and only cost time.
 constexpr std::uint32_t kMostConnectionsOfAnAdapter = 128;
+// An all-to-all may have this many, if that lets all its connections carry the same.
+constexpr std::uint32_t kMostEqualConnections = 512;
 constexpr double kLeastBytesOfAConnection = 16 << 10;
 constexpr std::size_t kMaxStreamsKnown = 4'000'000;
 
@@ -42,14 +45,41 @@ double busiest_time(const std::vector<Edge>& edges, const Topology& topology, co
   return longest;
 }
 
+// Each port of an adapter gets as many connections.
+std::uint32_t fill_ports(std::uint32_t connections, std::uint32_t ports) {
+  return (std::max(connections, 1U) + ports - 1) / ports * ports;
+}
+
 std::uint32_t connections_of(const Edge& edge, std::uint32_t peers, const Topology& topology,
                              const Wiring& wiring) {
   if (wiring.on_nvlink(edge.from, edge.to) || !topology.is_gpu(std::max(edge.from, edge.to))) return 1;
   const auto ports = static_cast<std::uint32_t>(std::max<std::size_t>(1, wiring[edge.from].leaves.size()));
   const auto filled = static_cast<std::uint32_t>(std::min(edge.bytes / kLeastBytesOfAConnection, 1e6));
   const std::uint32_t wanted = std::min({edge.connections, kMostConnectionsOfAnAdapter / peers, filled});
-  // Each port of the adapter gets as many.
-  return (std::max(wanted, 1U) + ports - 1) / ports * ports;
+  return fill_ports(wanted, ports);
+}
+
+// In an even all-to-all each pair of ranks has connections of its own, and so an equal turn at an adapter.
+// One stream stands for several of those, and this gives the bytes with which it stands for as many on every
+// edge. Streams that are equal also keep one pace, without which a steady state is not found.
+std::optional<double> bytes_of_equal_streams(const std::vector<Edge>& edges, const Wiring& wiring) {
+  std::map<NodeId, std::uint32_t> of_adapter;
+  std::uint32_t common = 0;
+  std::uint32_t most = 0;
+  std::uint32_t ports = 1;
+  double bytes_of_connection = 0;
+  for (const Edge& edge : edges) {
+    if (wiring.on_nvlink(edge.from, edge.to)) continue;
+    common = std::gcd(common, edge.connections);
+    most = std::max(most, of_adapter[edge.from] += edge.connections);
+    ports = std::max(ports, static_cast<std::uint32_t>(wiring[edge.from].leaves.size()));
+    bytes_of_connection = edge.bytes / edge.connections;
+  }
+  if (common == 0 || most / common > kMostEqualConnections) return std::nullopt;
+  const double bytes = bytes_of_connection * common;
+  const auto filled = static_cast<std::uint32_t>(std::min(bytes / kLeastBytesOfAConnection, 1e6));
+  if (filled == 0) return std::nullopt;
+  return bytes / fill_ports(std::min({common, kMostConnectionsOfAnAdapter / (most / common), filled}), ports);
 }
 
 }  // namespace
@@ -82,16 +112,20 @@ std::shared_ptr<const Schedule> NcclScheduler::schedule(const Operation& operati
 
   const double time = std::min<double>(
       kMaxDuration, std::max({1.0, method.kernel_time, busiest_time(edges, topology_, wiring_, transport)}));
+  const bool even = operation.pattern == Pattern::kAllToAll && !operation.routing;
+  const auto equal_bytes = even ? bytes_of_equal_streams(edges, wiring_) : std::nullopt;
   for (const Edge& edge : edges) {
+    const auto equal = wiring_.on_nvlink(edge.from, edge.to) ? std::nullopt : equal_bytes;
     const auto bytes = static_cast<std::int64_t>(std::max(1.0, std::round(edge.bytes)));
     const std::int64_t streams =
-        std::max<std::int64_t>(connections_of(edge, peers[edge.from], topology_, wiring_),
+        std::max<std::int64_t>(equal ? std::llround(edge.bytes / *equal)
+                                     : connections_of(edge, peers[edge.from], topology_, wiring_),
                                transport.packets_in(bytes) / (kMaxMessagePackets - 1) + 1);
     for (std::int64_t stream = 0; stream < std::min(streams, bytes); ++stream) {
       const std::int64_t share = (bytes + stream) / std::min(streams, bytes);
       schedule->streams.push_back(
           {edge.from, edge.to, share,
-           static_cast<BitRate>(std::ceil(static_cast<double>(share) * 8 * kSecond / time)),
+           static_cast<BitRate>(std::ceil(equal.value_or(static_cast<double>(share)) * 8 * kSecond / time)),
            operation.connection(static_cast<std::uint32_t>(stream))});
     }
   }
