@@ -21,6 +21,14 @@ FLAGSHIP = {"trace": "traces/generated/flagship-moe-w1024-tp2-ep32.txt",
 FLAGSHIP_CUTOFF = "7.5ms"
 # From the trace's sizes: the whole run's data packets between servers, which are what takes the time.
 FLAGSHIP_FABRIC_PACKETS = 2_939_179_008
+STEPS = {
+    "Llama 3 8B on 8 h100": "--system h100 -g 8 --model llama3-8b --tp 2 --global-batch 64",
+    "GPT 462B on 6,144 h100": "--system h100 -g 6144 --layers 112 --hidden 18432 --vocabulary 131072 "
+                              "--tp 8 --pp 16 --global-batch 3072",
+    "Llama 3 405B on 16,384 h100": "--system h100 -g 16384 --model llama3-405b "
+                                   "--tp 8 --pp 16 --global-batch 2048",
+    "DeepSeek-V3 on 256 gb200-nvl72": "--system gb200-nvl72 -g 256 --model deepseek-v3 "
+                                      "--pp 4 --ep 64 --global-batch 2048"}
 
 
 @dataclass(frozen=True)
@@ -92,19 +100,28 @@ def measure_congested_cases() -> Iterator[Figure]:
     yield Figure("flagship, two workers: results that differ", differences(one, two), "fields", "<=", 0)
 
 
+def cpu_seconds_of(arguments: str) -> float:
+    before = os.times()
+    subprocess.run([CNUAS, "sim", *arguments.split()], capture_output=True, check=True)
+    return sum(os.times()[2:4]) - sum(before[2:4])
+
+
 def measure_benchmarks() -> Iterator[Figure]:
     for gpus, limit in (256, 2), (1440, 60):
         for system in "h100", "gb200-nvl72":
             for operation, size in ("all-reduce", "8G"), ("all-gather", "8G"), ("all-to-all", "32M"):
-                before = os.times()
-                subprocess.run([CNUAS, "sim", "bench", operation, "--system", system, "--gpus", str(gpus),
-                                "--size", size], stdout=subprocess.DEVNULL, check=True)
-                seconds = sum(os.times()[2:4]) - sum(before[2:4])
+                seconds = cpu_seconds_of(f"bench {operation} --system {system} --gpus {gpus} --size {size}")
                 yield Figure(f"{operation} of {size} on {gpus} {system}: CPU", seconds, "s", "<=", limit)
+
+
+def measure_steps() -> Iterator[Figure]:
+    for name, arguments in STEPS.items():
+        yield Figure(f"step of {name}: CPU", cpu_seconds_of(f"step {arguments}"), "s", "<=", 60)
 
 
 def measure() -> Iterator[Figure]:
     yield from measure_benchmarks()
+    yield from measure_steps()
     if not DATA.is_dir():
         raise Unavailable("SimAI's traces and results, ../shared/simai/data, are absent")
     yield from measure_reference_cases()

@@ -4,7 +4,9 @@
 #include "base/spelling.h"
 #include "cli/sim_request.h"
 #include "predict/network/fabric_design.h"
-#include "predict/training/model_trace.h"
+#include "predict/step/parameters.h"
+#include "predict/step/step_run.h"
+#include "predict/step/trace_shape.h"
 
 namespace cnuas::cli {
 namespace {
@@ -61,7 +63,7 @@ struct Size {
   std::string help;
   std::int64_t ModelShape::*field;
   std::int64_t max;
-  std::optional<std::int64_t> fallback;  // without one, the option is required
+  std::optional<std::int64_t> fallback;  // without one, the option or --model is required
 };
 
 const std::vector<Size> kSizes = {
@@ -83,15 +85,45 @@ const std::vector<Size> kSizes = {
      &ModelShape::global_batch, 1 << 24, 0},
 };
 
-int write_trace(const Arguments& arguments) {
+ModelShape shape_from_options(const Arguments& arguments) {
   ModelShape model{.gated = arguments.has("--gated"),
-                   .sequence_parallel = !arguments.has("--no-sequence-parallel"),
-                   .tflops = arguments.number("--tflops", 0, 1e9).value_or(400)};
-  for (const Size& size : kSizes)
+                   .sequence_parallel = !arguments.has("--no-sequence-parallel")};
+  for (const Size& size : kSizes) {
+    if (!size.fallback && !arguments.has(size.option))
+      throw InputError("{} is required, or else --model", size.option);
     model.*size.field = arguments.integer(size.option, 1, size.max).value_or(size.fallback.value_or(0));
+  }
   if (arguments.has("--topk") && model.experts == 0) throw InputError("--topk needs --experts");
   if (model.ffn == 0) model.ffn = 4 * model.hidden;
-  write_output(arguments, render_trace(trace_for_model(model)));
+  return model;
+}
+
+// The other options change what the model gives, as they do for a step.
+ModelShape shape_from_model(const Arguments& arguments, Notes& notes) {
+  std::vector<Setting> settings{{"model", arguments.text("--model").value(), "--model"}};
+  if (const auto output = arguments.text("--output"))
+    refuse_overwriting(predict::step::input_files(settings), {{"--output", *output}});
+  for (const Size& size : kSizes) {
+    if (const auto value = arguments.text(size.option))
+      settings.push_back({size.option.substr(2), *value, size.option});
+  }
+  if (arguments.has("--gated")) settings.push_back({"gated", "true", "--gated"});
+  if (arguments.has("--no-sequence-parallel"))
+    settings.push_back({"sequence-parallel", "false", "--no-sequence-parallel"});
+  return predict::step::trace_shape(predict::step::read_job(settings, notes), notes);
+}
+
+int write_trace(const Arguments& arguments) {
+  Notes notes;
+  ModelShape model =
+      arguments.has("--model") ? shape_from_model(arguments, notes) : shape_from_options(arguments);
+  model.tflops = arguments.number("--tflops", 0, 1e9).value_or(400);
+  const Trace trace = trace_for_model(model);
+  if (model.pp > 1 && model.global_batch == 0)
+    notes.emplace_back(
+        "without --global-batch a replica has one micro-batch, so only one stage works at a time");
+  print_notes(notes);
+  write_output(arguments, render_trace(trace));
   return 0;
 }
 
@@ -122,9 +154,13 @@ Command sim_topology_command() {
 }
 
 Command sim_trace_command() {
-  Command command{"sim trace", "Write an AICB trace for a dense or MoE transformer", {}, write_trace};
+  Command command{"sim trace",
+                  "Write an AICB trace for a dense or MoE transformer",
+                  {{"--model", "A preset or a config.json, as for sim step; other options change it",
+                    Kind::kValue, false, "NAME"}},
+                  write_trace};
   for (const Size& size : kSizes)
-    command.options.push_back({size.option, size.help, Kind::kValue, !size.fallback, "N"});
+    command.options.push_back({size.option, size.help, Kind::kValue, size.option == "--gpus", "N"});
   command.options.insert(
       command.options.end(),
       {{"--gated", "The MLP has three matrices, as with SwiGLU", Kind::kFlag},

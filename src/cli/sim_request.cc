@@ -11,6 +11,16 @@ namespace {
 
 using Kind = Option::Kind;
 
+void read_options(const Arguments& arguments, std::initializer_list<const char*> names,
+                  predict::Request& request) {
+  for (const std::string name : names) {
+    if (const auto value = arguments.text("--" + name))
+      request.settings.push_back({name, *value, "--" + name});
+  }
+}
+
+}  // namespace
+
 predict::Cabling read_cabling(const std::string& path) {
   const lab::LabPlan plan = lab::load_plan({.file = path});
   predict::Cabling cabling{.name = path, .switches = static_cast<std::uint32_t>(plan.switches.size())};
@@ -22,16 +32,6 @@ predict::Cabling read_cabling(const std::string& path) {
   for (const lab::LinkPlan& link : plan.links) cabling.links.emplace_back(link.from.device, link.to.device);
   return cabling;
 }
-
-void read_options(const Arguments& arguments, std::initializer_list<const char*> names,
-                  predict::Request& request) {
-  for (const std::string name : names) {
-    if (const auto value = arguments.text("--" + name))
-      request.settings.push_back({name, *value, "--" + name});
-  }
-}
-
-}  // namespace
 
 std::vector<Option> fabric_options(std::vector<Option> own) {
   own.insert(

@@ -7,6 +7,7 @@
 
 namespace cnuas::cli {
 
+predict::Cabling read_cabling(const std::string& path);
 // `own`, and then the options that give a fabric and change settings.
 std::vector<Option> fabric_options(std::vector<Option> own);
 void read_fabric_options(const Arguments& arguments, predict::Request& request);

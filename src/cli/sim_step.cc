@@ -16,7 +16,7 @@ std::string option_for(const Parameter& parameter) {
 }
 
 int step(const Arguments& arguments) {
-  const predict::step::StepRun run = predict::step::run_step(read_step_settings(arguments));
+  const predict::step::StepRun run = predict::step::run_step(read_step_request(arguments));
   print_notes(run.notes);
   fmt::print("{}", arguments.has("--json") ? step_json(run) : step_summary(run));
   return 0;
@@ -34,7 +34,7 @@ bool sweeps_steps(const Arguments& arguments) {
   };
   const auto given = std::ranges::find_if(predict::step::job_parameters(), is_given);
   if (given == predict::step::job_parameters().end()) return false;
-  for (const char* option : {"SCENARIO", "--trace", "--chakra", "--topology", "--lab", "--conf", "--fidelity",
+  for (const char* option : {"SCENARIO", "--trace", "--chakra", "--topology", "--conf", "--fidelity",
                              "--duration", "--no-shortcuts"}) {
     if (arguments.has(option))
       throw InputError("{} is for a model's step, which takes no {}; leave one of the two out", given->name,
@@ -55,9 +55,9 @@ std::vector<Option> with_job_options(std::vector<Option> options) {
   return options;
 }
 
-std::vector<predict::Setting> read_step_settings(const Arguments& arguments) {
+predict::Request read_step_request(const Arguments& arguments) {
   std::vector<predict::Setting> settings;
-  for (const std::string name : {"system", "seed"}) {
+  for (const std::string name : {"system", "lab", "seed"}) {
     if (const auto value = arguments.text("--" + name)) settings.push_back({name, *value, "--" + name});
   }
   for (const Parameter& parameter : predict::step::job_parameters()) {
@@ -71,20 +71,22 @@ std::vector<predict::Setting> read_step_settings(const Arguments& arguments) {
   }
   for (const std::string& text : arguments.list("--set"))
     settings.push_back(predict::parse_setting(text, "--set", predict::step::setting_names()));
-  return settings;
+  return {.settings = std::move(settings), .read_lab = read_cabling};
 }
 
 Command sim_step_command() {
   using Kind = Option::Kind;
-  return {"sim step", "Predict a model's training step on a system: time, throughput and memory",
-          with_job_options({{"--system", "a100, h100, h200, b200, gb200-nvl72, or a system file",
-                             Kind::kValue, true, "NAME"},
-                            {"-g,--gpus", "The world size", Kind::kValue, true, "N"},
-                            {"--set", "Change a key of the system, as in fabric.oversubscription=2",
-                             Kind::kList, false, "NAME=VALUE"},
-                            {"--seed", "Of the switches' hashes and ECN marking", Kind::kValue, false, "N"},
-                            {"--json", "Print the result as one JSON object", Kind::kFlag}}),
-          step};
+  return {
+      "sim step", "Predict a model's training step on a system: time, throughput and memory",
+      with_job_options(
+          {{"--system", "a100, h100, h200, b200, gb200-nvl72, or a system file", Kind::kValue, true, "NAME"},
+           {"-g,--gpus", "The world size", Kind::kValue, true, "N"},
+           {"--lab", "A lab file, whose cables replace the system's fabric", Kind::kValue, false, "FILE"},
+           {"--set", "Change a key of the system, as in fabric.oversubscription=2", Kind::kList, false,
+            "NAME=VALUE"},
+           {"--seed", "Of the switches' hashes and ECN marking", Kind::kValue, false, "N"},
+           {"--json", "Print the result as one JSON object", Kind::kFlag}}),
+      step};
 }
 
 }  // namespace cnuas::cli

@@ -9,8 +9,8 @@ namespace cnuas::cli {
 std::vector<Option> with_job_options(std::vector<Option> options);
 // Whether a sweep is given a model. If so, refuses the options that belong to a trace.
 bool sweeps_steps(const Arguments& arguments);
-// From those, --system, --seed and --set.
-std::vector<predict::Setting> read_step_settings(const Arguments& arguments);
+// From those, --system, --lab, --seed and --set.
+predict::Request read_step_request(const Arguments& arguments);
 
 Command sim_step_command();
 

@@ -105,7 +105,7 @@ void run_scenario(const Request& request, std::size_t job_columns, bool shortcut
 }
 
 void run_step(const Request& request, Row& row) {
-  const step::StepRun run = step::run_step(request.settings);
+  const step::StepRun run = step::run_step(request);
   row.line += fmt::format("finished,{},", fmt::join(step_figures(run), ","));
   row.times = {std::llround(run.prediction.time)};
   row.notes = run.notes;
@@ -113,11 +113,8 @@ void run_step(const Request& request, Row& row) {
 
 Subject read_subject(const Arguments& arguments) {
   if (sweeps_steps(arguments)) {
-    return {{.settings = read_step_settings(arguments)},
-            step::setting_names(),
-            step::step_figure_names(),
-            [](const Request& request) { return step::input_files(request.settings); },
-            run_step};
+    return {read_step_request(arguments), step::setting_names(), step::step_figure_names(),
+            [](const Request& request) { return step::input_files(request.settings); }, run_step};
   }
   Subject subject{read_request(arguments), run_setting_names(), figure_names(), input_files};
   subject.job_names = job_names(subject.request);

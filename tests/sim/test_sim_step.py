@@ -83,7 +83,7 @@ def test_a_config_json_gives_what_its_preset_does(tmp_path):
 def test_what_a_refusal_offers_runs():
     asked = ["--model", "llama3-70b", "--gpus", 32, "--tp", 4, "--global-batch", 16]
     reason, *offers = refusal("step", *H100, *asked).splitlines()
-    assert "GiB of memory on a GPU that has 80.0" in reason and len(offers) == 3
+    assert "GB of memory on a GPU that has 85.9 GB" in reason and "GiB" not in reason and len(offers) == 3
     for offer in offers:
         assert step(*asked, *offer.split())["memory_bytes_per_gpu"] <= 80 << 30
 
@@ -94,6 +94,9 @@ def test_what_a_refusal_offers_runs():
     (["--model", "llama3-70"], "did you mean 'llama3-70b'"), (["--model", "none.json"], "none.json"),
     (["--pp", 2, "--stage-layers", "16,15"], "adds up to 31"), (["--interleave", 2], "needs --pp"),
     (["--topk", 2], "--topk needs --experts"), (["--layers", "many"], "--layers: must be a whole number"),
+    (["--global-batch", 60, "--fsdp"], "\n  --global-batch 56\n  --global-batch 64\n"),
+    (["--dp", 2], "--dp: DP is derived"), (["--model", "meta-llama/Llama-3.1-70B"], "llama3-70b"),
+    (["--set", "slow_link=0:1:2"], "cnuas sim trace --model"), (["--gpus-per-domain", 9], "the 8 GPUs"),
     (["--system", "a100", "--precision", "fp8"], "has no FP8"), (["--set", "fabric.spine=2"], "spines")])
 def test_bad_input_is_refused(more, words):
     assert words in refusal("step", *options(*LLAMA, *more))
@@ -138,3 +141,60 @@ def test_a_collective_takes_as_long_as_where_it_crosses_leaves(purpose, layout):
 
 def test_without_compute_there_is_no_rate_of_it():
     assert step(*LLAMA, "--tflops", 0)["tflops_per_gpu"] == 0
+
+
+def test_groups_stay_within_a_rack_and_the_summary_says_how():
+    job = ["--system", "gb200-nvl72", "--layers", 2, "--hidden", 1024, "--experts", 16, "--gpus", 96,
+           "--ep", 16]
+    assert re.search(r"Placement +64 of the 72 GPUs in each of 2 NVLink", sim("step", *job).stdout)
+    assert step(*job) == step(*job, "--set", "server.gpus=64")
+    packed = sim("step", *job, "--gpus-per-domain", 72, "--json")
+    assert "some EP groups lie across two" in packed.stderr
+    assert json.loads(packed.stdout)["dispatch_ns"] > 2 * step(*job)["dispatch_ns"]
+
+
+def test_an_mfu_that_the_gpu_cannot_reach_is_explained():
+    long = ["--system", "a100", "--model", "llama3-8b", "--gpus", 64, "--tp", 8, "--cp", 8,
+            "--sequence", 1 << 20]
+    printed = sim("step", *long, "--json")
+    result = json.loads(printed.stdout)
+    assert result["mfu"] / 2 < result["unmasked_mfu"] < 0.6 < result["mfu"]
+    assert "masked half of attention" in printed.stderr
+    assert "--tflops" in sim("step", *H100, *LLAMA, "--tflops", 5000).stderr
+    assert sim("step", *H100, *LLAMA).stderr == ""
+
+
+def test_a_pipeline_is_filled_unless_its_batch_is_too_small():
+    job = [*H100, "--model", "llama3-8b", "--gpus", 4, "--pp", 4]
+    printed = sim("step", *job, "--json")
+    assert json.loads(printed.stdout)["sequences"] == 16 and "taken as 16" in printed.stderr
+    assert "never full" in sim("step", *job, "--global-batch", 2).stderr
+
+
+def test_a_step_runs_on_the_cables_of_a_lab(tmp_path):
+    lab = write(tmp_path / "lab.toml", "version = 1\n")  # two racks of eight adapters, and one cable between
+    job = ["--layers", 2, "--hidden", 1024, "--gpus", 16, "--pp", 2, "--interleave", 1, "--lab", lab]
+
+    def send(*more):
+        return next(each["time_ns"] for each in step(*job, *more)["collectives"] if each["purpose"] == "PP")
+
+    assert send() > 4 * send("--gpus", 8)
+    assert "has adapters for 16 GPUs" in refusal("step", *options(*job, "--gpus", 32))
+    assert "the lab fixes this" in refusal("step", *options(*job, "--set", "fabric.spines=2"))
+    row, = csv.DictReader(sim("sweep", *H100, *job, "--vary", "seed=1").stdout.splitlines())
+    assert int(row["step_ns"]) == step(*job)["step_ns"]
+
+
+@pytest.mark.parametrize("model", [["llama3-70b"], ["deepseek-v3", "--ep", 8]])
+def test_a_presets_trace_computes_what_its_step_does(tmp_path, model):
+    job = ["--model", *model, "--layers", 4, "--gpus", 8, "--sequence", 512, "--tflops", 100]
+    sim("trace", *job, "-o", tmp_path / "model.trace")
+    dense = ["--dense-layers", 1, "--dense-ffn", 9 * 2048, "--system", "b200"] if len(model) > 1 else []
+    expected = step(*job, *dense)["compute_ns"]
+    assert run("-w", tmp_path / "model.trace", *H100)["compute_ns"] == pytest.approx(expected, rel=0.01)
+
+
+def test_a_trace_needs_a_shape_and_guards_its_config(tmp_path):
+    assert "--layers is required, or else --model" in refusal("trace", "--gpus", 8)
+    config = write(tmp_path / "config.json", json.dumps(DENSE))
+    assert "--output" in refusal("trace", "--model", tmp_path, "--gpus", 8, "-o", config)

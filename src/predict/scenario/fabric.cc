@@ -14,8 +14,7 @@ System settled_system(Draft& draft, bool has_topology) {
     if (!key.starts_with("server.") && !key.starts_with("fabric.")) return false;
     if (key == "fabric.mtu" || key == "fabric.buffer")
       return has_topology && (draft.has_conf_file || draft.hand_written);
-    const bool is_a_cable = key.ends_with("_rate") || key.ends_with("_delay") || key == "server.wiring";
-    return has_topology || (draft.lab && !is_a_cable);
+    return has_topology || (draft.lab && is_fixed_by_cabling(key));
   };
   for (const Setting& setting : draft.system_settings) {
     if (is_fixed(setting.name))

@@ -218,6 +218,12 @@ Setting parse_setting(const std::string& text, const std::string& option,
   if (equals == std::string::npos)
     throw InputError("{}: {} must be of the form NAME=VALUE", option, quote_word(text));
   const std::string name = text.substr(0, equals);
+  if (std::ranges::count(names, name) == 0 && std::ranges::count(run_setting_names(), name) != 0)
+    throw InputError(
+        "{}: {} is for a trace, and not for a model's step; write one with cnuas sim trace --model, and give "
+        "it to "
+        "cnuas sim run or sweep with -w",
+        option, name);
   if (std::find(names.begin(), names.end(), name) == names.end())
     throw InputError("{}: unknown setting {}; {}", option, quote_word(name), suggest_spelling(name, names));
   return {name, text.substr(equals + 1), fmt::format("{} {}", option, name)};

@@ -171,8 +171,9 @@ BlockTime BlockTimer::time_of(const Block& block) const {
     time.forward.ep = time.backward.ep = exchange.dispatch + exchange.combine;
   }
   for (Spent* pass : {&time.forward, &time.backward}) {
-    // A stage of a pipeline always has a send or a receive under way.
-    if (layout_.pp > 1) pass->pp = pass->compute * kernels_.overlap_cost();
+    // Only the interleaved schedule posts each receive a pass ahead. NCCL's kernel then holds multiprocessors
+    // for as long as it waits for its peer, however little it carries.
+    if (layout_.interleave > 1) pass->pp = pass->compute * kernels_.overlap_cost();
     const double launching = kernels_.layer_launch_time() * (pass == &time.forward ? 1 : 2) / 3;
     if (block.attention) pass->host = std::max(0.0, launching - pass->total());
   }

@@ -199,9 +199,10 @@ double parameters_of(const Transformer& model) {
   return sum_over_blocks(model, 1, [](const Block& block) { return block.weights(); });
 }
 
-double operations_per_token(const Transformer& model, std::int64_t sequence) {
-  const double forward = sum_over_blocks(model, sequence, [](const Block& block) {
-    double operations = block.attention ? block.attention->operations() : 0;
+double operations_per_token(const Transformer& model, std::int64_t sequence, Masked masked) {
+  const double share = masked == Masked::kCounted ? 1 : 0.5;
+  const double forward = sum_over_blocks(model, sequence, [&](const Block& block) {
+    double operations = block.attention ? share * block.attention->operations() : 0;
     for (const Linear& linear : block.linears) operations += 2 * linear.rows * linear.weights();
     return operations;
   });

@@ -74,8 +74,10 @@ BlockKind kind_of_layer(const Transformer& model, std::int64_t layer);
 double boundary_bytes(const Transformer& model, const Layout& layout);
 
 double parameters_of(const Transformer& model);
-// Forward and backward, as PaLM's definition of MFU counts them: attention in full although half of it is
-// masked, and nothing that is recomputed.
-double operations_per_token(const Transformer& model, std::int64_t sequence);
+// PaLM's definition of MFU and Megatron's table count the masked half of attention, which kernels skip.
+enum class Masked : std::uint8_t { kCounted, kLeftOut };
+// Forward and backward, with nothing that is recomputed.
+double operations_per_token(const Transformer& model, std::int64_t sequence,
+                            Masked masked = Masked::kCounted);
 
 }  // namespace cnuas::predict::step

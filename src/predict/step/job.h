@@ -51,7 +51,8 @@ struct Layout {
   std::int64_t ep = 1;
   std::int64_t sequence = 0;
   std::int64_t micro_batch = 1;
-  std::int64_t global_batch = 0;  // 0 for one micro-batch on each replica
+  std::int64_t global_batch = 0;     // 0 for the usual micro-batches on each replica
+  std::int64_t gpus_per_domain = 0;  // that the job uses; 0 for as many as keep its groups whole
 
   // The two that are chosen if the user does not say.
   std::optional<std::int64_t> interleave;  // chunks of the model on each stage
@@ -66,7 +67,11 @@ struct Layout {
   bool fsdp = false;
 
   std::int64_t dp() const { return gpus / (tp * cp * pp); }
-  std::int64_t micro_batches() const { return global_batch == 0 ? 1 : global_batch / (micro_batch * dp()); }
+  // Four for each stage keep a pipeline's bubble under a fifth of the step.
+  std::int64_t usual_micro_batches() const { return pp == 1 ? 1 : 4 * pp; }
+  std::int64_t micro_batches() const {
+    return global_batch == 0 ? usual_micro_batches() : global_batch / (micro_batch * dp());
+  }
   std::int64_t sequences() const { return micro_batches() * micro_batch * dp(); }
   // How many GPUs hold the same weight.
   std::int64_t copies() const { return gpus / (tp * pp); }

@@ -11,6 +11,7 @@
 #include "predict/network/topology.h"
 #include "predict/step/blocks.h"
 #include "predict/step/memory.h"
+#include "predict/step/placement.h"
 
 namespace cnuas::predict::step {
 namespace {
@@ -27,7 +28,8 @@ struct Rule {
 };
 
 std::optional<Rule> broken_rule(const Transformer& model, const Layout& layout, const Room& room) {
-  const std::int64_t ep_in_domain = std::max<std::int64_t>(1, room.domain_gpus / layout.tp);
+  const std::int64_t ep_in_domain =
+      std::max<std::int64_t>(1, gpus_used_per_domain(layout, room.domain_gpus) / layout.tp);
   const bool forwards = layout.dispatch == Dispatch::kDeepEp && layout.ep > ep_in_domain;
   for (const Rule& rule : std::initializer_list<Rule>{
            {"--gpus", layout.gpus, layout.cp > 1 ? "--tp x --cp x --pp" : "--tp x --pp",
@@ -115,6 +117,7 @@ class Neighbourhood {
         }
       }
     }
+    add_batches();
     std::stable_sort(near_.begin(), near_.end(),
                      [](const auto& a, const auto& b) { return a.first < b.first; });
   }
@@ -131,7 +134,7 @@ class Neighbourhood {
           return std::ranges::count(changes, change.first, &Changes::value_type::first) != 0;
         });
       };
-      if (std::ranges::any_of(found, is_within)) continue;
+      if (distance > 0 && std::ranges::any_of(found, is_within)) continue;
       if (found.size() == kSuggestions || checks_left-- == 0) break;
       Layout leanest = layout;
       leanest.interleave = layout.interleave.value_or(1);
@@ -148,6 +151,18 @@ class Neighbourhood {
 
  private:
   using Changes = std::vector<std::pair<std::string_view, std::string>>;
+
+  // Where only the batch does not divide, the nearest on each side come first.
+  void add_batches() {
+    const std::int64_t unit = asked_.micro_batch * asked_.dp();
+    if (unit == 0 || asked_.global_batch % unit == 0) return;
+    Layout layout = asked_;
+    for (const std::int64_t count : {asked_.global_batch / unit, asked_.global_batch / unit + 1}) {
+      layout.global_batch = count * unit;
+      if (count > 0 && !broken_rule(model_, layout, room_) && !pipeline_problem(model_, layout))
+        near_.emplace_back(0, layout);
+    }
+  }
 
   void add_sizes(Layout layout) {
     if (layout.pp != asked_.pp && !asked_.chunk_layers.empty()) return;
@@ -218,12 +233,12 @@ class Neighbourhood {
 };
 
 std::string describe_shortage(const Memory& memory, const Room& room) {
-  const auto gib = [](double bytes) { return fmt::format("{:.1f}", bytes / (1 << 30)); };
+  const auto size = [](double bytes) { return format_bytes(std::llround(std::min(bytes, 1e18))); };
   return fmt::format(
-      "the model needs {} GiB of memory on a GPU that has {}: {} of weights, {} of gradients, {} for the "
+      "the model needs {} of memory on a GPU that has {}: {} of weights, {} of gradients, {} for the "
       "optimizer, {} of activations and {} in reserve",
-      gib(memory.total()), gib(room.memory_bytes), gib(memory.weights), gib(memory.gradients),
-      gib(memory.optimizer), gib(memory.activations), gib(kReserveBytes));
+      size(memory.total()), size(room.memory_bytes), size(memory.weights), size(memory.gradients),
+      size(memory.optimizer), size(memory.activations), size(kReserveBytes));
 }
 
 }  // namespace

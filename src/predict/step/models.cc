@@ -37,13 +37,16 @@ std::optional<std::string> config_path(const std::string& model) {
 ModelDescription describe_model(const Setting& model) {
   if (const auto path = config_path(model.value)) {
     std::error_code absent;
-    if (path->find_first_of("./") != std::string::npos || std::filesystem::exists(*path, absent))
+    if (std::filesystem::exists(model.value, absent) || absent)
       return parse_hugging_face_config(read_text_file(*path, kMaxConfigBytes), *path);
     std::vector<std::string_view> names;
     names.reserve(kPresets.size());
     for (const auto& [name, values] : kPresets) names.push_back(name);
-    throw InputError("{}: {} is neither a config.json nor a known model; {}", model.place,
-                     quote_word(model.value), suggest_spelling(model.value, names));
+    throw InputError("{}: {} is neither a file nor a preset; {}{}", model.place, quote_word(model.value),
+                     suggest_spelling(model.value, names),
+                     model.value.find('/') == std::string::npos
+                         ? ""
+                         : ". For a model on Hugging Face, download its config.json and give that");
   }
   ModelDescription description;
   for (WordReader words(kPresets.at(model.value), model.value); !words.at_end();) {

@@ -150,6 +150,15 @@ void read_stages(const Values& values, const Transformer& model, Layout& layout)
   layout.interleave = interleave;
 }
 
+void check_dp(const Values& values, const Layout& layout) {
+  const std::int64_t dp = values.count("dp", kMaxGpus, 0);
+  const std::int64_t gpus = dp * layout.tp * layout.cp * layout.pp;
+  if (dp > 0 && gpus != layout.gpus)
+    throw InputError(
+        "{}: DP is derived, as --gpus / (--tp x --cp x --pp); leave it out, or for a DP of {} give --gpus {}",
+        values.find("dp")->place, dp, gpus);
+}
+
 Layout read_layout(const Values& values, const Transformer& model) {
   Layout layout{.gpus = values.count("gpus", kMaxGpus),
                 .tp = values.count("tp", kMaxGpus, 1),
@@ -159,6 +168,7 @@ Layout read_layout(const Values& values, const Transformer& model) {
                 .sequence = values.count("sequence", 1 << 24, 4096),
                 .micro_batch = values.count("micro-batch", 1 << 16, 1),
                 .global_batch = values.count("global-batch", 1 << 24, 0),
+                .gpus_per_domain = values.count("gpus-per-domain", kMaxGpus, 0),
                 .recompute = values.choice<Recompute>("recompute", kRecomputes),
                 .precision = values.choice<Precision>("precision", kPrecisions).value_or(Precision::kBf16),
                 .dispatch = values.choice<Dispatch>("dispatch", kDispatches).value_or(Dispatch::kAllToAll),
@@ -167,6 +177,7 @@ Layout read_layout(const Values& values, const Transformer& model) {
                 .dp_overlap = values.is_on("dp-overlap", true),
                 .fsdp = values.is_on("fsdp", false)};
   read_stages(values, model, layout);
+  check_dp(values, layout);
   if (model.experts == 0 && layout.ep > 1) throw InputError("--ep needs --experts");
   if (model.experts > 0 && !layout.sequence_parallel && layout.tp > 1)
     throw InputError("a model with experts needs sequence parallelism when --tp is above 1");
@@ -204,10 +215,13 @@ const std::vector<Parameter>& job_parameters() {
       {"cp", "The context-parallel size (1)"},
       {"pp", "Pipeline stages (1)"},
       {"ep", "The expert-parallel size (1)"},
+      {"dp", "Only checked: the data-parallel size is derived, as gpus / (tp x cp x pp)"},
+      {"gpus-per-domain", "GPUs to use in each NVLink domain (as many as keep TP, EP and CP groups whole)"},
       {"sequence", "Tokens in a sequence (4096, or the preset's)"},
       {"micro-batch", "Sequences in a micro-batch (1)"},
-      {"global-batch", "Sequences in a step (one micro-batch for each replica)"},
-      {"interleave", "Chunks of the model on each stage (the fastest that fits)"},
+      {"global-batch",
+       "Sequences in a step (for each replica, one micro-batch, or four for each stage of a pipeline)"},
+      {"interleave", "Chunks of the model on each stage (the fastest above 1, unless the bubble is small)"},
       {"stage-layers", "The layers of each stage or chunk, as in 7,8,8,7 (as even as can be)", "LIST"},
       {"recompute", "none, selective or full (none if that fits, or else selective)", "NAME"},
       {"precision", "Of the layers' matrix products: bf16 (the default) or fp8", "NAME"},

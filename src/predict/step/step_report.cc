@@ -12,21 +12,6 @@
 namespace cnuas::predict::step {
 namespace {
 
-double tokens_per_second(const StepRun& run) {
-  const Layout& layout = run.prediction.layout;
-  if (run.prediction.time == 0) return 0;
-  return static_cast<double>(layout.sequences()) * static_cast<double>(layout.sequence) * kSecond /
-         run.prediction.time;
-}
-
-double flops_per_gpu(const StepRun& run) {
-  if (run.job.flat_tflops == 0) return 0;  // compute is left out
-  return operations_per_token(run.job.model, run.job.layout.sequence) * tokens_per_second(run) /
-         static_cast<double>(run.job.layout.gpus);
-}
-
-double mfu(const StepRun& run) { return flops_per_gpu(run) / run.system.gpu.bf16_flops; }
-
 struct Figure {
   std::string_view name;
   int decimals;
@@ -36,9 +21,11 @@ struct Figure {
 using Run = const StepRun&;
 const std::vector<Figure> kFigures = {
     {"step_ns", 0, [](Run r) { return r.prediction.time; }},
-    {"tflops_per_gpu", 2, [](Run r) { return flops_per_gpu(r) / 1e12; }},
-    {"mfu", 4, mfu},
-    {"tokens_per_second", 1, tokens_per_second},
+    {"tflops_per_gpu", 2, [](Run r) { return r.flops_per_gpu(Masked::kCounted) / 1e12; }},
+    {"mfu", 4, [](Run r) { return r.mfu(Masked::kCounted); }},
+    {"unmasked_tflops_per_gpu", 2, [](Run r) { return r.flops_per_gpu(Masked::kLeftOut) / 1e12; }},
+    {"unmasked_mfu", 4, [](Run r) { return r.mfu(Masked::kLeftOut); }},
+    {"tokens_per_second", 1, [](Run r) { return r.tokens_per_second(); }},
     {"memory_bytes_per_gpu", 0, [](Run r) { return r.prediction.memory.total(); }},
     {"compute_ns", 0, [](Run r) { return r.prediction.spent.compute; }},
     {"exposed_tp_ns", 0, [](Run r) { return r.prediction.spent.tp; }},
@@ -56,6 +43,9 @@ const std::vector<Figure> kFigures = {
     {"activation_bytes", 0, [](Run r) { return r.prediction.memory.activations; }},
     {"parameters", 0, [](Run r) { return parameters_of(r.job.model); }},
     {"dp", 0, [](Run r) { return static_cast<double>(r.prediction.layout.dp()); }},
+    {"ranks_per_domain", 0,
+     [](Run r) { return static_cast<double>(std::min(r.site.ranks, r.site.ranks_per_domain)); }},
+    {"sequences", 0, [](Run r) { return static_cast<double>(r.prediction.layout.sequences()); }},
     {"micro_batches", 0, [](Run r) { return static_cast<double>(r.prediction.layout.micro_batches()); }},
     {"chunks_per_stage", 0,
      [](Run r) { return static_cast<double>(r.prediction.layout.interleave.value()); }},
@@ -76,6 +66,18 @@ std::vector<std::int64_t> layers_by_stage(const StepRun& run) {
 std::string time_text(double time) { return format_time(std::llround(time)); }
 std::string bytes_text(double bytes) { return format_bytes(std::llround(bytes)); }
 
+std::string rate_text(const StepRun& run, Masked masked) {
+  return fmt::format("{:.1f} TFLOP/s a GPU, MFU {:.1f}%", run.flops_per_gpu(masked) / 1e12,
+                     100 * run.mfu(masked));
+}
+
+std::string placement_text(const Site& site) {
+  const std::int64_t used = std::min(site.ranks, site.ranks_per_domain);
+  const std::int64_t domains = (site.ranks + used - 1) / used;
+  return fmt::format("{} of the {} GPUs in {}", used, site.domain_gpus(),
+                     domains == 1 ? "one NVLink domain" : fmt::format("each of {} NVLink domains", domains));
+}
+
 std::string headline(const StepRun& run) {
   const Layout& layout = run.prediction.layout;
   const Memory& memory = run.prediction.memory;
@@ -83,18 +85,21 @@ std::string headline(const StepRun& run) {
   const auto [fewest, most] = std::ranges::minmax(layers);
   return format_table(
       {{"Step", time_text(run.prediction.time)},
-       {"Throughput", fmt::format("{:.1f} TFLOP/s a GPU, MFU {:.1f}%, {:.0f} tokens a second",
-                                  flops_per_gpu(run) / 1e12, 100 * mfu(run), tokens_per_second(run))},
-       {"Memory a GPU", fmt::format("{} of {}: weights {}, gradients {}, optimizer {}, activations {}",
-                                    bytes_text(memory.total()), format_bytes(run.system.gpu.memory_bytes),
-                                    bytes_text(memory.weights), bytes_text(memory.gradients),
-                                    bytes_text(memory.optimizer), bytes_text(memory.activations))},
+       {"Throughput",
+        fmt::format("{}, {:.0f} tokens a second", rate_text(run, Masked::kCounted), run.tokens_per_second())},
+       {"Unmasked", rate_text(run, Masked::kLeftOut) + ", without the half of attention that kernels skip"},
+       {"Memory a GPU",
+        fmt::format("{} of {}: weights {}, gradients {}, optimizer {}, activations {}",
+                    bytes_text(memory.total()), format_bytes(run.site.system.gpu.memory_bytes),
+                    bytes_text(memory.weights), bytes_text(memory.gradients), bytes_text(memory.optimizer),
+                    bytes_text(memory.activations))},
        {"Model",
         fmt::format("{:.4g} billion parameters, {}, recompute {}", parameters_of(run.job.model) / 1e9,
                     kPrecisions[static_cast<std::size_t>(layout.precision)], recomputation(run))},
-       {"Layout",
-        fmt::format("{} x {}: TP {}, CP {}, DP {}, PP {}, EP {}", layout.gpus, printable(run.system.gpu.name),
-                    layout.tp, layout.cp, layout.dp(), layout.pp, layout.ep)},
+       {"Layout", fmt::format("{} x {}: TP {}, CP {}, DP {}, PP {}, EP {}", layout.gpus,
+                              printable(run.site.system.gpu.name), layout.tp, layout.cp, layout.dp(),
+                              layout.pp, layout.ep)},
+       {"Placement", placement_text(run.site)},
        {"Pipeline",
         fmt::format("micro-batches {}, interleave {}, layers a stage {}{}", layout.micro_batches(),
                     layout.interleave.value(), fewest, fewest == most ? "" : fmt::format(" to {}", most))}});

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
+#include <cmath>
 
 #include "base/spelling.h"
 #include "predict/step/models.h"
 #include "predict/step/parameters.h"
+#include "predict/step/placement.h"
 
 namespace cnuas::predict::step {
 namespace {
@@ -39,98 +40,115 @@ std::uint64_t read_seed(const std::vector<Setting>& settings) {
   return number;
 }
 
-// The first GPU of a server that is on another leaf than GPU 0; with only one leaf, past the last GPU.
-std::int64_t start_of_second_leaf(const Topology& topology) {
-  std::vector<NodeId> leaf_of(topology.gpus, topology.nodes());
-  for (const Link& link : topology.links) {
-    const auto [gpu, leaf] = std::minmax(link.a, link.b);
-    if (topology.is_gpu(gpu) && topology.is_fabric_switch(leaf)) leaf_of[gpu] = std::min(leaf_of[gpu], leaf);
+Site place_job(const Request& request, System system, Layout& layout, Notes& notes) {
+  Site site{.system = std::move(system), .ranks = layout.gpus, .seed = read_seed(request.settings)};
+  if (const Setting* lab = last_named(request.settings, "lab")) {
+    for (const Setting& setting : request.settings) {
+      if (is_fixed_by_cabling(setting.name))
+        throw InputError("{}: the lab fixes this; leave one of the two out", setting.place);
+    }
+    site.lab = build_topology(site.system, request.read_lab(lab->value), 0, notes);
   }
-  NodeId gpu = 0;
-  while (gpu < topology.gpus && leaf_of[gpu] == leaf_of[0]) gpu += topology.gpus_per_server;
-  return gpu;
+  if (layout.gpus_per_domain > site.domain_gpus())
+    throw InputError("--gpus-per-domain ({}) cannot be above the {} GPUs that NVLink joins",
+                     layout.gpus_per_domain, site.domain_gpus());
+  site.ranks_per_domain = gpus_used_per_domain(layout, site.domain_gpus());
+  if (!site.lab || site.gpus_spanned() <= site.lab->gpus) return site;
+
+  // A lab that has no GPUs to spare is filled.
+  if (layout.gpus_per_domain == 0) site.ranks_per_domain = layout.gpus_per_domain = site.domain_gpus();
+  if (site.gpus_spanned() > site.lab->gpus)
+    throw InputError("{}: has adapters for {} GPUs, and the job takes {}; use a larger lab",
+                     last_named(request.settings, "lab")->value, site.lab->gpus, site.gpus_spanned());
+  return site;
 }
 
-// The groups tile the ranks, and the slowest sets the pace. That is one which lies across two leaves, or
-// failing that across two servers.
-std::int64_t start_of_slowest_tile(const Transfer& transfer, const Topology& topology) {
-  const std::int64_t tile = transfer.members * transfer.stride;
-  const std::int64_t apart = transfer.between_stages ? transfer.stride : tile;
-  for (const std::int64_t edge : {start_of_second_leaf(topology), std::int64_t{topology.gpus_per_server}}) {
-    const std::int64_t start = std::min((edge - 1) / apart * apart, topology.gpus - tile);
-    if (start + tile > edge) return start;
+void note_layout(StepRun& run) {
+  const Layout& layout = run.prediction.layout;
+  if (const auto groups = straddling_groups(layout, run.site.domain_gpus()); !groups.empty())
+    run.notes.push_back(fmt::format(
+        "with {} ranks in each NVLink domain, some {} groups lie across two, and so use the fabric",
+        run.site.ranks_per_domain, fmt::join(groups, " and ")));
+  if (layout.pp > 1 && layout.global_batch == 0)
+    run.notes.push_back(
+        fmt::format("a pipeline's bubble depends on --global-batch, which is taken as {}: {} micro-batches "
+                    "for each replica",
+                    layout.sequences(), layout.micro_batches()));
+  if (layout.micro_batches() < layout.pp)
+    run.notes.push_back(
+        fmt::format("a replica has fewer micro-batches ({}) than stages ({}), so the pipeline is never full; "
+                    "raise --global-batch",
+                    layout.micro_batches(), layout.pp));
+  if (const auto plain = run.prediction.plain_time; plain && *plain < 0.98 * run.prediction.time)
+    run.notes.push_back(fmt::format(
+        "this pipeline is interleaved, as Megatron's authors run theirs; with --interleave 1 it takes {}",
+        format_time(std::llround(*plain))));
+  if (run.prediction.spent.host > run.prediction.time / 10)
+    run.notes.emplace_back(
+        "these layers are so short that the GPU waits for its host; raise --micro-batch, or with CUDA graphs "
+        "give --set compute.layer_launch_time=0s");
+}
+
+// Each way in which an MFU can be more than the GPU could reach.
+void note_mfu(StepRun& run) {
+  const double mfu = run.mfu(Masked::kCounted);
+  const double unmasked = run.mfu(Masked::kLeftOut);
+  const double reachable = run.site.system.compute.bf16_efficiency;
+  if (mfu > 1.2 * unmasked || (mfu > reachable && unmasked <= reachable))
+    run.notes.push_back(
+        fmt::format("the MFU of {:.1f}% counts the masked half of attention, which kernels skip; without it "
+                    "the MFU is {:.1f}%",
+                    100 * mfu, 100 * unmasked));
+  if (unmasked <= reachable) return;
+  if (run.job.flat_tflops) {
+    run.notes.emplace_back("this MFU is more than the GPU sustains, and follows only from --tflops");
+  } else if (run.job.layout.precision == Precision::kFp8) {
+    run.notes.emplace_back("MFU is a share of the bf16 peak, which products in FP8 can pass");
   }
-  return 0;
 }
 
 }  // namespace
 
-double simulate_transfer(const System& system, std::int64_t gpus, std::uint64_t seed,
-                         const Transfer& transfer) {
-  const std::int64_t server = system.server.gpus;
-  const std::int64_t tile = transfer.members * transfer.stride;
-  const bool is_in_a_server = server % tile == 0 && !transfer.between_stages;
-  Cluster cluster =
-      build_cluster(system, static_cast<std::uint32_t>(is_in_a_server ? std::min(gpus, server) : gpus));
-  // The tiles beside it share its servers.
-  const std::int64_t first = start_of_slowest_tile(transfer, cluster.topology);
-  const std::int64_t end = std::min(gpus, first + std::lcm(tile, server));
-  Experiment experiment{std::move(cluster.topology), std::move(cluster.network)};
-  experiment.network.seed = seed;
+double StepRun::tokens_per_second() const {
+  const Layout& layout = prediction.layout;
+  if (prediction.time == 0) return 0;
+  return static_cast<double>(layout.sequences()) * static_cast<double>(layout.sequence) * kSecond /
+         prediction.time;
+}
 
-  Plan& plan = experiment.plan;
-  plan.operations = {{.name = std::string(transfer.purpose),
-                      .place = system.name,
-                      .pattern = transfer.pattern,
-                      .bytes = transfer.bytes}};
-  plan.programs.resize(2);
-  plan.programs[1].add({.activity = Activity::kCommunication, .operation = 0});
-  plan.program_of_rank.resize(experiment.topology.gpus);
-  std::vector<Group> groups;
-  for (std::int64_t start = first; start + tile <= end; start += tile) {
-    groups.resize(groups.size() + transfer.stride);
-    for (std::int64_t offset = 0; offset < tile; ++offset) {
-      (groups.end() - transfer.stride)[offset % transfer.stride].ranks.push_back(
-          static_cast<NodeId>(start + offset));
-      plan.program_of_rank[start + offset] = 1;
-    }
-  }
-  plan.groupings.emplace_back(std::move(groups));
-  check_size(plan, experiment.network.transports);
-
-  const Result result = Simulation(experiment, {}).run();
-  if (result.status != Result::Status::kFinished) throw Failure("the step is stuck: {}", result.stuck_reason);
-  return static_cast<double>(result.last_rank_finish());
+double StepRun::flops_per_gpu(Masked masked) const {
+  if (job.flat_tflops == 0) return 0;  // compute is left out
+  return operations_per_token(job.model, job.layout.sequence, masked) * tokens_per_second() /
+         static_cast<double>(job.layout.gpus);
 }
 
 std::vector<std::string_view> setting_names() {
   std::vector<std::string_view> names = system_keys();
   for (const Parameter& parameter : job_parameters()) names.push_back(parameter.name);
-  names.insert(names.end(), {"system", "seed"});
+  names.insert(names.end(), {"system", "lab", "seed"});
   return names;
 }
 
 std::vector<std::string> input_files(const std::vector<Setting>& settings) {
   std::vector<std::string> paths;
   for (const Setting& setting : settings) {
-    if (setting.name == "system") paths.push_back(setting.value);
+    if (setting.name == "system" || setting.name == "lab") paths.push_back(setting.value);
     if (setting.name == "model") paths.push_back(config_path(setting.value).value_or(""));
   }
   return paths;
 }
 
-StepRun run_step(const std::vector<Setting>& settings) {
-  StepRun run{.system = read_system(settings)};
-  run.job = read_job(settings, run.notes);
-  const std::uint64_t seed = read_seed(settings);
-  const Room room{static_cast<double>(run.system.gpu.memory_bytes), run.system.server.gpus};
-  run.prediction = predict_step(run.job, Kernels(run.system, run.job), room, [&](const Transfer& transfer) {
-    return simulate_transfer(run.system, run.job.layout.gpus, seed, transfer);
-  });
-  if (run.prediction.spent.host > run.prediction.time / 10)
-    run.notes.emplace_back(
-        "these layers are so short that the GPU waits for its host; raise --micro-batch, or with CUDA graphs "
-        "give --set compute.layer_launch_time=0s");
+StepRun run_step(const Request& request) {
+  System system = read_system(request.settings);
+  StepRun run;
+  run.job = read_job(request.settings, run.notes);
+  run.site = place_job(request, std::move(system), run.job.layout, run.notes);
+  const Room room{static_cast<double>(run.site.system.gpu.memory_bytes), run.site.domain_gpus()};
+  run.prediction =
+      predict_step(run.job, Kernels(run.site.system, run.job), room,
+                   [&](const Transfer& transfer) { return simulate_transfer(run.site, transfer); });
+  note_layout(run);
+  note_mfu(run);
   return run;
 }
 

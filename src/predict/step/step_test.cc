@@ -8,6 +8,7 @@
 #include "predict/step/models.h"
 #include "predict/step/parameters.h"
 #include "predict/step/pipeline.h"
+#include "predict/step/placement.h"
 
 namespace cnuas::predict::step {
 namespace {
@@ -95,6 +96,45 @@ TEST(Step, TheBubbleIsTheStagesLessOneOverTheChunksThatAStageRuns) {
         fmt::format("{}gpus 4 pp 4 global-batch 12 tflops 500 interleave {}", kSmall, interleave), 1e12);
     EXPECT_NEAR(step.spent.pp / step.spent.compute, 3.0 / (12 * interleave), 1e-3);
   }
+}
+
+TEST(Step, APlainPipelineCostsItsBubbleAndItsSendsAndSlowsNoKernel) {
+  const std::string text = kSmall + "gpus 2 pp 2 global-batch 1000 ";
+  const auto unhindered = predict(text + "interleave 1", 1e12);
+  EXPECT_NEAR(unhindered.spent.pp / unhindered.spent.compute, 1.0 / 1000, 0.002);
+  // Each micro-batch has one send from each stage.
+  const double sends = 1000 * 4096.0 * 4096 * 2 / 10;
+  EXPECT_NEAR(predict(text + "interleave 1", 10).time - unhindered.time, sends, sends / 50);
+}
+
+TEST(Step, AnInterleavedPipelineSlowsKernelsAndWaitsForItsForwardSends) {
+  const std::string text = kSmall + "gpus 2 pp 2 global-batch 1000 interleave 2";
+  const auto unhindered = predict(text, 1e12);
+  EXPECT_NEAR(unhindered.spent.pp / unhindered.spent.compute, load_system("h100").compute.overlap_cost,
+              0.005);
+  const double sends = 2 * 1000 * 4096.0 * 4096 * 2 / 10;
+  EXPECT_NEAR(predict(text, 10).time - unhindered.time, sends, sends / 20);
+}
+
+TEST(Step, APipelineIsInterleavedUnlessItsBubbleIsSmall) {
+  EXPECT_GT(predict(kSmall + "gpus 2 pp 2 global-batch 16").layout.interleave, 1);
+  EXPECT_EQ(predict(kSmall + "gpus 2 pp 2 global-batch 64").layout.interleave, 1);
+}
+
+TEST(Placement, UsesAsManyGpusOfADomainAsKeepTheGroupsWhole) {
+  EXPECT_EQ(gpus_used_per_domain({.gpus = 256, .ep = 64}, 72), 64);
+  EXPECT_EQ(gpus_used_per_domain({.gpus = 256, .tp = 8}, 72), 72);
+  EXPECT_EQ(gpus_used_per_domain({.gpus = 256, .tp = 16}, 72), 64);
+  EXPECT_EQ(gpus_used_per_domain({.gpus = 256, .tp = 2, .ep = 8}, 72), 64);
+  EXPECT_EQ(gpus_used_per_domain({.gpus = 256, .tp = 8, .cp = 4}, 72), 64);
+  EXPECT_EQ(gpus_used_per_domain({.gpus = 256, .ep = 256}, 72), 64);
+  EXPECT_EQ(gpus_used_per_domain({.gpus = 288, .ep = 144}, 72), 72);
+  EXPECT_EQ(gpus_used_per_domain({.gpus = 64, .tp = 16}, 72), 72);
+  EXPECT_EQ(gpus_used_per_domain({.gpus = 24, .tp = 3}, 8), 6);
+  EXPECT_EQ(gpus_used_per_domain({.gpus = 22, .ep = 11}, 8), 8);
+  EXPECT_THAT(straddling_groups({.gpus = 256, .tp = 2, .ep = 8}, 72), ElementsAre());
+  EXPECT_THAT(straddling_groups({.gpus = 256, .tp = 2, .ep = 8, .gpus_per_domain = 72}, 72),
+              ElementsAre("EP"));
 }
 
 TEST(Step, AFlatRateOnOneGpuIsTheOperationsOverThatRate) {

@@ -7,6 +7,12 @@
 
 namespace cnuas::predict {
 
+bool is_fixed_by_cabling(std::string_view key) {
+  const bool is_of_a_cable = key.ends_with("_rate") || key.ends_with("_delay") || key == "server.wiring";
+  return (key.starts_with("server.") || key.starts_with("fabric.")) && !is_of_a_cable &&
+         key != "fabric.mtu" && key != "fabric.buffer";
+}
+
 Topology build_topology(const System& system, const Cabling& cabling, std::uint32_t gpus,
                         std::vector<std::string>& notes) {
   std::size_t width = 0;

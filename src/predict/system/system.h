@@ -22,7 +22,7 @@ struct System {
     double attention_efficiency = 0.56;
     double memory_efficiency = 0.8;
     Nanos kernel_time = 5 * kMicrosecond;
-    double overlap_cost = 0.22;           // how much longer a kernel takes beside a collective, as a share
+    double overlap_cost = 0.19;           // how much longer a kernel takes beside a collective, as a share
     Nanos layer_launch_time = 3'550'000;  // for the host to start one layer's kernels, forward and backward
   };
   // One NVLink domain, which for an NVL72 is the rack.
@@ -96,6 +96,8 @@ Topology build_servers(const System& system, std::uint32_t gpus);
 // there.
 Topology build_topology(const System& system, const Cabling& cabling, std::uint32_t gpus,
                         std::vector<std::string>& notes);
+// Whether cables that are already laid leave this key of a system nothing to say.
+bool is_fixed_by_cabling(std::string_view key);
 // The same network for links that come from elsewhere.
 NetworkSettings network_of(const System& system, Topology& topology);
 // For a topology file, which has only the name of its GPU to go by.

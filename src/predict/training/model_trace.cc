@@ -22,14 +22,18 @@ void check_fit(const ModelShape& model) {
   require_multiple("--gpus", model.gpus, "--tp x --pp x --ep", model.tp * model.pp * model.ep);
   if (model.layers % model.pp != 0)
     throw InputError(
-        "--layers ({}) must be a multiple of --pp ({}), because a trace's stages are all alike; cnuas sim "
-        "step takes uneven ones",
-        model.layers, model.pp);
+        "--layers ({}) must be a multiple of --pp ({}), because a trace's stages are all alike; give "
+        "--layers {}, or use cnuas sim "
+        "step, which takes uneven ones",
+        model.layers, model.pp, std::max(model.pp, (model.layers + model.pp / 2) / model.pp * model.pp));
   if (model.interleave > 0)
     require_multiple("--layers", model.layers, "--pp x --interleave", model.pp * model.interleave);
   require_multiple("--hidden", model.hidden, "--tp", model.tp);
-  require_multiple("--global-batch", model.global_batch, "--micro-batch x the data-parallel size",
-                   model.micro_batch * model.gpus / model.tp / model.pp);
+  const std::int64_t unit = model.micro_batch * model.gpus / model.tp / model.pp;
+  if (const std::int64_t below = model.global_batch / unit * unit; below != model.global_batch)
+    throw InputError(
+        "--global-batch ({}) must be a multiple of --micro-batch x the data-parallel size ({}); give {}{}",
+        model.global_batch, unit, below > 0 ? fmt::format("{} or ", below) : "", below + unit);
   require_multiple("--experts", model.experts, "--ep", model.ep);
   if (model.experts == 0 && model.ep > 1) throw InputError("--ep needs --experts");
   if (model.experts > 0 && model.topk > model.experts) throw InputError("--topk cannot be above --experts");
@@ -49,12 +53,14 @@ class TraceWriter {
         activations_(tokens_ * hidden_ * kValueBytes),
         mlp_matrix_(hidden_ * static_cast<double>(model.ffn) / tp_),
         mlp_inputs_(model.gated ? 2 : 1),
-        embedding_(hidden_ * static_cast<double>(model.vocabulary) / tp_) {}
+        embedding_(hidden_ * static_cast<double>(model.vocabulary) / tp_),
+        attention_(model.attention.value_or(
+            ModelShape::Attention{3 * hidden_ * hidden_, hidden_ * hidden_, 2 * hidden_})) {}
 
   Trace write() {
     const std::int64_t layers = model_.layers / model_.pp;
     const std::int64_t ga = std::max<std::int64_t>(1, model_.global_batch / (model_.micro_batch * dp_));
-    if (ga * (layers * 7 + 2) + 7 > kMaxRecords)
+    if (ga * (layers * (model_.shared_experts > 0 ? 9 : 7) + 2) + 7 > kMaxRecords)
       throw InputError("this trace would be past the limit of {} records; lower --global-batch", kMaxRecords);
     const auto small = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
     trace_ = {.tp = small(model_.tp),
@@ -128,7 +134,8 @@ class TraceWriter {
   void add_gradients(double layers) {
     const double mlp = layers * (mlp_inputs_ + 1) * mlp_matrix_;
     const double experts = static_cast<double>(model_.experts) / static_cast<double>(model_.ep);
-    const double shared = layers * 4 * hidden_ * hidden_ / tp_ + embedding_ + (model_.experts == 0 ? mlp : 0);
+    const double shared = layers * (attention_.input_weights + attention_.output_weights) / tp_ + embedding_ +
+                          mlp * static_cast<double>(model_.experts == 0 ? 1 : model_.shared_experts);
     add("grad_gather", 0, {}, {}, on(Activity::kDp, Pattern::kAllGather, shared * kValueBytes));
     add("grad_param_comm", 0, {}, {}, on(Activity::kDp, Pattern::kReduceScatter, shared * kGradientBytes));
     if (model_.experts == 0) return;
@@ -154,9 +161,15 @@ class TraceWriter {
   }
 
   void add_layer() {
-    // Attention's two products cost as much as a matrix of twice the sequence by the hidden size.
-    add_column("attention_column", (3 * hidden_ + 2 * static_cast<double>(model_.sequence)) * hidden_ / tp_);
-    add_row("attention_row", hidden_ * hidden_ / tp_);
+    // Attention's two products cost as much as a matrix of the sequence by its width.
+    add_column("attention_column",
+               (attention_.input_weights + static_cast<double>(model_.sequence) * attention_.width) / tp_);
+    add_row("attention_row", attention_.output_weights / tp_);
+    if (model_.shared_experts > 0) {
+      const double matrix = mlp_matrix_ * static_cast<double>(model_.shared_experts);
+      add_column("shared_expert_column", mlp_inputs_ * matrix);
+      add_row("shared_expert_row", matrix);
+    }
     const double copies = model_.experts > 0 ? static_cast<double>(model_.topk) : 1;
     const Trace::Column routed = on(Activity::kEp, Pattern::kAllToAll, activations_ * copies / tp_);
     if (model_.experts > 0) add("moe_dispatch", 0, routed, routed);
@@ -174,6 +187,7 @@ class TraceWriter {
   double mlp_matrix_;   // this and the embedding are weights on one GPU
   double mlp_inputs_;
   double embedding_;
+  ModelShape::Attention attention_;
   Trace trace_;
 };
 

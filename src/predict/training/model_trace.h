@@ -6,6 +6,13 @@
 namespace cnuas::predict {
 
 struct ModelShape {
+  // Of one layer, before TP splits it.
+  struct Attention {
+    double input_weights = 0;  // that make the queries, keys and values
+    double output_weights = 0;
+    double width = 0;  // of a query and a value together, over all heads
+  };
+
   std::int64_t layers = 0;
   std::int64_t hidden = 0;
   std::int64_t ffn = 0;  // of the MLP, or of each expert
@@ -13,7 +20,9 @@ struct ModelShape {
   std::int64_t vocabulary = 0;
   std::int64_t experts = 0;  // 0 for a dense model
   std::int64_t topk = 0;
-  bool gated = false;  // the MLP has three matrices, as with SwiGLU
+  std::int64_t shared_experts = 0;
+  bool gated = false;                  // the MLP has three matrices, as with SwiGLU
+  std::optional<Attention> attention;  // without it, all four matrices are square
 
   std::int64_t gpus = 0;
   std::int64_t tp = 1;
