@@ -1,9 +1,11 @@
 // The program gives pages up, and the region keeps them.
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <future>
@@ -95,6 +97,50 @@ INSTANTIATE_TEST_SUITE_P(Kept, Mapping,
                                          CASE(shared_pages, punch_hole), CASE(shared_file, close_then_unmap),
                                          CASE(segment, detach), CASE(three_mappings, unmap)),
                          [](const testing::TestParamInfo<Case>& chosen) { return chosen.param.name; });
+
+std::string path_of(int file) { return "/proc/self/fd/" + std::to_string(file); }
+
+// Each leaves the file as long as it was, with new pages.
+int truncate_file(int file) { return ftruncate(file, 0) + ftruncate(file, kSize); }
+int truncate_path(int file) { return truncate(path_of(file).c_str(), 0) + ftruncate(file, kSize); }
+int write_anew(int file) {
+  return std::fclose(std::fopen(path_of(file).c_str(), "w")) + ftruncate(file, kSize);
+}
+int punch_file(int file) { return fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, kSize); }
+int punch_elsewhere(int file) { return punch_hole(map_pages(kSize, nullptr, MAP_SHARED, file)); }
+
+TEST(Kept, WhenTheProgramCutsTheirFile) {
+  for (const auto cut : {truncate_file, truncate_path, write_anew, punch_file, punch_elsewhere}) {
+    for (const bool is_unmapped_first : {false, true}) {
+      Peer peer;
+      const int file = make_file(kSize, 'f');
+      char* pages = map_pages(kSize, nullptr, MAP_SHARED, file);
+      const ibv_mr* region = peer.register_old(pages, kSize);
+      if (is_unmapped_first) map_pages(kSize, pages, MAP_SHARED, file);
+      ASSERT_EQ(cut(file), 0);
+      expect_kept_apart(peer, region, pages, kSize);
+    }
+  }
+}
+
+TEST(Kept, OnlyThePagesThatAreCutOffAPrivateFileLeaveIt) {
+  Peer peer;
+  const int file = make_file(4 * kPage, 'f');
+  char* pages = map_pages(3 * kPage, nullptr, MAP_PRIVATE, file);
+  const ibv_mr* region = peer.register_old(pages, 3 * kPage);
+  ASSERT_EQ(ftruncate(file, kPage + 1) + ftruncate(file, 4 * kPage), 0);
+  EXPECT_EQ(peer.read(region), "12288 o");
+  EXPECT_EQ(peer.write(region, 'W'), kSuccess);
+  EXPECT_EQ(runs_in(pages, 3 * kPage), "8192 W, 4096 0");
+}
+
+TEST(Kept, WhenOtherPagesOfTheFileTakeTheirAddress) {
+  Peer peer;
+  char* pages = map_pages(kSize, nullptr, MAP_SHARED, make_file(2 * kSize, 'f'));
+  const ibv_mr* region = peer.register_old(pages, kSize);
+  ASSERT_EQ(remap_file_pages(pages, kSize, 0, kSize / kPage, 0), 0);
+  expect_kept_apart(peer, region, pages, kSize);
+}
 
 TEST(Kept, OnlyThePartThatIsGivenUpLeavesTheProgram) {
   Peer peer;
@@ -218,16 +264,25 @@ class Heap : public testing::Test {
     mallopt(M_TOP_PAD, 0);
   }
 
-  // The region is at the top of the heap, which goes when the block above it is freed.
+  ~Heap() override { std::ranges::for_each(fillers_, std::free); }
+
+  // Two neighbours at the top of the heap, with no room for their like beneath, and some for small things.
+  std::pair<void*, void*> allocate_at_top(void* (*allocate)(std::size_t) = std::malloc) {
+    fillers_.resize(mallinfo2().fordblks / (4 * kSize) + 2);
+    for (void*& filler : fillers_) filler = allocate(4 * kSize);
+    fillers_.front() = std::realloc(fillers_.front(), 2 * kSize);
+    return {allocate(4 * kSize), allocate(4 * kSize)};
+  }
+
   void trim_by_freeing_another_block(void* (*allocate)(std::size_t)) {
-    void* block = allocate(4 * kSize);
-    void* above = allocate(4 * kSize);
+    const auto [block, above] = allocate_at_top(allocate);
     const ibv_mr* region = register_inside(peer_, block);
     std::free(block);
     std::free(above);
     expect_kept_from_next_block(peer_, region, 4 * kSize, allocate);
   }
 
+  std::vector<void*> fillers_;
   Peer peer_;
 };
 
@@ -239,8 +294,7 @@ TEST_F(Heap, OfAThreadShrinks) {
 }
 
 TEST_F(Heap, IsTrimmedInTheMiddle) {
-  void* block = std::malloc(4 * kSize);
-  void* above = std::malloc(4 * kSize);
+  const auto [block, above] = allocate_at_top();
   const ibv_mr* region = register_inside(peer_, block);
   std::free(block);
   malloc_trim(0);
@@ -250,8 +304,7 @@ TEST_F(Heap, IsTrimmedInTheMiddle) {
 
 // Registration caches count on this.
 TEST_F(Heap, ABlockThatIsFreedAndUsedAgainIsStillTheRegions) {
-  void* block = std::malloc(4 * kSize);
-  void* above = std::malloc(4 * kSize);
+  const auto [block, above] = allocate_at_top();
   const ibv_mr* region = register_inside(peer_, block);
   std::free(block);
   auto* again = static_cast<char*>(std::malloc(4 * kSize));
@@ -286,7 +339,7 @@ TEST(NotKept, PagesThatCannotBeCopiedFailTheRequestAndItReachesNothingElse) {
   const int file = make_file(kSize, 'f');
   char* pages = map_pages(kSize, nullptr, MAP_SHARED, file);
   const ibv_mr* region = peer.register_old(pages, kSize);
-  ASSERT_EQ(ftruncate(file, 0) + punch_hole(pages) + map_over(pages), 0);
+  ASSERT_EQ(cnuas::rdma::preload::raw_call(SYS_ftruncate, file, 0) + punch_hole(pages) + map_over(pages), 0);
   EXPECT_NE(peer.write(region, 'W'), kSuccess);
   EXPECT_EQ(runs_in(pages, kSize), run_of(kSize, 0));
 }

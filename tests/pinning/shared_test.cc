@@ -1,4 +1,5 @@
 // The program changes a mapping, and goes on sharing its pages with the region.
+#include <fcntl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -76,6 +77,20 @@ TEST(Shared, AfterCallsThatLinuxRefuses) {
   EXPECT_EQ(madvise(pages, kSize, MADV_REMOVE), -1);
   ASSERT_EQ(syscall(SYS_mlock, pages, kPage), 0);  // sanitizers make mlock do nothing
   EXPECT_EQ(madvise(pages, kSize, MADV_DONTNEED), -1);
+  expect_shared(peer, region, pages);
+}
+
+TEST(Shared, AfterCutsThatFailOrFallElsewhere) {
+  Peer peer;
+  const int file = memfd_create("sealed", MFD_ALLOW_SEALING);
+  ASSERT_EQ(ftruncate(file, 2 * kSize), 0);
+  char* pages = map_pages(kSize, nullptr, MAP_SHARED, file);
+  const ibv_mr* region = peer.register_old(pages, kSize);
+  EXPECT_EQ(ftruncate(make_file(kSize, 'f'), 0) + ftruncate(file, kSize), 0);
+  EXPECT_EQ(fallocate(file, FALLOC_FL_PUNCH_HOLE, 0, kSize), -1);
+  EXPECT_EQ(ftruncate(open(("/proc/self/fd/" + std::to_string(file)).c_str(), O_RDONLY), 0), -1);
+  ASSERT_EQ(fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK), 0);
+  EXPECT_EQ(ftruncate(file, 0), -1);
   expect_shared(peer, region, pages);
 }
 

@@ -70,6 +70,7 @@ def test_nothing_reaches_a_stranger_with_the_same_process_id(make_lab, checks):
 
 def test_the_code_that_runs_inside_an_allocator_calls_no_library():
     objects = BUILD / "src" / "rdma" / "preload" / "CMakeFiles" / "cnuas_preload.dir"
-    needed = {symbol for name in ("pinning", "mappings", "page_set") for symbol in subprocess.check_output(
+    names = ("pinning", "file_cuts", "mappings", "page_set")
+    needed = {symbol for name in names for symbol in subprocess.check_output(
         ["nm", "-uCj", objects / f"{name}.cc.o"], text=True).splitlines() if not symbol.startswith("cnuas::")}
     assert needed - {"_GLOBAL_OFFSET_TABLE_", "__stack_chk_fail"} == {"__curbrk"}

@@ -35,11 +35,11 @@ char Mappings::take() {
   return taken_ < size_ ? text_[taken_++] : '\0';
 }
 
-// In hexadecimal. It takes the character after the number too.
-std::uint64_t Mappings::take_number() {
+// It takes the character after the number too.
+std::uint64_t Mappings::take_number(std::uint64_t base) {
   std::uint64_t number = 0;
   for (char digit = take(); (digit >= '0' && digit <= '9') || (digit >= 'a' && digit <= 'f'); digit = take())
-    number = number * 16 + (digit <= '9' ? digit - '0' : digit - 'a' + 10);
+    number = number * base + (digit <= '9' ? digit - '0' : digit - 'a' + 10);
   return number;
 }
 
@@ -54,8 +54,8 @@ std::optional<Mapping> Mappings::next_above(std::uint64_t address) {
     mapping.is_shared = take() == 's';
     take();
     mapping.offset = take_number();
-    take_number(), take_number();  // the device
-    mapping.has_file = take_number() != 0;
+    const std::uint64_t major = take_number(), minor = take_number();
+    mapping.file = {(minor & 0xFF) | major << 8 | (minor >> 8) << 20, take_number(10)};
     char next = take();
     while (next == ' ') next = take();
     const char* unmatched = "/SYSV";
@@ -75,7 +75,8 @@ bool can_be_pinned(PageRange pages, bool writable) {
     if (!(writable ? mapping->is_writable : mapping->is_readable)) return false;
     pages.start = std::min(mapping->pages.end, pages.end);
     // A mapping may go on past the end of its file.
-    if (mapping->has_file && populate({pages.start - kPageSize, pages.start}, false) == -EFAULT) return false;
+    if (mapping->file != FileId{} && populate({pages.start - kPageSize, pages.start}, false) == -EFAULT)
+      return false;
   }
   return true;
 }

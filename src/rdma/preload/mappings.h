@@ -8,13 +8,20 @@
 
 namespace cnuas::rdma::preload {
 
+struct FileId {
+  bool operator==(const FileId&) const = default;
+
+  std::uint64_t device = 0;  // as in st_dev
+  std::uint64_t inode = 0;
+};
+
 struct Mapping {
   host::PageRange pages;
   std::uint64_t offset = 0;
   bool is_readable = false;
   bool is_writable = false;
   bool is_shared = false;
-  bool has_file = false;
+  FileId file;
   bool is_system_v = false;
 };
 
@@ -30,7 +37,7 @@ class Mappings {
 
  private:
   char take();  // 0 at the end
-  std::uint64_t take_number();
+  std::uint64_t take_number(std::uint64_t base = 16);
 
   std::int64_t fd_;
   std::int64_t size_ = 0;

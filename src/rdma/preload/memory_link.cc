@@ -34,7 +34,7 @@ struct alignas(kPageSize) NotInherited {
   std::atomic<bool> is_linked = false;
   std::uint64_t marker = 0;
   std::atomic<std::uint64_t> bytes_aside = 0;
-  std::uint64_t addresses_aside = 0;  // how many after the marker have been used
+  std::atomic<std::uint64_t> addresses_aside = 0;  // how many after the marker have been used
 };
 constinit NotInherited process;
 
@@ -56,6 +56,19 @@ void tell(MemoryMessage message) { transfer(SYS_sendto, message); }
 PageRange ask(MemoryMessage message) {
   PageRange reply;
   return transfer(SYS_sendto, message) && transfer(SYS_recvfrom, reply) ? reply : PageRange{};
+}
+
+PageRange where_pages_are_set_aside() {
+  const std::uint64_t start = process.marker + kPageSize;
+  return process.marker == 0 ? PageRange{} : PageRange{start, start + process.addresses_aside};
+}
+
+// For pages that have left their place. If that was itself one aside, it is ours to unmap.
+void vacate(PageRange pages) {
+  pinned.remove(pages);
+  if (!where_pages_are_set_aside().overlaps(pages)) return;
+  raw_call(SYS_munmap, pages.start, pages.length());
+  process.bytes_aside -= pages.length();
 }
 
 // The caller has the turn.
@@ -178,7 +191,10 @@ void after_closing_a_device() {
 
 bool has_shared_memory() { return process.is_linked; }
 
-bool may_be_pinned(PageRange pages) { return pinned.may_have_any_of(pages); }
+bool may_be_pinned(PageRange pages) {
+  const PageRange aside = where_pages_are_set_aside();
+  return pinned.may_have_any_of(pages) || (!pages.empty() && !aside.empty() && aside.overlaps(pages));
+}
 
 MemoryLink::MemoryLink() {
   const std::uint64_t all_signals = ~std::uint64_t{0};
@@ -211,7 +227,7 @@ void MemoryLink::report_moved(PageRange pages, std::uint64_t to) {
 void MemoryLink::report_set_aside(PageRange pages, std::uint64_t to) {
   raw_call(SYS_madvise, to, pages.length(), MADV_DONTFORK);
   tell({kSetAside, pages, to});
-  pinned.remove(pages);
+  vacate(pages);
   process.bytes_aside += pages.length();
   process.addresses_aside += pages.length();
 }
@@ -220,11 +236,9 @@ void MemoryLink::report_protected(PageRange pages) { tell({kProtected, pages}); 
 
 void MemoryLink::report_lost(PageRange pages) {
   tell({kLost, pages});
-  pinned.remove(pages);
+  vacate(pages);
 }
 
-std::uint64_t MemoryLink::place_aside() const {
-  return process.marker == 0 ? 0 : process.marker + kPageSize + process.addresses_aside;
-}
+std::uint64_t MemoryLink::place_aside() const { return where_pages_are_set_aside().end; }
 
 }  // namespace cnuas::rdma::preload

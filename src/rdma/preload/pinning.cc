@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "rdma/preload/file_cuts.h"
 #include "rdma/preload/mappings.h"
 #include "rdma/preload/memory_link.h"
 
@@ -167,29 +168,46 @@ Outcome before_mremap(const RawCall& call) {
   return result;
 }
 
-// It punches a hole in the file, so the pages must leave the file. It stops at a mapping that is not shared.
-void before_removing(PageRange doomed) {
-  for_each_pinned(doomed, [&](MemoryLink& link, PageRange pages) {
-    const Mapping mapping = first_mapping_in(pages);
-    if (!mapping.is_shared) {
-      link.report_unchanged();
-      return doomed.end;
-    }
-    report(link, mapping.pages, copy_aside(link, mapping.pages), doomed);
-    return mapping.pages.end;
-  });
+// The file is about to lose those pages, at every address that has them, so the regions get copies.
+void before_cutting(const FileCut& cut) {
+  Mappings mappings;
+  for (std::uint64_t at = 0; const std::optional<Mapping> mapping = mappings.next_above(at);) {
+    at = mapping->pages.end;
+    if (mapping->file != cut.file || !(mapping->is_shared || cut.takes_private_copies)) continue;
+    const PageRange offsets{std::max(cut.offsets.start, mapping->offset),
+                            std::min(cut.offsets.end, mapping->offset + mapping->pages.length())};
+    if (offsets.empty()) continue;
+    const std::uint64_t origin = mapping->pages.start - mapping->offset;
+    for_each_pinned({origin + offsets.start, origin + offsets.end}, [](MemoryLink& link, PageRange pages) {
+      report(link, pages, copy_aside(link, pages), {});
+      return pages.end;
+    });
+  }
+}
+
+// It punches a hole in each file, and stops at a mapping that is not shared.
+void before_removing(PageRange pages) {
+  Mappings mappings;
+  while (const std::optional<Mapping> mapping = mappings.next_above(pages.start)) {
+    if (pages.empty() || mapping->pages.start >= pages.end || !mapping->is_shared) return;
+    const std::uint64_t origin = mapping->pages.start - mapping->offset;
+    before_cutting({mapping->file,
+                    {std::max(pages.start, mapping->pages.start) - origin,
+                     std::min(pages.end, mapping->pages.end) - origin}});
+    pages.start = mapping->pages.end;
+  }
 }
 
 Outcome before_madvise(PageRange pages, int advice) {
   const bool discards = advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED || advice == kInstallGuard;
-  if (!(discards || advice == MADV_FREE || advice == MADV_REMOVE) || !may_be_pinned(pages))
-    return std::nullopt;
+  if (advice == MADV_REMOVE && !pages.empty()) before_removing(unlocked_start_of(pages));
+  if (!(discards || advice == MADV_FREE) || !may_be_pinned(pages)) return std::nullopt;
   // With no pages, it fails only if this kernel lacks the advice.
   if (raw_call(SYS_madvise, pages.start, 0, advice) != 0) return std::nullopt;
   // Linux may drop such pages when it likes, but never pinned ones.
   if (advice == MADV_FREE) return is_any_pinned(pages) ? Outcome(0) : std::nullopt;
   if (advice != MADV_DONTNEED_LOCKED) pages = unlocked_start_of(pages);
-  discards ? set_aside(pages) : before_removing(pages);
+  set_aside(pages);
   return std::nullopt;
 }
 
@@ -203,6 +221,11 @@ void before_mprotect(PageRange closing, std::uint64_t rights) {
     alias < 0 ? link.report_protected(mapping.pages) : report(link, mapping.pages, alias, closing);
     return mapping.pages.end;
   });
+}
+
+// Linux allows it only in a shared mapping, which loses nothing if the call then fails.
+void before_remapping_file(PageRange pages) {
+  if (may_be_pinned(pages) && first_mapping_in(pages).is_shared) set_aside(pages);
 }
 
 void before_brk(std::uint64_t end) {
@@ -243,7 +266,12 @@ Outcome keep_pinned_pages(const RawCall& call) {
     case SYS_brk: before_brk(argument[0]); break;
     case SYS_shmat: before_shmat(argument[0], argument[1], argument[2]); break;
     case SYS_shmdt: before_shmdt(argument[0]); break;
-    default: break;
+    case SYS_remap_file_pages:
+      before_remapping_file(
+          pages_at(argument[0] / kPageSize * kPageSize, argument[1] / kPageSize * kPageSize));
+      break;
+    default:
+      if (const std::optional<FileCut> cut = cut_made_by(call)) before_cutting(*cut);
   }
   return std::nullopt;
 }
