@@ -14,7 +14,7 @@ def strictness(programs, laptop):
 @pytest.mark.parametrize("rule", ["two_devices", "a_copy_between_devices_takes_its_turn_on_both",
                                   "stale_handles", "memory_that_a_stream_will_free",
                                   "the_stack_limit_bounds_recursion", "what_the_manuals_forbid",
-                                  "memsets_wait_if_the_flag_says_so",
+                                  "memsets_wait_if_the_flag_says_so", "no_two_generators_share_numbers",
                                   "random_numbers_go_on_from_call_to_call"])
 def test_the_runtime_keeps_the_rule(strictness, rule):
     assert strictness(rule).stdout == "passed\n"

@@ -17,7 +17,12 @@ struct __cnuas_spare_normals {
 typedef struct curandStateXORWOW : __cnuas_xorwow, __cnuas_spare_normals {
 } curandState, curandState_t, curandStateXORWOW_t;
 typedef struct curandStatePhilox4_32_10 : __cnuas_philox, __cnuas_spare_normals {
-} curandStatePhilox4_32_10_t, curandStateMRG32k3a, curandStateMRG32k3a_t;
+} curandStatePhilox4_32_10_t;
+typedef struct curandStateMRG32k3a : __cnuas_philox, __cnuas_spare_normals {
+  __host__ __device__ void start(unsigned long long new_seed) {
+    __cnuas_philox::start(__cnuas_stand_in_key(new_seed, 121));  // CURAND_RNG_PSEUDO_MRG32K3A
+  }
+} curandStateMRG32k3a_t;
 
 template <class State>
 __CNUAS_ANYWHERE void curand_init(unsigned long long seed, unsigned long long sequence,
@@ -50,7 +55,7 @@ __CNUAS_ANYWHERE double __cnuas_uniform_53_bits(State* state) {
 __CNUAS_ANYWHERE double curand_uniform_double(curandStateXORWOW* state) {
   return __cnuas_uniform_53_bits(state);
 }
-__CNUAS_ANYWHERE double curand_uniform_double(curandStatePhilox4_32_10* state) {
+__CNUAS_ANYWHERE double curand_uniform_double(__cnuas_philox* state) {
   return (curand(state) + 1.0) / 4294967296.0;
 }
 

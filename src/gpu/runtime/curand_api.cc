@@ -30,6 +30,9 @@ struct Generator {
   std::shared_ptr<Source> source;
 
   bool is_xorwow() const { return type == CURAND_RNG_PSEUDO_DEFAULT || type == CURAND_RNG_PSEUDO_XORWOW; }
+  std::uint64_t key() const {
+    return is_xorwow() || type == CURAND_RNG_PSEUDO_PHILOX4_32_10 ? seed : __cnuas_stand_in_key(seed, type);
+  }
 };
 
 Handles<curandGenerator_t, Generator>& generators() {
@@ -107,7 +110,7 @@ curandStatus_t generate(curandGenerator_t handle, T* to, size_t count, Draw draw
       return CURAND_STATUS_LENGTH_NOT_MULTIPLE;
     if (const auto session = kept.place.session.lock(); session && session->fault() != cudaSuccess)
       return CURAND_STATUS_PREEXISTING_FAILURE;
-    if (!kept.source) kept.source = std::make_shared<Source>(kept.seed, kept.position);
+    if (!kept.source) kept.source = std::make_shared<Source>(kept.key(), kept.position);
     kept.position += kept.is_xorwow() ? count / kEachDraw : count;
     generator = kept;
     return CURAND_STATUS_SUCCESS;
@@ -159,7 +162,9 @@ curandStatus_t curandSetGeneratorOffset(curandGenerator_t generator, unsigned lo
 }
 
 curandStatus_t curandSetStream(curandGenerator_t generator, cudaStream_t stream) {
+  const bool is_live = stream == nullptr || attempt([&] { the_runtime().stream(stream); }) == cudaSuccess;
   return change(generator, [&](Generator& kept) {
+    if (!is_live) return CURAND_STATUS_LAUNCH_FAILURE;
     kept.place.stream = stream;
     return CURAND_STATUS_SUCCESS;
   });
