@@ -50,9 +50,14 @@ bool is_scenario(const fs::path& path) {
 }
 
 json list_reports(const fs::path& folder) {
-  json listing{{"folder", folder.native()}, {"reports", json::array()}, {"scenarios", json::array()}};
+  json listing{{"folder", folder.native()},
+               {"reports", json::array()},
+               {"scenarios", json::array()},
+               {"taken", json::array()}};
   for (const fs::path& path : fs::directory_iterator(folder)) {
     if (is_scenario(path)) listing["scenarios"].push_back(path.filename().native());
+    // Running a scenario replaces the file of its report's name, whatever that holds.
+    if (path.native().ends_with(".report.html")) listing["taken"].push_back(path.filename().native());
     if (!is_report(path)) continue;
     const auto written = std::chrono::file_clock::to_sys(fs::last_write_time(path)).time_since_epoch();
     listing["reports"].push_back(

@@ -278,6 +278,8 @@ def test_a_scenario_is_run_and_its_report_shown_without_a_lab(make_lab, page):
     page.shows("broken.toml:", ".toast")
     page.click(f'{card("Scenarios")} tr:first-child button', "Run")
     page.shows("<b id=x> & #1.report.html", card("Reports"))
+    wait_until(lambda: page.text(f'{card("Scenarios")} button') == "Run and replace the report|Run",
+               "only the first button to warn")
     page.browser.switch_to.frame(page.find("iframe"))
     assert "Hottest links" in wait_until(lambda: page.all("section") and page.find("body").text, "the report")
     page.browser.switch_to.default_content()

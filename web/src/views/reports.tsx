@@ -13,13 +13,24 @@ interface Listing {
   folder: string;
   reports: { name: string; written_ms: number }[];
   scenarios: string[];
+  taken: string[]; // the files with a name that running a scenario could write, reports or not
 }
 
 const LOOK_AGAIN_MS = 2000;
 
-function Scenario({ folder, name, onDone }: { folder: string; name: string; onDone: () => Promise<void> }) {
+function Scenario({
+  listing,
+  name,
+  onDone,
+}: {
+  listing: Listing;
+  name: string;
+  onDone: () => Promise<void>;
+}) {
+  const { folder, taken } = listing;
   const [running, setRunning] = useState<AbortController>();
   const report = name.replace(/\.toml$/, ".report.html");
+  const label = taken.includes(report) ? "Run and replace the report" : "Run";
   const run = async () => {
     const control = new AbortController();
     setRunning(control);
@@ -35,7 +46,7 @@ function Scenario({ folder, name, onDone }: { folder: string; name: string; onDo
   };
   return (
     <div class="controls">
-      <Action run={run}>{running ? "Running…" : "Run"}</Action>
+      <Action run={run}>{running ? "Running…" : label}</Action>
       {running && (
         <button type="button" onClick={() => running.abort()}>
           Stop
@@ -100,7 +111,7 @@ export function ReportsView({ path: [chosen] }: ViewProps) {
               }
               columns={[
                 ["File", (name) => name],
-                ["", (name) => <Scenario folder={listing.folder} name={name} onDone={look} />, "number"],
+                ["", (name) => <Scenario listing={listing} name={name} onDone={look} />, "number"],
               ]}
             />
           </Card>
