@@ -175,15 +175,25 @@ def test_working_programs_leave_nothing_to_explain(lab):
     assert lab.json("why") == {"entries": [], "left_out": 0, "ongoing": [], "made": 0, "last_id": 0}
 
 
-@pytest.mark.parametrize("probe", ["probe-upwards", "probe-downwards", "probe-feature"])
+@pytest.mark.parametrize("probe", ["probe-upwards", "probe-downwards", "probe-feature", "probe-then-work",
+                                   "probe-then-work-and-tidy", "fall-back-and-go-on"])
 def test_what_a_program_only_tried_for_is_not_blamed(shared_lab, mistakes, probe):
     program = shared_lab.run("a0", mistakes, probe, check=False)
     assert (program.returncode, program.stderr, entries_of(shared_lab, program)) == (3, "", [])
-    assert "was refused" in str(shared_lab.adapter("a0")["mishaps"][-1])
+    assert "was refused" in str(shared_lab.adapter("a0", int("work" in probe))["mishaps"][-1])
+
+
+def test_a_second_try_before_a_good_end_leaves_no_entry(shared_lab, mistakes):
+    made = shared_lab.json("why")["made"]
+    program = shared_lab.run("a0", mistakes, "fall-back-and-end-well")
+    wait_until(lambda: not entries_of(shared_lab, program), "the entry to be taken back")
+    assert shared_lab.json("why")["made"] == made + 1
 
 
 @pytest.mark.parametrize("mistake, blamed", [("too-much-inline", True), ("checked-late", True),
-                                             ("outlived", False)])
+                                             ("too-deep-after-a-trial", True), ("one-of-two-queues", True),
+                                             ("too-much-inline-after-a-trial", True), ("only-drained", True),
+                                             ("outlived", False), ("outlived-by-work", False)])
 def test_a_refusal_is_blamed_unless_the_program_went_on(shared_lab, mistakes, mistake, blamed):
     program = shared_lab.run("a0", mistakes, mistake, check=False)
     entry, = entries_of(shared_lab, program)

@@ -67,8 +67,13 @@ void Journal::on_mishap(AdapterRef adapter, const Mishap& mishap) {
     ongoing_.erase(key);
   } else if (mishap.kind != Mishap::Kind::kVerb) {
     note_failure(adapter, mishap);
-  } else if (Probes& probes = probes_of(process); !probes.is_trial(mishap.call, mishap.cause)) {
-    probes.note_refusal(mishap.call, mishap.cause, note_failure(adapter, mishap).id);
+  } else if (!probes_of(process).is_trial(mishap.call, mishap.cause)) {
+    // Work that is done by now speaks only for earlier refusals.
+    for (rdma::Nic* nic : adapter.blade->adapters) {
+      nic->report_work();
+      nic->watch_for_work(mishap.process);
+    }
+    probes_of(process).note_refusal(mishap.call, mishap.cause, note_failure(adapter, mishap).id);
   }
 }
 
@@ -84,6 +89,8 @@ void Journal::on_good_end(Process process) {
   const Instant now = lab_.loop().scheduler().now();
   std::erase_if(good_ends_, [now](const auto& end) { return now - end.second > kJustAfter; });
   good_ends_[process] = now;
+  for (rdma::Nic* adapter : process.first->adapters) adapter->report_work();
+  for (const std::uint64_t id : probes_of(process).made_good()) withdraw(id);
   probes_.erase(process);
   std::erase_if(entries_, [&](const JournalEntry& entry) {
     return Process(entry.adapter.blade, entry.mishap.process) == process &&
@@ -149,7 +156,10 @@ void Journal::withdraw(std::uint64_t id) {
 
 const std::deque<JournalEntry>& Journal::entries() {
   for (const Blade& blade : lab_.blades()) {
-    for (rdma::Nic* adapter : blade.adapters) adapter->record_inherited_failures();
+    for (rdma::Nic* adapter : blade.adapters) {
+      adapter->record_inherited_failures();
+      adapter->report_work();
+    }
   }
   for (JournalEntry& entry : entries_) entry.ongoing = false;
   std::size_t hangs = 0;

@@ -136,6 +136,36 @@ void make_domains_after_a_refusal(const Endpoint& end, int domains) {
   while (domains-- > 0) require(ibv_alloc_pd(end.context), "ibv_alloc_pd");
 }
 
+void make_two_queues(const Endpoint& end) {
+  ibv_create_cq(end.context, 1 << 30, nullptr, nullptr, 0);
+  require(ibv_create_cq(end.context, 4, nullptr, nullptr, 0), "ibv_create_cq");
+}
+
+void ask_too_much_after_a_trial(ibv_qp_cap capacity) {
+  const Endpoint end(0, {});
+  try_inline_size(end, 16);
+  ibv_qp_init_attr shape{.send_cq = end.cq, .recv_cq = end.cq, .cap = capacity, .qp_type = IBV_QPT_RC};
+  std::exit(ibv_create_qp(end.pd, &shape) == nullptr ? 3 : 0);
+}
+
+// The refusal is at one adapter and the work at the other.
+void work_after_a_refusal(int access, bool destroys) {
+  Scene scene;
+  ibv_reg_mr(scene.connect().b.pd, scene.b.memory.data(), 8, access);
+  scene.transfer();
+  if (destroys) require(ibv_destroy_qp(scene.a.qp), "ibv_destroy_qp");
+  std::exit(3);
+}
+
+// The send cannot finish until there is a receive, which comes only after the refusal.
+void drain_after_a_refusal() {
+  Scene scene;
+  require(scene.connect().a.post(IBV_WR_SEND, 8), "ibv_post_send");
+  ibv_create_cq(scene.a.context, 1 << 30, nullptr, nullptr, 0);
+  require(scene.b.post_receive(8), "ibv_post_recv");
+  std::exit(scene.a.next_completion().status == IBV_WC_SUCCESS ? 3 : 1);
+}
+
 void use_memory_of_ended_parent() {
   Scene scene;
   scene.connect();
@@ -268,6 +298,27 @@ const std::map<std::string, void (*)()> kMistakes{
     {"too-much-inline", [] { fail_after([](const Endpoint& end) { try_inline_size(end, 8192); }); }},
     {"checked-late", [] { fail_after([](const Endpoint& end) { make_domains_after_a_refusal(end, 1); }); }},
     {"outlived", [] { fail_after([](const Endpoint& end) { make_domains_after_a_refusal(end, 5); }); }},
+    {"probe-then-work", [] { work_after_a_refusal(IBV_ACCESS_ON_DEMAND, false); }},
+    {"probe-then-work-and-tidy", [] { work_after_a_refusal(IBV_ACCESS_ON_DEMAND, true); }},
+    {"outlived-by-work", [] { work_after_a_refusal(IBV_ACCESS_REMOTE_WRITE, false); }},
+    {"only-drained", drain_after_a_refusal},
+    {"too-deep-after-a-trial",
+     [] {
+       ask_too_much_after_a_trial({1 << 27, 1, 1, 1, 16});
+     }},
+    {"too-much-inline-after-a-trial",
+     [] {
+       ask_too_much_after_a_trial({1, 1, 1, 1, 8192});
+     }},
+    {"one-of-two-queues", [] { fail_after(make_two_queues); }},
+    {"fall-back-and-end-well", [] { make_two_queues(Endpoint(0, {})); }},
+    {"fall-back-and-go-on",
+     [] {
+       fail_after([](const Endpoint& end) {
+         make_two_queues(end);
+         for (int step = 0; step < 2; ++step) require(ibv_alloc_pd(end.context), "ibv_alloc_pd");
+       });
+     }},
     {"ended-parent", use_memory_of_ended_parent},
     {"nothing-signalled",
      [] {

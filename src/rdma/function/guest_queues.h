@@ -15,6 +15,7 @@ class GuestSendQueue final : public SendQueue {
   GuestSendQueue(DriverMemory& memory, const cnuas_qp_spec& spec, std::uint32_t max_depth);
 
   bool fetch(SendRequest& request) override;
+  std::uint32_t waiting() const override { return requests_.waiting(); }
   void release(std::uint32_t count) override { requests_.release(count); }
   void clear() override;
 

@@ -52,6 +52,8 @@ VerbCall call_of(const cnuas_command& command) {
     case CNUAS_CMD_DESTROY_CQ: return {"ibv_destroy_cq"};
     case CNUAS_CMD_DESTROY_SRQ: return {"ibv_destroy_srq"};
     case CNUAS_CMD_DESTROY_QP: return {"ibv_destroy_qp"};
+    case CNUAS_CMD_CREATE_QP:
+      return {.verb = verb_of(command.opcode), .inline_bytes = command.qp.max_inline_data};
     case CNUAS_CMD_MODIFY_QP:
       return {.verb = verb_of(command.opcode),
               .subject = command.number,

@@ -23,6 +23,10 @@ void take_bits(std::atomic<std::uint64_t>& word, std::size_t word_index, Visit v
 VerbCall call_of(const UverbsCommand& command) {
   VerbCall call{.verb = verb_of(command.number()), .process = command.call().caller()};
   if (command.number() == IB_USER_VERBS_CMD_REG_MR) call.subject = command.fields<ib_uverbs_reg_mr>().start;
+  if (command.number() == IB_USER_VERBS_CMD_CREATE_QP)
+    call.inline_bytes = command.fields<ib_uverbs_create_qp>().max_inline_data;
+  if (command.number() == (IB_USER_VERBS_EX_CMD_CREATE_QP | UverbsCommand::kExtended))
+    call.inline_bytes = command.fields<ib_uverbs_ex_create_qp>().max_inline_data;
   if (command.number() == IB_USER_VERBS_CMD_MODIFY_QP) {
     const auto request = command.fields<ib_uverbs_modify_qp>();
     call.subject = request.qp_handle;

@@ -180,6 +180,7 @@ void Adapter::record_hangs(const QueuePair& qp) {
 
 // A program that fails takes its peer down, whose failure is then explained from this report.
 void Adapter::remember_destroyed(QueuePair& qp) {
+  qp.report_work();
   qp.record_if_inherited(false);
   record_hangs(qp);
   if (destroyed_qps.size() == kDestroyedQpsKept) destroyed_qps.pop_back();

@@ -71,9 +71,11 @@ struct VerbCall {
   std::uint64_t subject =
       0;  // the queue pair or identifier that it changes, or the address that it registers
   std::optional<ibv_qp_state> new_state;
-
-  bool operator==(const VerbCall&) const = default;
+  std::uint32_t inline_bytes = 0;  // of a new queue pair: the one limit that a program cannot query
 };
+
+// Stands as the verb when the news is that a process's work requests have succeeded.
+inline constexpr std::string_view kCompletedWork = "completed work";
 
 struct Mishap {
   enum class Kind : std::uint8_t { kEvent, kCompletion, kVerb, kDrop, kHang, kStall };

@@ -211,6 +211,16 @@ void Nic::record_refusal(const VerbCall& call, const VerbError& refusal) {
 
 Observers<const VerbCall&>& Nic::success_observers() { return adapter_->success_observers; }
 
+void Nic::watch_for_work(int process) {
+  for (const auto& [number, qp] : adapter_->qps) {
+    if (qp->spec().owner == process && !qp->spec().management_number) qp->watch_for_work();
+  }
+}
+
+void Nic::report_work() {
+  for (const auto& [number, qp] : adapter_->qps) qp->report_work();
+}
+
 void Nic::record_inherited_failures() {
   for (const auto& [number, qp] : adapter_->qps) qp->record_if_inherited(true);
 }

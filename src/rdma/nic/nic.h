@@ -140,6 +140,10 @@ class Nic {
   // Front ends tell these of each call that succeeds, which may show an earlier refusal to have been
   // harmless.
   Observers<const VerbCall&>& success_observers();
+  // After watch_for_work(), those observers are also told of kCompletedWork, once for each of the process's
+  // queue pairs that has done some since. That happens in report_work(), or as the queue pair is destroyed.
+  void watch_for_work(int process);
+  void report_work();
   // Records what befell queue pairs whose memory's process has ended, if another has carried on with them.
   void record_inherited_failures();
   // Told from inside the model, before a failure takes effect, so they may look but not command.

@@ -124,6 +124,21 @@ QpReport QueuePair::report() const {
           .dcqcn_bits_per_second = dcqcn ? static_cast<std::uint64_t>(dcqcn->bits_per_second()) : 0};
 }
 
+// Sends that are under way, and receives that nobody polls, finish whether or not the program goes on.
+void QueuePair::watch_for_work() {
+  work_mark_ = {good_sends_ + requester_.in_flight() + spec_.send_queue->waiting(), good_receives_,
+                receive_cq_.polled()};
+}
+
+void QueuePair::report_work() {
+  if (!work_mark_) return;
+  const bool has_received =
+      good_receives_ > work_mark_->receives && receive_cq_.polled() > work_mark_->polled;
+  if (good_sends_ <= work_mark_->sends && !has_received) return;
+  work_mark_.reset();
+  adapter_.success_observers.notify({.verb = kCompletedWork, .process = spec_.owner});
+}
+
 void QueuePair::find_hangs(std::vector<Mishap>& found) const {
   if (spec_.management_number) return;
   const Instant now = adapter_.scheduler.now();

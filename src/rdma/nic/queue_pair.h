@@ -21,6 +21,8 @@ class QueuePair {
   QpReport report() const;
   void find_hangs(std::vector<Mishap>& found) const;
   void refresh_route();
+  void watch_for_work();
+  void report_work();
 
   // Nothing if the packet may come in, else why not.
   std::optional<NicCounter> admit(const Packet& packet);
@@ -63,8 +65,12 @@ class QueuePair {
   bool fetch_receive(ReceiveRequest& request);
   Access receive_access() const;
 
+  void count_good_send() { ++good_sends_; }
   void complete_send(ibv_wc completion);
-  void complete_receive(ibv_wc completion, bool solicited) { complete(receive_cq_, completion, solicited); }
+  void complete_receive(ibv_wc completion, bool solicited) {
+    good_receives_ += completion.status == IBV_WC_SUCCESS ? 1 : 0;
+    complete(receive_cq_, completion, solicited);
+  }
   void raise(ibv_event_type event) const { spec_.on_event(event); }
 
   // Gives the reason why a copy that the keys allowed has failed, and notes whether the process has ended.
@@ -86,6 +92,11 @@ class QueuePair {
   std::unique_ptr<Dcqcn> dcqcn;  // from the first CNP on
 
  private:
+  // The counts that must be passed for work to be new.
+  struct WorkMark {
+    std::uint64_t sends = 0, receives = 0, polled = 0;
+  };
+
   void complete(CompletionQueue& cq, ibv_wc& completion, bool solicited);
   void check_values(const ibv_qp_attr& changes, std::uint32_t mask) const;
   std::uint64_t completions_polled() const { return send_cq_.polled() + receive_cq_.polled(); }
@@ -112,6 +123,9 @@ class QueuePair {
   std::unique_ptr<Mishap> withheld_;
   std::uint64_t polled_when_withheld_ = 0;
   std::uint64_t drops_noted_ = 0;  // a bit for each Cause
+  std::uint64_t good_sends_ = 0;
+  std::uint64_t good_receives_ = 0;
+  std::optional<WorkMark> work_mark_;
   Instant next_cnp_ = kAtOnce;
   Requester requester_;
   Responder responder_;

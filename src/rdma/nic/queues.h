@@ -71,6 +71,8 @@ class SendQueue {
   virtual ~SendQueue() = default;
   // After a fetch that succeeds another always follows, without a doorbell.
   virtual bool fetch(SendRequest& request) = 0;
+  // Posted and not yet fetched, if the queue can tell.
+  virtual std::uint32_t waiting() const { return 0; }
   // The oldest `count` fetched requests give up their places.
   virtual void release(std::uint32_t count) = 0;
   virtual void clear() = 0;

@@ -291,6 +291,7 @@ void Requester::announce_drain() {
 // As on hardware, only a CQE frees places in the send queue, so a program that never signals fills it.
 void Requester::complete(const SendRequest& request, ibv_wc_status status, std::uint32_t length) {
   ++progress_.unreleased;
+  if (status == IBV_WC_SUCCESS) qp_.count_good_send();
   if (status == IBV_WC_SUCCESS && !qp_.spec().signal_all && (request.flags & IBV_SEND_SIGNALED) == 0) return;
   // Before the CQE, because the program may post again the moment that it sees it.
   qp_.spec().send_queue->release(std::exchange(progress_.unreleased, 0));

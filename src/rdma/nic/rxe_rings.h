@@ -56,6 +56,7 @@ class SendRing final : public SendQueue {
   }
 
   bool fetch(SendRequest& request) override;
+  std::uint32_t waiting() const override { return ring_.wrap(ring_.producer() - fetched_); }
   void release(std::uint32_t count) override;
   void clear() override;
 
