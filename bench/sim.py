@@ -106,12 +106,24 @@ def cpu_seconds_of(arguments: str) -> float:
     return sum(os.times()[2:4]) - sum(before[2:4])
 
 
+def time_benchmark(operation: str, size: str, gpus: int, system: str, *settings: str) -> Figure:
+    options = " ".join(f"--set={setting}" for setting in settings)
+    seconds = cpu_seconds_of(f"bench {operation} --system {system} --gpus {gpus} --size {size} {options}")
+    case = ", ".join([f"{operation} of {size} on {gpus} {system}", *settings])
+    return Figure(f"{case}: CPU", seconds, "s", "<=", 2 if gpus <= 256 else 60)
+
+
 def measure_benchmarks() -> Iterator[Figure]:
-    for gpus, limit in (256, 2), (1440, 60):
+    for gpus in 256, 1440:
         for system in "h100", "gb200-nvl72":
             for operation, size in ("all-reduce", "8G"), ("all-gather", "8G"), ("all-to-all", "32M"):
-                seconds = cpu_seconds_of(f"bench {operation} --system {system} --gpus {gpus} --size {size}")
-                yield Figure(f"{operation} of {size} on {gpus} {system}: CPU", seconds, "s", "<=", limit)
+                yield time_benchmark(operation, size, gpus, system)
+    # In these, the last server or rack is not full.
+    for gpus, system in (100, "h100"), (250, "h100"), (256, "gb200-nvl72"):
+        yield time_benchmark("all-to-all", "1G", gpus, system)
+    # These congest the fabric, so every packet is simulated, and they miss the targets.
+    yield time_benchmark("all-to-all", "256M", 256, "h100", "fabric.oversubscription=2", "fabric.rails=1")
+    yield time_benchmark("all-to-all", "256M", 1440, "h100")
 
 
 def measure_steps() -> Iterator[Figure]:

@@ -176,6 +176,11 @@ def test_an_all_to_all_on_uneven_domains_fills_its_busiest_adapter(system, gpus,
     assert result["finish_ns"] == pytest.approx(with_headers_and_acks / 50, rel=0.04)
 
 
+def test_an_uneven_all_to_all_is_the_same_without_shortcuts():
+    job = ["--system", "h100", "--gpus", 20, "--set=collective=all-to-all", "--set=size=128M"]
+    assert run(*job) == run(*job, "--no-shortcuts")
+
+
 RING = ["--system", "h100", "--gpus", 16, "--set=collective=all-reduce", "--set=size=16M",
         "--set=nccl.algorithm=ring"]
 

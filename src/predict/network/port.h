@@ -136,6 +136,8 @@ struct alignas(64) Port : PortDesign {
   Fifo<Arrival> arriving;  // on the wire towards this port
   Fifo<QueuedPacket> queue;
   std::vector<FlowId> flows;  // in the order of their starts
+  // A copy of each one's `next_allowed`, or 0 once it is over, so that a scan need not fetch those that wait.
+  std::vector<Nanos> allowed_at;
   PortCounters counters;
   Nanos wake_at = kNoTime;
   Nanos timeout_at = kNoTime;

@@ -25,9 +25,8 @@ void Station::add_flow(FlowId flow, Nanos time) {
 
 void Station::abandon_flow(FlowId flow) {
   Sender& sender = table_->senders[flow];
-  sender.state = Sender::State::kAbandoned;
+  end_flow(flow, Sender::State::kAbandoned);
   sender.rewound = true;
-  --open_flows_;
   wake(ports_[sender.port]);
 }
 
@@ -175,22 +174,36 @@ void Station::prefetch() const {
   for (const Port& port : ports_) {
     port.arriving.prefetch(kPacketsPerTurn);
     port.queue.prefetch(kPacketsPerTurn);
-    __builtin_prefetch(port.flows.data());
+    if (port.last_served < port.flows.size()) {
+      __builtin_prefetch(&port.flows[port.last_served]);
+      __builtin_prefetch(&port.allowed_at[port.last_served]);
+    }
     __builtin_prefetch(&port.counters);
   }
   for (const Port& port : ports_) {
-    for (const FlowId flow : port.flows) __builtin_prefetch(&table_->senders[flow]);
-    for (std::uint32_t i = 0; !port.flows.empty() && i < std::min(port.arriving.size(), kPacketsPerTurn);
-         ++i) {
+    if (port.flows.empty()) continue;
+    // Only those whose turn is near. Fetching all of an all-to-all's would push the rest out of the cache.
+    std::size_t position = port.last_served;
+    for (std::size_t left = std::min<std::size_t>(port.flows.size(), kPacketsPerTurn); left > 0; --left) {
+      position = position + 1 >= port.flows.size() ? 0 : position + 1;
+      const Sender& sender = table_->senders[port.flows[position]];
+      __builtin_prefetch(&sender);
+      __builtin_prefetch(&sender.packet_gap);
+    }
+    for (std::uint32_t i = 0; i < std::min(port.arriving.size(), 2 * kPacketsPerTurn); ++i) {
       const Packet& packet = port.arriving[i].packet;
       if (packet.kind == Packet::Kind::kData) __builtin_prefetch(&table_->receivers[packet.flow]);
+      if (packet.kind == Packet::Kind::kAck) __builtin_prefetch(&table_->senders[packet.flow]);
     }
   }
 }
 
 void Station::restart_at(Nanos time) {
   calendar_.reset(time);
-  for (const Port& port : ports_) {
+  for (Port& port : ports_) {
+    port.allowed_at.clear();
+    for (const FlowId flow : port.flows)
+      port.allowed_at.push_back(table_->senders[flow].over() ? 0 : table_->senders[flow].next_allowed);
     for (std::uint32_t i = 0; i < port.arriving.size(); ++i)
       schedule_arrival(port, port.arriving[i].packet, port.arriving[i].time);
     if (port.free_event_pending) schedule(port.busy_until, kPortFree, port);

@@ -107,6 +107,7 @@ class Station {
 
   // NICs, in station_nic.h.
   void start_flow(FlowId flow);
+  void end_flow(FlowId flow, Sender::State state);
   bool send_from_flows(Port& port);
   void remove_finished(Port& port, std::uint32_t from, std::uint32_t& picked);
   void send_data(Port& port, FlowId flow);
@@ -115,7 +116,7 @@ class Station {
   void on_timer(Port& port);
   Nanos timeout_of(const Sender& sender) const;
   void set_deadline(Sender& sender);
-  void time_out(Sender& sender);
+  void time_out(FlowId flow);
   void update_rate(Sender& sender);
   void notify(Notice::Kind kind, FlowId flow, Nanos time);
 

@@ -30,7 +30,16 @@ inline void Station::start_flow(FlowId flow) {
   update_rate(sender);
   ++milestones_;
   port.flows.push_back(flow);
+  port.allowed_at.push_back(sender.next_allowed);
   offer(port);
+}
+
+[[gnu::noinline]] inline void Station::end_flow(FlowId flow, Sender::State state) {
+  Sender& sender = table_->senders[flow];
+  Port& port = ports_[sender.port];
+  sender.state = state;
+  port.allowed_at[std::ranges::find(port.flows, flow) - port.flows.begin()] = 0;
+  --open_flows_;
 }
 
 // SimAI's round robin, with its quirks: finished flows stay in the list until a scan meets one, and the timer
@@ -41,14 +50,20 @@ inline bool Station::send_from_flows(Port& port) {
   std::uint32_t first_finished = count;
   Nanos earliest = kNoTime;
   std::uint32_t position = port.last_served < count ? port.last_served : port.last_served % count;
+  const Nanos* const allowed_at = port.allowed_at.data();
+  const Nanos time = now();
   for (std::uint32_t seen = 0; seen < count; ++seen) {
     position = position + 1 == count ? 0 : position + 1;
+    if (allowed_at[position] > time) {
+      earliest = std::min(earliest, allowed_at[position]);
+      continue;
+    }
     Sender& sender = table_->senders[port.flows[position]];
     if (sender.over()) [[unlikely]] {
       first_finished = std::min(first_finished, position);
       continue;
     }
-    if (sender.next_allowed <= now() && !port.paused) {
+    if (!port.paused) {
       if (sender.rate_changes_at <= now()) [[unlikely]]
         update_rate(sender);
       if (sender.may_send()) {
@@ -56,8 +71,7 @@ inline bool Station::send_from_flows(Port& port) {
         break;
       }
     }
-    if (!port.wakes_on_time || sender.next_allowed > now())
-      earliest = std::min(earliest, sender.next_allowed);
+    if (!port.wakes_on_time) earliest = std::min(earliest, sender.next_allowed);
   }
 
   const bool found = picked != count;
@@ -66,6 +80,7 @@ inline bool Station::send_from_flows(Port& port) {
   if (found) {
     port.last_served = picked;
     send_data(port, port.flows[picked]);
+    port.allowed_at[picked] = table_->senders[port.flows[picked]].next_allowed;
   } else if (earliest > now() && earliest < port.wake_at && (port.wakes_on_time || port.wake_at == kNoTime)) {
     port.wake_at = earliest;
     schedule(earliest, kTimer, port);
@@ -80,12 +95,14 @@ inline bool Station::send_from_flows(Port& port) {
     const FlowId flow = port.flows[position];
     if (position == picked) picked = kept;
     if (!table_->senders[flow].over()) {
+      port.allowed_at[kept] = port.allowed_at[position];
       port.flows[kept++] = flow;
     } else if (!table_->senders[flow].rewound) {  // otherwise copies of its packets may still be about
       released_.push_back(flow);
     }
   }
   port.flows.resize(kept);
+  port.allowed_at.resize(kept);
 }
 
 inline void Station::send_data(Port& port, FlowId flow) {
@@ -172,8 +189,7 @@ inline void Station::on_acknowledgement(const Packet& packet) {
     set_deadline(sender);
   }
   if (sender.acked == sender.packets) [[unlikely]] {
-    sender.state = Sender::State::kFinished;
-    --open_flows_;
+    end_flow(packet.flow, Sender::State::kFinished);
     notify(Notice::Kind::kAcknowledged, packet.flow, now());
   } else if (packet.flags == Packet::kCongested && transport.dcqcn.enabled) [[unlikely]] {
     sender.dcqcn.on_congestion(now(), transport.dcqcn);
@@ -187,7 +203,8 @@ inline Nanos Station::timeout_of(const Sender& sender) const {
   return std::max(table_->transports[sender.transport].retransmit_timeout, sender.unanswered / kMaxTimeouts);
 }
 
-inline void Station::time_out(Sender& sender) {
+inline void Station::time_out(FlowId flow) {
+  Sender& sender = table_->senders[flow];
   const bool patient = table_->transports[sender.transport].patient_as_nccl;
   sender.deadline = kNoTime;
   sender.next = sender.acked;
@@ -197,9 +214,8 @@ inline void Station::time_out(Sender& sender) {
   if (patient) sender.unanswered += timeout_of(sender);
   if (patient ? sender.timeouts >= kNcclAttempts && sender.unanswered >= kNcclAttempts * kNcclTimeout
               : sender.timeouts == kMaxTimeouts) {
-    sender.state = Sender::State::kAbandoned;
+    end_flow(flow, Sender::State::kAbandoned);
     sender.deadline = now();
-    --open_flows_;
   }
 }
 
@@ -221,7 +237,7 @@ inline void Station::time_out(Sender& sender) {
       Sender& sender = table_->senders[flow];
       if (sender.over()) continue;
       if (sender.deadline <= now()) {
-        time_out(sender);
+        time_out(flow);
         look_for_work = true;
       }
       if (!sender.over()) port.timeout_at = std::min(port.timeout_at, sender.deadline);

@@ -21,6 +21,15 @@ void delay(Nanos& time, Nanos by) {
   if (time != kNoTime) time += by;
 }
 
+// The start of a description: what takes no look at packets or flows.
+void describe_briefly(const Port& port, Nanos now, std::vector<std::int64_t>& words) {
+  words.insert(
+      words.end(),
+      {from_now(port.busy_until, now), from_now(port.wake_at, now), from_now(port.timeout_at, now),
+       port.free_event_pending, port.paused, port.pausing, port.last_frame_was_pause, port.frames_waiting,
+       port.last_served, port.ingress_bytes, port.headroom_used, port.arriving.size(), port.queue.size()});
+}
+
 }  // namespace
 
 void SteadyState::reset(Nanos now) {
@@ -78,11 +87,7 @@ const Port* SteadyState::find_anchor(Stations stations, Nanos now) {
 }
 
 void SteadyState::describe(const Port& port, Nanos now, std::vector<std::int64_t>& words) const {
-  words.insert(
-      words.end(),
-      {from_now(port.busy_until, now), from_now(port.wake_at, now), from_now(port.timeout_at, now),
-       port.free_event_pending, port.paused, port.pausing, port.last_frame_was_pause, port.frames_waiting,
-       port.last_served, port.ingress_bytes, port.headroom_used, port.arriving.size(), port.queue.size()});
+  describe_briefly(port, now, words);
   const auto describe_packet = [&](const Packet& packet, std::int64_t detail) {
     const std::int64_t ahead =
         packet.is_pfc() ? 0 : std::int64_t{packet.sequence} - table_->senders[packet.flow].acked;
@@ -131,6 +136,9 @@ void SteadyState::take_reference(Stations stations, Nanos now) {
 bool SteadyState::matches_reference(Nanos now) {
   for (std::size_t seen = 0; seen < ports_.size(); ++seen) {
     const Seen& before = ports_[last_difference_];
+    scratch_.clear();
+    describe_briefly(*before.port, now, scratch_);
+    if (!std::equal(scratch_.begin(), scratch_.end(), reference_.data() + before.begin)) return false;
     scratch_.clear();
     describe(*before.port, now, scratch_);
     if (!std::equal(scratch_.begin(), scratch_.end(), reference_.data() + before.begin,
