@@ -66,6 +66,7 @@ std::vector<Extent> PinnedPages::borrow(Extent bytes) {
   require_bus_addresses();
   auto& [bus, run] = *add_run(PageRange::covering(bytes.address, bytes.length));
   run.pins = 1;
+  run.is_borrowed = true;
   return {{bus + bytes.address % kPageSize, bytes.length}};
 }
 
@@ -91,7 +92,10 @@ void PinnedPages::unpin(std::span<const Extent> bus) {
 PinnedPages::Place PinnedPages::locate(Extent bus) const {
   const auto& [start, run] = *at_or_before(by_bus_, bus.address);
   const std::uint64_t offset = bus.address - start;
-  return {{run.address + offset, std::min(bus.length, run.length - offset)}, run.is_protected, run.is_lost};
+  return {{run.address + offset, std::min(bus.length, run.length - offset)},
+          run.is_protected,
+          run.is_lost,
+          run.is_borrowed};
 }
 
 PageRange PinnedPages::first_pinned(PageRange pages) const {

@@ -17,6 +17,7 @@ class PinnedPages {
     Extent bytes;  // in the process
     bool is_protected = false;
     bool is_lost = false;
+    bool is_borrowed = false;
   };
 
   // Both give the bus addresses of those bytes, which must lie below kEndOfAddresses.
@@ -49,6 +50,7 @@ class PinnedPages {
     bool is_aside = false;
     bool is_protected = false;
     bool is_lost = false;
+    bool is_borrowed = false;
   };
   using Runs = std::map<std::uint64_t, Run>;
   using Index = std::map<std::uint64_t, Runs::iterator>;

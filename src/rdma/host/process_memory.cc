@@ -141,6 +141,12 @@ std::uint64_t ProcessMemory::copy(Direction direction, std::span<const Extent> b
                                   std::span<const iovec> local) {
   reason_for_fault_ = find_places(bus);
   std::uint64_t done = 0;
+  // One packet is read in half the time through the file, which needs no marker. It would also read an
+  // accelerator's memory after that has been closed to us.
+  if (direction == Direction::kRead && local.size() == 1 && places_.size() == 1 && !places_[0].is_borrowed &&
+      !has_ended_) {
+    done = copy_through_file(direction, places_[0].bytes, local[0]);
+  }
   std::uint64_t end_of_place = 0;
   for (const PinnedPages::Place& place : places_) {
     end_of_place += place.bytes.length;
@@ -196,7 +202,7 @@ std::uint64_t ProcessMemory::copy_directly(Direction direction, std::span<const 
   return 0;
 }
 
-// The file is slower, but needs no permission and belongs to one image.
+// The file is slower for several pages, but needs no permission and belongs to one image.
 std::uint64_t ProcessMemory::copy_through_file(Direction direction, Extent remote, iovec local) {
   const std::size_t size = std::min(local.iov_len, remote.length);
   const auto position = static_cast<off_t>(remote.address);
