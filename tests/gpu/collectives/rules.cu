@@ -1,5 +1,5 @@
-// What NCCL refuses, and how its non-blocking communicators behave, as read in its source. All but the last part
-// needs only one device.
+// What NCCL refuses, and how its non-blocking communicators behave, as read in its source. All but the last
+// part needs only one device.
 #include <nccl.h>
 
 #include <initializer_list>
