@@ -100,6 +100,7 @@ def test_redfishtool_reads_sensors_and_switches_a_blade(lab, sled):
 
 
 def test_sushy_reads_sensors_and_switches_a_blade(lab, sled):
+    wait_until(lambda: all(fan["Reading"] for fan in sled.get(f"{CHASSIS}/Thermal")["Fans"]), "fans to turn")
     output = lab.shell("/usr/bin/python3", "-c", SUSHY, sled.entry["redfish"], sled.entry["certificate"],
                        *sled.account).stdout
     assert output.splitlines() == ["inlet 25.0 fan True", "BMC x86", "Off Pxe", "On Pxe"]
