@@ -1,5 +1,6 @@
 #include "rdma/preload/last_words.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -21,9 +22,20 @@ constexpr int kPatienceMs = 2000;
 constinit pthread_once_t armed = PTHREAD_ONCE_INIT;
 constinit pthread_once_t explained = PTHREAD_ONCE_INIT;
 
+// An ending program's other threads may still use a descriptor that it has just closed, as rping's do. So the
+// socket does not keep the lowest free number.
+int open_socket() {
+  constexpr int kAboveThePrograms = 512;
+  const int low = CNUAS_NEXT(socket)(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  const int high = CNUAS_NEXT(fcntl)(low, F_DUPFD_CLOEXEC, kAboveThePrograms);
+  if (high < 0) return low;
+  CNUAS_NEXT(close)(low);
+  return high;
+}
+
 // It allocates nothing and takes no lock, as it also runs in a signal handler.
 void print_explanation() {
-  const int fd = CNUAS_NEXT(socket)(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  const int fd = open_socket();
   if (fd < 0) return;
   pollfd answer{.fd = fd, .events = POLLIN};
   std::array<char, 1024> text;
@@ -36,7 +48,7 @@ void print_explanation() {
 }
 
 void report_good_end() {
-  const int fd = CNUAS_NEXT(socket)(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  const int fd = open_socket();
   if (fd < 0) return;
   connect_on_blade(fd, host::kGoodEndSocket);
   CNUAS_NEXT(close)(fd);
