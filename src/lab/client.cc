@@ -31,6 +31,10 @@ std::string fatal_error_in_log(const LabDirectory& directory) {
   for (std::string line; std::getline(log, line);) {
     if (const std::size_t at = line.find(kFatalError); at != std::string::npos)
       return line.substr(at + std::strlen(kFatalError));
+    // What nothing can catch, such as running out of memory in a destructor, is said by os::run_main.
+    for (const std::string_view daemon : {"cnuasd: ", "cnuas-hostd: "}) {
+      if (line.starts_with(daemon)) return line.substr(daemon.size());
+    }
   }
   return "";
 }

@@ -142,7 +142,10 @@ void run_daemon(DaemonOptions options) {
   try {
     loop.run();
   } catch (const std::exception& error) {
-    log_line(kFatalError + std::string(error.what()));  // while the commands that will quote it still wait
+    // While the commands that will quote it still wait, and with no memory, which may be what has run out.
+    std::array<char, 1024> line{};
+    std::snprintf(line.data(), line.size(), "%s%s", kFatalError, error.what());
+    log_line(line.data());
     throw;
   }
 }
