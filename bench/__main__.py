@@ -1,4 +1,7 @@
-"""Runs benchmarks: every module here that has a `measure()` yielding figures."""
+"""Runs benchmarks: every module here that has a `measure()` yielding figures.
+
+Rows that take minutes go in a module's `measure_long()`, which only --long runs.
+"""
 
 import argparse
 import importlib
@@ -6,41 +9,32 @@ import pkgutil
 import sys
 from pathlib import Path
 
-from bench.figures import Figure, Unavailable
-
-
-def readable(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-
-
-def describe(figure: Figure) -> str:
-    verdict = "met" if figure.met else "MISSED"
-    value = f"{readable(figure.value)} {figure.unit}"
-    target = f"{figure.must_be} {readable(figure.target)}"
-    return f"  {figure.name:<48} {value:>22}  {target:<14} {verdict:<7}{figure.peer}"
+from bench import report
 
 
 def main() -> int:
     names = [found.name for found in pkgutil.iter_modules([str(Path(__file__).parent)])]
     modules = {name: importlib.import_module(f"bench.{name}") for name in names if name != "__main__"}
     suites = {name: module for name, module in modules.items() if hasattr(module, "measure")}
-    parser = argparse.ArgumentParser(prog="./dev bench", description="Measures each speed target.")
+    parser = argparse.ArgumentParser(
+        prog="./dev bench", description="Measures each speed beside its target. Only a regression fails.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(suites)}")
-    chosen = parser.parse_args().names or list(suites)
-    if unknown := set(chosen) - set(suites):
+    parser.add_argument("--long", action="store_true", help="also measure the rows that take minutes")
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="also write each row there as a test case")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(suites):
         parser.error(f"no benchmark named {', '.join(sorted(unknown))}; there are: {', '.join(suites)}")
 
-    all_met = True
-    for name in chosen:
-        print(name, flush=True)
-        try:
-            for figure in suites[name].measure():
-                print(describe(figure), flush=True)
-                all_met &= figure.met
-        except Unavailable as missing:
-            print(f"  not measured: {missing}")
-            all_met = False
-    return 0 if all_met else 1
+    print(report.HEADING)
+    outcomes = []
+    for name in arguments.names or suites:
+        outcomes.append(report.run(name, suites[name].measure))
+        if arguments.long and hasattr(suites[name], "measure_long"):
+            outcomes.append(report.run(f"{name} --long", suites[name].measure_long))
+    print(f"\n{report.summary(outcomes)}")
+    if arguments.junit:
+        report.write_junit(outcomes, arguments.junit)
+    return 1 if any(outcome.failed for outcome in outcomes) else 0
 
 
 sys.exit(main())

@@ -7,11 +7,14 @@ from pathlib import Path
 
 from bench.figures import CNUAS, ROOT, Figure, Unavailable
 from bench.gpu import output_of
+from bench.limits import time_beside
 from bench.programs import running_lab
 
 SOURCE = ROOT / "bench" / "ccl" / "all_reduce.c"
 LARGE = (str(16 << 20), "8")
 SMALL = ("4", "200")
+# Our usual time over Open MPI's, for the large and the small size. The fast path varies by a factor of two.
+USUAL_RATIOS = {"fast": (0.9, 12), "switched": (1.3, 1.6)}
 
 
 def with_open_mpi(program: Path, transport: str, ranks: int, size: tuple[str, str]) -> float:
@@ -37,7 +40,9 @@ def measure() -> Iterator[Figure]:
                 small = float(lab.cnuas("launch", "-n", "16", "--", ours, *SMALL)) * 1e3
             theirs = with_open_mpi(peer, transport, 4, LARGE) * 1e3
             yield Figure(f"16 MiB on 4 ranks, {path}", large, "ms", "<=", allowance * theirs,
-                         f"{allowance} x Open MPI over {name} at {theirs:.1f} ms")
+                         f"{allowance} x Open MPI over {name} at {theirs:.1f} ms",
+                         limit=time_beside(theirs, USUAL_RATIOS[path][0]))
             theirs = with_open_mpi(peer, transport, 16, SMALL) * 1e3
             yield Figure(f"4 bytes on 16 ranks in two racks, {path}", small, "ms", "<=", 2,
-                         f"Open MPI over {name} takes {theirs:.2f} ms")
+                         f"Open MPI over {name} takes {theirs:.2f} ms",
+                         limit=time_beside(theirs, USUAL_RATIOS[path][1]))

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from bench.figures import CNUAS, Figure
+from bench.limits import rate_beside, slowness
 from bench.programs import Lab, running_lab, started
 
 # Long messages, so that the programs need few turns on a core to keep their queues full.
@@ -49,6 +50,11 @@ def watch(lab: Lab, senders: int) -> tuple[list[float], list[float]]:
     return [(after[n]["rx_bytes"] - before[n]["rx_bytes"]) * 8e-6 / seconds for n in range(senders)], depths
 
 
+def through_the_port(rates: list[float]) -> Figure:
+    return Figure("  through the port", sum(rates), "Mb/s", ">=", 900, "the port's 1,000 Mb/s",
+                  limit=rate_beside(1000, 0.99) / slowness())
+
+
 def measure() -> Iterator[Figure]:
     with flows_to_a7("", INCAST) as lab:
         lossy = ports(lab, "counters")[7]["drop_queue_full"]
@@ -56,16 +62,19 @@ def measure() -> Iterator[Figure]:
         rates, paused_depths = watch(lab, len(INCAST))
         yield Figure("7-to-1 with PFC: frames dropped", ports(lab, "ports")[7]["drops"], "frames", "<=", 0,
                      f"{lossy:,} without it")
-        yield Figure("  through the port", sum(rates), "Mb/s", ">=", 900)
+        yield through_the_port(rates)
     with flows_to_a7("--pfc 3 --ecn 3 --dcqcn on", INCAST) as lab:
         rates, depths = watch(lab, len(INCAST))
         mean = statistics.mean(rates)
         furthest = 100 * max(abs(rate / mean - 1) for rate in rates)
-        yield Figure("with DCQCN: furthest flow from the mean", furthest, "%", "<=", 15)
+        yield Figure("with DCQCN: furthest flow from the mean", furthest, "%", "<=", 15,
+                     limit=25 * slowness())
+        paused = statistics.mean(paused_depths)
         yield Figure("  mean queue", statistics.mean(depths), "KiB", "<=", 512,
-                     f"deepest {max(depths):.0f}; PFC alone {statistics.mean(paused_depths):.0f}")
-        yield Figure("  through the port", sum(rates), "Mb/s", ">=", 900)
+                     f"deepest {max(depths):.0f}; PFC alone {paused:.0f}", limit=paused / 2)
+        yield through_the_port(rates)
     with flows_to_a7("--pfc 3,4 --ets 3:70,4:30", [(0, 26), (1, 34)]) as lab:
         rates, _ = watch(lab, 2)
         share = 100 * rates[0] / sum(rates)
-        yield Figure("ETS at 70/30: points from 70", abs(share - 70), "points", "<=", 5, f"{share:.1f}%")
+        yield Figure("ETS at 70/30: points from 70", abs(share - 70), "points", "<=", 5, f"{share:.1f}%",
+                     limit=5 * slowness())

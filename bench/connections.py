@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 
 from bench.figures import CNUAS, ROOT, Figure, Unavailable
+from bench.limits import time_alone
 from bench.programs import Lab, output_of, running_lab, started
 
 CHURN = ROOT / "build" / "tests" / "connection_churn"
@@ -39,4 +40,5 @@ def measure() -> Iterator[Figure]:
         with running_lab("--link-layer", link_layer) as lab:
             for manner, at_once in (("one by one", 1), ("all held open", COUNT)):
                 seconds = statistics.median(over_rdma_cm(lab, at_once) for _ in range(RUNS))
-                yield Figure(f"{COUNT:,} connections, {link_layer}, {manner}", seconds, "s", "<=", 2, peer)
+                yield Figure(f"{COUNT:,} connections, {link_layer}, {manner}", seconds, "s", "<=", 2, peer,
+                             limit=time_alone(0.8))

@@ -6,7 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.figures import CNUAS, ROOT, Figure, Unavailable
+from bench.figures import CNUAS, ROOT, Figure
+from bench.limits import rate_beside, time_alone, time_beside
 
 SOURCES = ROOT / "bench" / "cuda"
 KERNELS = ("saxpy", "reduction", "stencil", "multiply")
@@ -15,7 +16,7 @@ KERNELS = ("saxpy", "reduction", "stencil", "multiply")
 def output_of(*command: str | Path) -> str:
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
-        raise Unavailable(result.stderr.strip())
+        raise RuntimeError(f"{command[0]} failed:\n{result.stderr.strip()}")
     return result.stdout
 
 
@@ -30,11 +31,14 @@ def measure() -> Iterator[Figure]:
 
     yield Figure("kernel time over PoCL's, geometric mean",
                  statistics.geometric_mean(ours[name] / peer[name] for name in KERNELS), "x", "<=", 3,
-                 ", ".join(f"{name} {ours[name] * 1e3:.2f}/{peer[name] * 1e3:.2f} ms" for name in KERNELS))
+                 ", ".join(f"{name} {ours[name] * 1e3:.2f}/{peer[name] * 1e3:.2f} ms" for name in KERNELS),
+                 limit=time_beside(1, 1.75))
     gigaflops = 2 * 2048**3 / 1e9
     # The name carries the kernels that OpenBLAS chose, which OPENBLAS_CORETYPE can make slow ones for both.
     [product] = (name for name in ours if name.startswith("sgemm/"))
     direct = gigaflops / peer[product]
     yield Figure("cublasSgemm at 2048", gigaflops / ours[product], "GFLOP/s", ">=", 0.9 * direct,
-                 f"0.9 x OpenBLAS ({product.partition('/')[2]} kernels) at {direct:.1f} GFLOP/s")
-    yield Figure("launch and synchronise, in process", ours["launch"] * 1e6, "us", "<=", 20)
+                 f"0.9 x OpenBLAS ({product.partition('/')[2]} kernels) at {direct:.1f} GFLOP/s",
+                 limit=rate_beside(direct, 1))
+    yield Figure("launch and synchronise, in process", ours["launch"] * 1e6, "us", "<=", 20,
+                 limit=time_alone(6))

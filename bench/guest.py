@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.figures import CNUAS, Figure, Unavailable
+from bench.limits import rate_beside, time_alone, time_beside
 from bench.programs import Lab, output_of, running_lab, started
 
 # With no RDMA driver, the adapter hands RoCE to the network interface like any other Ethernet.
@@ -44,14 +45,17 @@ def measure_speed() -> Iterator[Figure]:
             lab.cnuas("exec", blade, "--", "sh", "-ec", USE_SOFT_ROCE)
         soft_bandwidth = perftest(lab, "ib_write_bw -s 65536 -n 600 -N", AVERAGE_BANDWIDTH) * MEBIBYTE
         soft_latency = perftest(lab, "ib_write_lat -n 200", TYPICAL_LATENCY)
+    # Soft-RoCE varies severalfold here, so these ratios are the worst that are usual.
     yield Figure("ib_write_bw -s 65536", bandwidth, "MB/s", ">=", 30 * soft_bandwidth,
-                 f"30 x Soft-RoCE at {soft_bandwidth:.1f} MB/s")
-    yield Figure("ib_write_lat, typical", latency, "us", "<=", soft_latency, "Soft-RoCE")
+                 f"30 x Soft-RoCE at {soft_bandwidth:.1f} MB/s", limit=rate_beside(soft_bandwidth, 60))
+    yield Figure("ib_write_lat, typical", latency, "us", "<=", soft_latency, "Soft-RoCE",
+                 limit=time_beside(soft_latency, 0.25))
 
 
-def measure_start(blades: list[str], name: str, seconds: float) -> Iterator[Figure]:
+def measure_start(blades: list[str], name: str, target: float, usual: float) -> Iterator[Figure]:
     with running_lab("--mode", "guest", *blades) as lab:
-        yield Figure(f"until commands are taken, {name}", lab.seconds_to_start, "s", "<=", seconds)
+        yield Figure(f"until commands are taken, {name}", lab.seconds_to_start, "s", "<=", target,
+                     limit=time_alone(usual))
         if not blades:
             yield Figure(f"memory, {name}", gigabytes_used(lab), "GB", "<=", 6)
 
@@ -62,5 +66,5 @@ def measure() -> Iterator[Figure]:
     os.environ["CNUAS_NO_KVM"] = "1"
     # First, since it also warms the cache.
     yield from measure_speed()
-    yield from measure_start(["--blades", "a0"], "one blade", 10)
-    yield from measure_start([], "sixteen blades", 120)
+    yield from measure_start(["--blades", "a0"], "one blade", 10, usual=3.1)
+    yield from measure_start([], "sixteen blades", 120, usual=44)

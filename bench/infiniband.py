@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from bench.figures import CNUAS, ROOT, Figure, Unavailable
+from bench.limits import rate_beside, time_alone, time_beside
 from bench.programs import TIMEOUT, Command, Lab, running_lab, started
 from bench.verbs import MEBIBYTE_IN_GB, medians
 
@@ -55,16 +56,19 @@ def measure() -> Iterator[Figure]:
     with running_lab("--link-layer", "ib") as native, running_lab() as roce:
         ours, peer = medians(lambda: bandwidth(native), lambda: bandwidth(roce, "-x 1"))
     yield Figure("ib_write_bw on InfiniBand, 64 KiB", ours, "GB/s", ">=", 0.7 * peer,
-                 f"0.7 x RoCEv2 at {peer:.2f} GB/s")
+                 f"0.7 x RoCEv2 at {peer:.2f} GB/s", limit=rate_beside(peer, 0.85))
 
     with running_lab(FAT_TREE) as lab:
         lab.pairs("ibv_rc_pingpong -c", ("a0", "bl31"))
-        yield Figure("2,048 adapters up and routed", lab.seconds_to_start, "s", "<=", 10)
-        yield Figure("peak memory, after a pingpong across them", lab.peak_megabytes(), "MB", "<=", 1000)
+        yield Figure("2,048 adapters up and routed", lab.seconds_to_start, "s", "<=", 10,
+                     limit=time_alone(0.4))
+        yield Figure("peak memory, after a pingpong across them", lab.peak_megabytes(), "MB", "<=", 1000,
+                     limit=200)
 
     if not shutil.which("ibsim") or not shutil.which(OPENSM):
         raise Unavailable("OpenSM or ibsim (Debian's opensm and ibsim-utils) is missing")
     with running_lab(FAT_TREE, "--no-sm") as lab:
         topology = lab.cnuas("exec", "a0", "--", "/usr/sbin/ibnetdiscover")
     ours, peer = medians(sweep_of_lab, lambda: sweep_of_ibsim(topology))
-    yield Figure("OpenSM's first sweep of them", ours, "s", "<=", peer, "the same under ibsim")
+    yield Figure("OpenSM's first sweep of them", ours, "s", "<=", peer, "the same under ibsim",
+                 limit=time_beside(peer, 0.7))

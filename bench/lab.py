@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 
 from bench.figures import Figure
+from bench.limits import time_alone
 from bench.programs import running_lab
 
 STARTS = 9
@@ -16,7 +17,8 @@ def measure() -> Iterator[Figure]:
     for _ in range(STARTS):
         with running_lab() as lab:
             starts.append(lab.seconds_to_start)
-    yield Figure(f"reference lab up (median of {STARTS})", statistics.median(starts), "s", "<=", 0.5)
+    yield Figure(f"reference lab up (median of {STARTS})", statistics.median(starts), "s", "<=", 0.5,
+                 limit=time_alone(0.03))
 
     with running_lab() as lab:
         for blade in lab.status["blades"]:

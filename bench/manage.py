@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.figures import ROOT, Figure, Unavailable
+from bench.limits import time_alone
 from bench.programs import Lab, running_lab
 
 ONE_RACK = ("--manage", "--blades", ",".join(f"a{number}" for number in range(8)))
@@ -99,22 +100,24 @@ def measure() -> Iterator[Figure]:
 
     with running_lab(*ONE_RACK) as lab:
         starts.append(lab.seconds_to_start)
-        yield Figure(f"one managed rack up (median of {STARTS})", statistics.median(starts), "s", "<=", 5)
+        yield Figure(f"one managed rack up (median of {STARTS})", statistics.median(starts), "s", "<=", 5,
+                     limit=time_alone(2.3))
         time.sleep(2)
         processes = family_of(lab.process)
         before = cpu_seconds(processes)
         time.sleep(IDLE_SECONDS)
         share = 100 * (cpu_seconds(processes) - before) / IDLE_SECONDS
-        yield Figure(f"idle CPU of its {len(processes)} processes", share, "% of a core", "<=", 15)
+        yield Figure(f"idle CPU of its {len(processes)} processes", share, "% of a core", "<=", 15,
+                     limit=time_alone(4))
         yield Figure("their resident memory, added up", megabytes(processes, "Rss"), "MB", "<=", 1000,
                      f"{megabytes(processes, 'Pss'):.0f} MB with shared pages counted once")
 
         redfish = Redfish(lab)
         yield Figure(f"a shelf's change shows in Redfish (worst of {CHANGES})",
-                     max(seconds_to_show_a_change(lab, redfish)), "s", "<=", 5)
+                     max(seconds_to_show_a_change(lab, redfish)), "s", "<=", 5, limit=time_alone(2))
         ours = redfish.milliseconds_per_get()
         redfish.turn_to_mock_up()
         peer = redfish.milliseconds_per_get()
-        for name, rank in (("median", GETS // 2), ("99th percentile", GETS * 99 // 100)):
+        for name, rank, usual in (("median", GETS // 2, 0.8), ("99th percentile", GETS * 99 // 100, 3)):
             yield Figure(f"sensor GET on a kept connection, {name}", ours[rank], "ms", "<=", 10,
-                         f"a static mock-up takes {peer[rank]:.2f} ms")
+                         f"a static mock-up takes {peer[rank]:.2f} ms", limit=time_alone(usual))

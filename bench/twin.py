@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.figures import CNUAS, ROOT, Figure
+from bench.limits import rate_alone, time_alone, time_beside
 
 RUNS = 5
 CAMPUS = ROOT / "examples" / "campus.toml"
@@ -45,11 +46,11 @@ def timed(*arguments: str | Path) -> tuple[float, str]:
     return statistics.median(times), printed
 
 
-def event_rate(name: str, pipelines: str, folder: Path) -> Figure:
+def event_rate(name: str, pipelines: str, folder: Path, usual: float) -> Figure:
     (folder / "pipelines.toml").write_text(pipelines)
     seconds, printed = timed("timing", "run", folder / "pipelines.toml", "--json", "--events", "0")
     rate = json.loads(printed)["event_count"] / seconds
-    return Figure(f"timing events, {name}", rate, "a second", ">=", 5e6)
+    return Figure(f"timing events, {name}", rate, "a second", ">=", 5e6, limit=rate_alone(usual))
 
 
 def ten_times_the_racks() -> str:
@@ -69,20 +70,21 @@ def measure() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         senders = "version = 1\n" + "".join(SENDER.format(blade, (blade + 1) % 8) for blade in range(8))
-        yield event_rate("eight random senders", senders, folder)
-        yield event_rate("the same, overloaded", senders.replace("520 ns", "100 ns"), folder)
+        yield event_rate("eight random senders", senders, folder, usual=10e6)
+        yield event_rate("the same, overloaded", senders.replace("520 ns", "100 ns"), folder, usual=8e6)
         longer = EXAMPLE.read_text().replace("jobs = 8", "jobs = 700000")
-        yield event_rate("the example, with joins", longer, folder)
+        yield event_rate("the example, with joins", longer, folder, usual=19e6)
 
         scene = folder / "campus.usda"
         seconds, _ = timed("facility", "build", CAMPUS, "-o", scene)
         megabytes = scene.stat().st_size / 1e6
-        yield Figure("building the example campus", seconds, "s", "<=", 1)
+        yield Figure("building the example campus", seconds, "s", "<=", 1, limit=time_alone(0.04))
         yield Figure("its scene", megabytes, "MB", "<=", 5)
 
         larger = folder / "larger.toml"
         larger.write_text(ten_times_the_racks())
         racks = json.loads(subprocess.check_output([CNUAS, "facility", "load", larger, "--json"]))["racks"]
         slower, _ = timed("facility", "build", larger, "-o", scene)
-        yield Figure(f"building {racks:,} racks", slower, "s", "<=", 12 * seconds, "12 x the example")
+        yield Figure(f"building {racks:,} racks", slower, "s", "<=", 12 * seconds, "12 x the example",
+                     limit=time_beside(seconds, 8))
         yield Figure("its scene", scene.stat().st_size / 1e6, "MB", "<=", 12 * megabytes, "12 x the example")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
 from bench.figures import CNUAS, ROOT, Figure
+from bench.limits import rate_alone, rate_beside, time_alone, time_beside
 from bench.programs import Lab, run_pairs, running_lab, started
 
 RUNS = 5
@@ -60,17 +61,18 @@ def measure() -> Iterator[Figure]:
         ours, peer = medians(lambda: bandwidth(lab),
                              lambda: ucx("-t ucp_put_bw -s 65536 -n 10000 -w 1000", 5) * MEBIBYTE_IN_GB)
         yield Figure("ib_write_bw, 64 KiB", ours, "GB/s", ">=", 1.7 * peer,
-                     f"1.7 x ucp_put_bw at {peer:.2f} GB/s")
+                     f"1.7 x ucp_put_bw at {peer:.2f} GB/s", limit=rate_beside(peer, 2.2))
 
         alone, crowded, peer = medians(lambda: latency(lab), lambda: latency_beside_idle_qps(lab),
                                        lambda: ucx("-t tag_lat -s 8 -n 20000 -w 1000", 1),
                                        rounds=MANY_RUNS)
         yield Figure("ib_write_lat, typical", alone, "us", "<=", 1.5 * peer,
-                     f"1.5 x tag_lat at {peer:.2f} us")
+                     f"1.5 x tag_lat at {peer:.2f} us", limit=time_beside(peer, 1.9))
         yield Figure(f"the same with {IDLE_QPS:,} idle QPs at each end", crowded, "us", "<=", 1.1 * alone,
-                     "within 10% of it without them")
+                     "within 10% of it without them", limit=time_beside(alone, 1))
 
         rate, round_trip = medians(lambda: lab.perftest("ib_write_bw -x 1 -s 8 -n 1000000 -N", 4) * 1e6,
                                    lambda: slowest_of_eight_pingpongs(lab))
-        yield Figure("8-byte writes", rate, "a second", ">=", 300_000)
-        yield Figure("slowest of eight polling pingpong pairs", round_trip, "us", "<=", 500)
+        yield Figure("8-byte writes", rate, "a second", ">=", 300_000, limit=rate_alone(600_000))
+        yield Figure("slowest of eight polling pingpong pairs", round_trip, "us", "<=", 500,
+                     limit=time_alone(190))

@@ -11,6 +11,7 @@ from selenium.webdriver.chrome.webdriver import WebDriver
 
 from bench.browser import chromium
 from bench.figures import CNUAS, Figure
+from bench.limits import rate_beside, time_alone
 from bench.programs import Lab, running_lab, started
 from bench.verbs import MANY_RUNS, bandwidth, medians
 
@@ -60,10 +61,11 @@ def change(lab: Lab, page: WebDriver, number: int) -> float:
 def measure_lab(page: WebDriver, name: str, *arguments: str) -> Iterator[Figure]:
     with running_lab(*arguments) as lab, served(lab) as url:
         loads = [load(page, url) for _ in range(LOADS)]
-        yield Figure(f"{name}: page usable (slowest of {LOADS})", max(loads), "s", "<=", 1)
+        yield Figure(f"{name}: page usable (slowest of {LOADS})", max(loads), "s", "<=", 1,
+                     limit=time_alone(0.55))
         changes = [change(lab, page, number) for number in range(CHANGES)]
         yield Figure(f"{name}: change shown (slowest of {CHANGES})", max(changes), "s", "<=", 1,
-                     f"median {statistics.median(changes):.2f} s")
+                     f"median {statistics.median(changes):.2f} s", limit=time_alone(0.47))
 
         def closed() -> float:
             page.get("about:blank")
@@ -75,7 +77,8 @@ def measure_lab(page: WebDriver, name: str, *arguments: str) -> Iterator[Figure]
 
         alone, watched = medians(closed, opened, rounds=MANY_RUNS)
         yield Figure(f"{name}: bandwidth lost to the open UI", 100 * (1 - watched / alone), "%", "<=", 5,
-                     f"{watched:.2f} GB/s, against {alone:.2f} with the page closed")
+                     f"{watched:.2f} GB/s, against {alone:.2f} with the page closed",
+                     limit=100 * (1 - rate_beside(1, 1)))
 
 
 def measure() -> Iterator[Figure]:

@@ -4,6 +4,7 @@ import csv
 import hashlib
 
 import pytest
+from bench.simai_cases import CASES
 
 from sim_support import SIMAI, by_simai, digest, manifest_of, needs_simai_data, refusal, run, sim, write
 
@@ -21,14 +22,27 @@ def run_row(case, *arguments):
     return row, run(*paths, *arguments, env={name: row[name] for name in row if name.startswith("AS_")})
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_simais_recorded_result_is_met_from_inputs_that_we_make(name, tmp_path):
+    inputs, simai = CASES[name].write_inputs(tmp_path), CASES[name].simai
+    result = run(*inputs)
+    tolerance = 0 if name in EXACT else simai.tolerance_percent / 100
+    assert result["finish_ns"] == pytest.approx(simai.finish_ns, rel=tolerance, abs=0)
+    assert [result[count] for count in COUNTS] == [
+        simai.flows, simai.payload_bytes, simai.data_packets, simai.fabric_data_packets, 0, 0]
+    assert result["ecn_marks"] == pytest.approx(simai.ecn_marks, rel=0.15)
+    if name != "b4":  # which `./dev bench simai` compares
+        assert run(*inputs, "--no-shortcuts", "--workers", 2) == result
+
+
 @needs_simai_data
-@pytest.mark.parametrize("case", [row["case"] for row in ROWS])
-def test_reference_row_is_met_with_and_without_shortcuts(case):
+@pytest.mark.parametrize("case", [*CASES, "moe-w32-tp2-ep8"])
+def test_reference_row_is_met_from_simais_own_files(case):
     row, result = run_row(case)
     assert result["finish_ns"] == pytest.approx(int(row["finish_ns"]), rel=float(row["tolerance_pct"]) / 100)
     assert [result[name] for name in COUNTS] == [int(row[name]) for name in COUNTS]
     assert result["ecn_marks"] == pytest.approx(int(row["ecn_marks"]), rel=0.15)
-    if case != "b4":  # which `./dev bench sim` compares
+    if case not in CASES:
         assert run_row(case, "--no-shortcuts", "--workers", 2)[1] == result
 
 
