@@ -8,7 +8,7 @@ import guests
 from harness import ROOT, Process
 
 README = ROOT / "README.md"
-PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [README, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 STEP_ENDS = "-- the step ends --"
 
 
