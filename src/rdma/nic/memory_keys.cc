@@ -103,7 +103,7 @@ std::uint32_t MemoryKeys::remove_region(std::uint32_t key) {
   Entry& entry = entries_.at(number_of(key));
   const auto* region = std::get_if<Region>(&entry.backing);
   if (region == nullptr) throw VerbError(EINVAL, "key {:#x} is a window, not a region", key);
-  if (region->bound_windows != 0) {
+  if (region->bound_windows != 0) {  // IBA 10.6.7.2.6
     throw VerbError(EBUSY, "{} memory windows are still bound to region {:#x}", region->bound_windows, key);
   }
   const std::uint32_t pd = entry.pd;
@@ -156,6 +156,8 @@ Reason MemoryKeys::explain(const Access& access, const Grant& refused) const {
   return {Cause::kBadKey, words};
 }
 
+// IBA C10-72 for the protection domain, o10-36.2.2 for a type 1 window, o10-37.2.30 and o10-37.2.40 for a
+// type 2 window, and C10-73 to C10-75 for the region's rights and range.
 const char* MemoryKeys::bind(const SendRequest::Binding& binding, std::uint32_t pd, std::uint32_t qp) {
   // Only the number counts: the program's idea of the last byte runs ahead of binds still in the queue.
   Entry* entry = entries_.find(number_of(binding.window_key));
@@ -201,6 +203,7 @@ const char* MemoryKeys::invalidate(std::uint32_t key, std::uint32_t pd) {
     return nullptr;
   }
   auto* window = std::get_if<Window>(&entry->backing);
+  // IBA o10-37.2.26
   if (window == nullptr || window->type != IBV_MW_TYPE_2)
     return "only a type 2 window or a fast registration can be invalidated";
   unbind(*window);

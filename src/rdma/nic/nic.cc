@@ -1,3 +1,8 @@
+// In this folder and in rdma/subnet, "IBA" is volume 1 of the InfiniBand Architecture Specification.
+// 9.7.6.1.3 is a section, C9-105 a mandatory compliance statement and o10-2.2.3 an optional one. The numbers
+// are those that Linux's RDMA core and drivers, OpenSM and adapters' own sources cite for the same rule; the
+// specification itself was not at hand, so a rule with no citation may still be in it. "Departs from" marks a
+// known difference.
 #include "rdma/nic/nic.h"
 
 #include <algorithm>
@@ -82,6 +87,7 @@ void Nic::request_notification(std::uint32_t cq, bool solicited_only) {
 }
 
 void Nic::destroy_cq(std::uint32_t cq) {
+  // IBA C11-17: not while a work queue uses it.
   check_unused(adapter_->cqs.at(cq).users, "completion queue");
   adapter_->cqs.erase(cq);
 }
@@ -140,6 +146,7 @@ ibv_qp_attr Nic::query_qp(std::uint32_t qp) const { return adapter_->qps.at(qp).
 void Nic::destroy_qp(std::uint32_t qp) {
   const QpSpec& spec = adapter_->qps.at(qp).spec();
   for (const auto& [group, members] : adapter_->groups) {
+    // IBA o10-2.2.3
     if (members.contains(qp)) throw VerbError(EBUSY, "the queue pair is still attached to {}", group.text());
   }
   adapter_->remember_destroyed(adapter_->qps.at(qp));

@@ -236,6 +236,7 @@ void NicPort::receive(std::vector<Frame>& frames) {
 void NicPort::receive_one(const Frame& frame) {
   if (gids_.empty()) return receive_ethernet(frame.bytes());
   const ParseResult result = parse(frame.bytes(), link_layer(), arrived_);
+  // IBA 13.5.3.1: VL15 carries QP0's packets and no others.
   const bool for_qp0 = link_layer() == LinkLayer::kInfiniBand && arrived_.bth.destination_qp == 0;
   const bool on_management_lane =
       link_layer() == LinkLayer::kInfiniBand && arrived_.route.lrh.virtual_lane == kManagementLane;
@@ -294,6 +295,7 @@ std::optional<std::uint16_t> NicPort::index_of_pkey(std::uint16_t arrived) const
   return static_cast<std::uint16_t>(found - settings_.pkeys.begin());
 }
 
+// IBA 13.5.3.1: a MAD of any size but 256 bytes is dropped.
 void NicPort::receive_management(const Packet& packet, const Frame& frame) {
   ManagementPacket management{.route = packet.route,
                               .local_qp = packet.bth.destination_qp,

@@ -246,6 +246,8 @@ Packet& QueuePair::packet_for_peer(Operation operation, Psn psn) {
   return outgoing_;
 }
 
+// IBA 9.6.1.4.1 for the Q_Key, and 9.6.1.5 for the source LID. The trap for a bad P_Key is optional (10.9.4),
+// and none is sent.
 std::optional<NicCounter> QueuePair::admit(const Packet& packet) {
   if (packet.bth.opcode.transport() != transport_) return NicCounter::kDropWrongTransport;
   if (state() < IBV_QPS_RTR || state() == IBV_QPS_ERR) return NicCounter::kDropQpNotReady;

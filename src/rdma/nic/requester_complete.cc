@@ -12,6 +12,7 @@ constexpr int kMaxFlushedPerTurn = 4096;
 // Far above the timers that libraries choose, which are a millisecond or so.
 constexpr Duration kLongRnrDelay = std::chrono::milliseconds(10);
 
+// The RNR NAK timer's encoding, from IBA 9.7.5.2.8.
 // 10 us at code 1, then by steps of about the square root of two up to 491.52 ms; code 0 comes after 31.
 Duration rnr_delay(std::uint8_t code) {
   const int step = code == 0 ? 32 : code;
@@ -28,7 +29,7 @@ void Requester::receive(const Packet& packet) {
     return adapter_.count(NicCounter::kDropStaleResponse);
   }
   const bool has_data = traits_of(packet.bth.opcode).kind != MessageKind::kAcknowledge;
-  // Every response acknowledges what came before it, and an ACK its own PSN as well.
+  // Every response acknowledges what came before it, and an ACK its own PSN as well (IBA 9.7.5.1.2).
   if (!acknowledge_before(!has_data && packet.aeth.is_ack() ? psn + 1 : psn)) {
     retry_once(NicCounter::kImpliedNaks);
   } else if (has_data) {
@@ -214,6 +215,7 @@ void Requester::go_back() {
   progress_.ack_deadline = kNever;
 }
 
+// The transport timer of IBA 9.7.6.1.3: 4.096 us times two to the power of `timeout`, and off at 0.
 // The timer runs only for a packet that has left and has asked for an answer. The middle of a message, whose
 // rest waits for its turn, gets none.
 // The deadline moves at every acknowledgement, so the timer is left where it is and catches up when it fires.
@@ -231,6 +233,8 @@ void Requester::restart_ack_timer() {
 void Requester::on_timer() {
   if (std::exchange(progress_.waiting_after_rnr, false)) return adapter_.schedule(qp_);
   if (progress_.ack_deadline > adapter_.scheduler.now()) return timer_.arm_at(progress_.ack_deadline);
+  // Departs from IBA 9.7.6.1.3: the timer starts again while the request or its answer is still inside the
+  // lab, whose queues can be far slower than hardware's.
   if (!escort_.is_alone()) return restart_ack_timer();
   adapter_.count(NicCounter::kAckTimeouts);
   progress_.rnr_naks = 0;
@@ -292,6 +296,7 @@ void Requester::announce_drain() {
 void Requester::complete(const SendRequest& request, ibv_wc_status status, std::uint32_t length) {
   ++progress_.unreleased;
   if (status == IBV_WC_SUCCESS) qp_.count_good_send();
+  // IBA 10.7.3.1: a failure is reported even if the request was unsignalled.
   if (status == IBV_WC_SUCCESS && !qp_.spec().signal_all && (request.flags & IBV_SEND_SIGNALED) == 0) return;
   // Before the CQE, because the program may post again the moment that it sees it.
   qp_.spec().send_queue->release(std::exchange(progress_.unreleased, 0));

@@ -13,6 +13,7 @@ constexpr std::uint32_t kAckEvery = kWindow / 4;
 // Requests that send nothing do not fill the slice, so they need a bound of their own.
 constexpr int kMaxStepsPerTurn = 1024;
 
+// IBA 10.2.5: a request's Q_Key with this bit set stands for the queue pair's own.
 constexpr std::uint32_t kUseOwnQKey = 1U << 31;
 
 }  // namespace
@@ -33,6 +34,7 @@ void Requester::reset() {
 }
 
 void Requester::transmit() {
+  // IBA C10-96: requests may be posted in these states, and complete in error.
   if (qp_.state() == IBV_QPS_ERR || qp_.state() == IBV_QPS_SQE) return flush();
   if (qp_.state() < IBV_QPS_RTS || progress_.waiting_after_rnr) return;
 
@@ -81,6 +83,7 @@ void Requester::prepare(Work& work) {
 
   const bool brings_data_back = work.kind == Work::Kind::kRead || work.kind == Work::Kind::kAtomic;
   const bool is_atomic = work.kind == Work::Kind::kAtomic || work.kind == Work::Kind::kAtomicWrite;
+  // Departs from IBA C10-93.1.1, under which a datagram longer than the MTU is discarded with no error.
   const std::uint32_t limit = qp_.transport() == Transport::kUd ? qp_.mtu() : kMaxMessageLength;
   if (request.malformed) {
     fail(work, IBV_WC_LOC_QP_OP_ERR, {Cause::kBadRequest, "its entry in the send queue makes no sense"});
@@ -131,6 +134,8 @@ void Requester::check_buffers(Work& work) {
 
 bool Requester::may_start(const Work& work) const {
   const std::uint64_t fetching = work.fetches_before - progress_.fetches_finished;
+  // IBA 10.8.3.3: a fence waits for earlier READs and atomics. There is no local invalidate fence (10.6.5.1),
+  // which would wait for every earlier request.
   if ((work.request.flags & IBV_SEND_FENCE) != 0 && fetching != 0) return false;
   // Adapters store this limit as a logarithm, so to them 0 means 1.
   if (work.awaits_response() && fetching != 0 && fetching >= qp_.attributes().max_rd_atomic) return false;
@@ -214,7 +219,7 @@ const Route* Requester::address_datagram(Work& work, Packet& packet) {
   if (qp_.number() != 0) return &handle->route;
 
   packet.bth.pkey = kDefaultPKey;
-  packet.route.lrh.virtual_lane = kManagementLane;
+  packet.route.lrh.virtual_lane = kManagementLane;  // IBA 13.5.3.1
   if (packet.route.lrh.destination == Lid::kPermissive) packet.route.lrh.source = Lid::kPermissive;
   handle->route_from_qp0 = packet.route;
   return &handle->route_from_qp0;

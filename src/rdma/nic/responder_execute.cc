@@ -102,6 +102,7 @@ void Responder::receive_duplicate(const Packet& packet, const OpcodeTraits& trai
   adapter_.count(NicCounter::kDuplicateRequests);
   const Psn psn = packet.bth.psn;
   if (traits.kind == MessageKind::kSend || traits.kind == MessageKind::kWrite) {
+    // IBA C9-105: it is acknowledged again, but not carried out again.
     const bool nak_is_waiting = state_.acknowledgement && state_.silent;
     if (!nak_is_waiting) state_.acknowledgement = {Aeth::kAckWithoutCredits, state_.expected_psn.previous()};
   } else if (traits.kind == MessageKind::kReadRequest) {
@@ -199,6 +200,7 @@ bool Responder::execute_read(const Packet& packet) {
   }
   if (!may_queue_reply(psn) || authorise(psn, packet.reth, IBV_ACCESS_REMOTE_READ).refusal != nullptr)
     return false;
+  // IBA C9-148: the MSN may count a READ before its responses have left.
   queue_reply({.psn = psn, .msn = state_.msn + 1, .source = packet.reth});
   return true;
 }
@@ -251,6 +253,7 @@ bool Responder::may_queue_reply(Psn psn) {
                              qp_.attributes().max_dest_rd_atomic)});
 }
 
+// IBA 9.7.5.2.8: with no receive, RC answers with an RNR NAK that carries min_rnr_timer.
 bool Responder::take_receive(Psn psn) {
   state_.holds_receive = state_.holds_receive || qp_.fetch_receive(receive_);
   if (state_.holds_receive) return true;

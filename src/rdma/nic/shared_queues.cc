@@ -4,6 +4,7 @@
 
 namespace cnuas::rdma {
 
+// IBA 11.4.2.2, C11-31 and C11-32: arming for solicited completions does not undo arming for any.
 void CompletionQueue::arm(bool solicited_only) {
   armed_ = std::max(armed_, solicited_only ? Arming::kForSolicited : Arming::kForAny);
 }

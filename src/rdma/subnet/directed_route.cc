@@ -16,6 +16,7 @@ DirectedStep end_of_path(Lid last_leg, const NodeInfo& node) {
   return node.type == NodeType::kSwitch ? DirectedStep{Kind::kByLid, 0, last_leg} : DirectedStep{};
 }
 
+// IBA 14.2.2.2, C14-9
 DirectedStep advance_outward(Smp& smp, const NodeInfo& node, std::optional<std::uint8_t> entry) {
   std::uint8_t& pointer = smp.header.hop_pointer;
   if (!entry && pointer != 0) return {};
@@ -26,6 +27,7 @@ DirectedStep advance_outward(Smp& smp, const NodeInfo& node, std::optional<std::
   return leave_by(smp.initial_path[pointer], node, !entry);
 }
 
+// IBA C14-13
 DirectedStep advance_homeward(Smp& smp, const NodeInfo& node, std::optional<std::uint8_t> entry) {
   std::uint8_t& pointer = smp.header.hop_pointer;
   if (!entry && pointer != smp.header.hop_count + 1) return {};
@@ -39,6 +41,7 @@ DirectedStep advance_homeward(Smp& smp, const NodeInfo& node, std::optional<std:
 
 DirectedStep advance(Smp& smp, const NodeInfo& node, std::optional<std::uint8_t> entry) {
   const MadHeader& header = smp.header;
+  // IBA C14-6 for the count, and C14-9:5 and C14-13:5 for the pointer.
   if (header.hop_count > kMaxDirectedHops || header.hop_pointer > header.hop_count + 1) return {};
   const bool returning = (header.status & MadHeader::kReturning) != 0;
   return returning ? advance_homeward(smp, node, entry) : advance_outward(smp, node, entry);

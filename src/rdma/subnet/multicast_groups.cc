@@ -37,6 +37,9 @@ MulticastGroups::MulticastGroups() {
                                      .scope_and_join_state = {kLinkLocalScope, 0}};
 }
 
+// IBA o15-0.2.3: the administrator chooses the components that the request leaves out.
+// Departs from o15-0.1.5: of a requested GID only the first byte is checked, so one with the administrator's
+// own signature, 0xA01B, is accepted.
 MadStatus MulticastGroups::create(MemberRecord& record, std::uint64_t components, const MappedNode& port) {
   if ((record.join_state() & kKeepsGroup) == 0) return MadStatus::kInvalidRequest;
   if ((components & MemberRecord::kToCreate) != MemberRecord::kToCreate)
@@ -73,6 +76,7 @@ MadStatus MulticastGroups::create(MemberRecord& record, std::uint64_t components
   return MadStatus::kOk;
 }
 
+// IBA o15-0.2.4
 MadStatus MulticastGroups::join(MemberRecord& record, std::uint64_t components, const MappedNode& port) {
   if ((components & MemberRecord::kGroup) == 0) record.group = {};
   if (!groups_.contains(record.group)) {
@@ -90,6 +94,8 @@ MadStatus MulticastGroups::join(MemberRecord& record, std::uint64_t components, 
   return MadStatus::kOk;
 }
 
+// IBA o15-0.1.14. Departs from its third condition: a JoinState that also has bits which the member lacks is
+// accepted.
 MadStatus MulticastGroups::leave(MemberRecord& record) {
   const auto group = groups_.find(record.group);
   if (group == groups_.end()) return MadStatus::kInvalidRequest;

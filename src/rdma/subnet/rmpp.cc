@@ -41,6 +41,7 @@ RmppSender::RmppSender(std::vector<std::uint8_t> message)
       static_cast<std::uint32_t>(std::max<std::size_t>(1, (message_.size() - offset_ + room - 1) / room));
 }
 
+// The RMPP header is IBA 13.6.2.1.
 Mad RmppSender::segment(std::uint32_t number) const {
   const std::size_t room = kMadSize - offset_;
   const Bytes rest = Bytes(message_).subspan(offset_ + (number - 1) * room);

@@ -195,6 +195,8 @@ void collect_paths(const SubnetView& subnet, Collector& found) {
 
 }  // namespace
 
+// The records of IBA 15.2.5. Departs from C14-72.1.1: there is no InformInfo (13.4.8.3), so nobody is told of
+// a port that appears.
 RecordList find_records(const SubnetView& subnet, const SaHeader& request, Bytes wanted) {
   Collector found(request.components, wanted);
   switch (request.header.attribute) {

@@ -40,7 +40,7 @@ PortInfo initial_port_info() {
           .extended_speeds_enabled = kExtendedSpeedsSupported};
 }
 
-// A manager may ask for Down at any time, and otherwise only for the next state from Init on.
+// A manager may ask for Down at any time, and otherwise only for the next state from Init on (IBA 7.2.6).
 bool may_go(std::uint8_t from, std::uint8_t to) {
   if (to == 0 || to == number_of(PortState::kDown)) return true;
   return to >= number_of(PortState::kArmed) && to <= number_of(PortState::kActive) &&
@@ -111,6 +111,7 @@ bool SubnetAgent::admits(const Smp& smp) {
   return false;
 }
 
+// The statuses are those of IBA 13.4.7.
 bool SubnetAgent::answer(Smp& smp, PortNumber entry) {
   if (!admits(smp)) return false;
   MadHeader& header = smp.header;
@@ -127,6 +128,8 @@ bool SubnetAgent::answer(Smp& smp, PortNumber entry) {
   return true;
 }
 
+// The attributes of IBA 14.2.5: NodeInfo is 14.2.5.3, SwitchInfo .4, GUIDInfo .5, PortInfo .6, P_KeyTable .7,
+// SLtoVLMappingTable .8 and VLArbitrationTable .9. LedInfo and VendorDiag are not served.
 MadStatus SubnetAgent::serve(std::uint16_t attribute, const Request& request) {
   constexpr MadStatus kUnsupported = MadStatus::kUnsupportedAttribute;
   switch (attribute) {
@@ -287,6 +290,7 @@ MadStatus SubnetAgent::serve_lanes(const Request& request) {
   return respond(request.data, table);
 }
 
+// Departs from IBA 14.2.5.9: the table is stored and read back, but no link is arbitrated by it.
 MadStatus SubnetAgent::serve_arbitration(const Request& request) {
   constexpr std::uint32_t kLowPriority = 1, kHighPriority = 3;
   const std::uint32_t block = request.modifier >> 16;
@@ -340,6 +344,10 @@ void SubnetAgent::raise_trap(std::uint16_t number) {
   trap_timer_.arm_at_once();
 }
 
+// A Notice (IBA 13.4.8.2) with an M_Key of 0 (o14-1); 14.3.11 is the trap for changed capabilities. There are
+// none for a bad P_Key or M_Key (14.3.8, 14.3.9).
+// Departs from o14-2 and o14-3.2.1: traps are not spaced by the subnet's timeout, and do not wait for the
+// port to be active.
 void SubnetAgent::send_trap() {
   const PortInfo& own = own_port();
   if (own.sm_lid == Lid::kNone) return;
@@ -358,6 +366,7 @@ void SubnetAgent::send_trap() {
     trap_timer_.arm_after(kFirstTrapInterval * (1 << (trap_attempts_ - 1)));
 }
 
+// IBA o14-3.a4: a TrapRepress gets no answer.
 bool SubnetAgent::repress(const MadHeader& header) {
   if (header.transaction == trap_transaction_) trap_timer_.cancel();
   return header.transaction <= trap_transaction_;

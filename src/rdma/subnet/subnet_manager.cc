@@ -35,12 +35,13 @@ void try_to_send(MadAgent& agent, MadMessage response) {
 
 MadMessage response_with(const MadAddress& peer, SaHeader prefix, RecordList records) {
   const bool table = prefix.header.method == Method::kGetTable;
+  // IBA C15-0.1.30: a Get that matches several records is an error.
   if (!table && records.status == MadStatus::kOk && records.count != 1) {
     records = {records.count == 0 ? MadStatus::kNoRecords : MadStatus::kTooManyRecords};
   }
   prefix.header.turn_into_response(records.status);
   prefix.rmpp = {.flags = table && records.status == MadStatus::kOk ? RmppHeader::kActive : std::uint8_t{0}};
-  prefix.sm_key = 0;
+  prefix.sm_key = 0;  // IBA C15-0.1.5
   prefix.record_stride = static_cast<std::uint16_t>(records.stride / 8);
   records.bytes.insert(records.bytes.begin(), bytes_of(prefix).begin(), bytes_of(prefix).end());
   return {peer, std::move(records.bytes)};
@@ -172,6 +173,8 @@ void SubnetManager::fail(const SmpQueue::Path& path, const std::string& problem)
   sweep_observers_.notify();
 }
 
+// SMInfo is IBA 14.2.5.13. Departs from 14.4.1.2 and C14-60.2.1: this manager is always the master, and
+// neither compares itself with another nor waits for one to hand over.
 SmInfo SubnetManager::own_info() const {
   // A manager that stands by takes over when the activity count stops.
   const auto seconds = scheduler_.now().time_since_epoch() / 1s;
@@ -234,6 +237,8 @@ void SubnetManager::serve_held_queries() {
   for (const MadMessage& query : std::exchange(held_queries_, {})) serve_query(query);
 }
 
+// Departs from IBA o15-0.2.1 and o15-0.1.14: ProxyJoin is not recorded. Any port may join on behalf of
+// another or add to its JoinState, and only the member itself may leave.
 MadStatus SubnetManager::change_membership(const SaHeader& request, Lid sender, MemberRecord& record) {
   constexpr std::uint64_t kNeeded = MemberRecord::kPort | MemberRecord::kJoinState;
   if (request.header.attribute != MemberRecord::kId) return MadStatus::kUnsupportedAttribute;
