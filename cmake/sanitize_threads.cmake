@@ -14,7 +14,7 @@ foreach(target IN LISTS threaded)
 endforeach()
 
 # The lab's daemon has these files' libraries too, so the programs get instrumented copies of their own.
-target_sources(cnuas-sim PRIVATE src/lab/hosts/work_sharing.cc)
+target_sources(cnuas-sim PRIVATE src/mesh/work_sharing.cc)
 foreach(program IN ITEMS cnuas-rackmond cnuas-facility)
   if(TARGET ${program})
     target_sources(${program} PRIVATE src/manage/shelf/readings.cc)

@@ -4,7 +4,7 @@ set(joined
   cnuas_base cnuas_os
   cnuas_capture cnuas_cm cnuas_fabric cnuas_function cnuas_host cnuas_nic cnuas_subnet cnuas_switch
   cnuas_link_switch cnuas_board cnuas_shelf
-  cnuas_plan cnuas_lab cnuas_lab_reports cnuas)
+  cnuas_plan cnuas_lab_control cnuas_lab_fabric cnuas_lab_blades cnuas_lab_why cnuas_lab_power cnuas_lab_service cnuas)
 set_target_properties(${joined} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 foreach(target IN LISTS joined)
   # GCC takes an included source for a header, where a member of a private type would be a mistake.

@@ -17,7 +17,7 @@ DATABASE = ROOT / "build" / "lint"  # clangd can use it too
 SCRIPTS_WITHOUT_SUFFIX = {"dev", ".ci/run"}
 
 # The four wings stand on base, os, pci and http, and never include one another.
-FLOOR = {"base", "os", "pci", "http"}
+FLOOR = {"base", "os", "pci", "http", "mesh"}
 WINGS = {"rdma", "gpu", "manage", "predict"}
 
 

@@ -13,7 +13,7 @@ LIST_BLADES = "cnuas blade list 2>/dev/null | awk 'NR > 1 { print $1 }'"
 class Option:
     names: list[str]  # ["-o", "--out"], or one word in capitals for a positional
     help: str
-    kind: str = "flag"  # or "value", "list" or "command", as in src/cli/command.h
+    kind: str = "flag"  # or "value", "list" or "command", as in src/cli/kit/command.h
     required: bool = False
     value_name: str = ""
 
@@ -79,7 +79,7 @@ def _output(*command: str | Path) -> str:
 
 
 def _add_listed(executable: Path, commands: dict[str, Command]) -> None:
-    """src/cli/command.h describes the listing."""
+    """src/cli/kit/command.h describes the listing."""
     for line in _output(executable, "--commands").splitlines():
         kind, *columns = line.split("\t")
         if kind != "option":

@@ -6,6 +6,6 @@ find_package(OpenSSL REQUIRED)
 
 cnuas_library(api
   SOURCES commands.cc events.cc guard.cc http.cc metrics.cc openapi.cc pages.cc routes.cc site.cc
-  USES cnuas_http cnuas_lab OpenSSL::Crypto)
+  USES cnuas_http cnuas_lab_control OpenSSL::Crypto)
 target_compile_definitions(cnuas_api PRIVATE CNUAS_VERSION="${PROJECT_VERSION}")
 target_compile_options(cnuas_api PRIVATE -Og)

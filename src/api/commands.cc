@@ -15,7 +15,7 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
-#include "lab/service.h"
+#include "lab/service/service.h"
 #include "os/process.h"
 
 namespace cnuas::api {

@@ -10,7 +10,7 @@
 #include "api/guard.h"
 #include "base/error.h"
 #include "base/spelling.h"
-#include "lab/service.h"
+#include "lab/service/service.h"
 #include "os/line_server.h"
 
 namespace cnuas::api {

@@ -6,7 +6,7 @@
 #include <system_error>
 
 #include "base/error.h"
-#include "lab/service.h"
+#include "lab/service/service.h"
 
 namespace cnuas::api {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "api/http.h"
 #include "api/routes.h"
-#include "lab/service.h"
+#include "lab/service/service.h"
 #include "rdma/nic/counters.h"
 #include "rdma/switch/counters.h"
 

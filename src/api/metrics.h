@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "lab/lab_directory.h"
+#include "lab/control/lab_directory.h"
 
 namespace cnuas::api {
 

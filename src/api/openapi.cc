@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/commands.h"
-#include "lab/service.h"
+#include "lab/service/service.h"
 
 namespace cnuas::api {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/text_file.h"
-#include "lab/service.h"
+#include "lab/service/service.h"
 #include "os/process.h"
 
 namespace cnuas::api {

@@ -8,8 +8,8 @@
 #include "api/guard.h"
 #include "base/error.h"
 #include "base/spelling.h"
-#include "lab/client.h"
-#include "lab/service.h"
+#include "lab/control/client.h"
+#include "lab/service/service.h"
 #include "os/process.h"
 #include "os/unix_socket.h"
 
@@ -59,7 +59,7 @@ void add_option(Route& route, const std::vector<std::string>& columns) {
   route.fields.push_back(std::move(field));
 }
 
-// The format is described in cli/command.h. A part that was left out of the build lists nothing.
+// The format is described in cli/kit/command.h. A part that was left out of the build lists nothing.
 void add_commands_of(std::vector<std::string> program, std::vector<Route>& routes) {
   program.emplace_back("--commands");
   const os::CommandResult listing = os::run_command(program);

@@ -1,7 +1,8 @@
 // The command line as REST: `cnuas switch link a 3 down` is POST /api/v1/switch/link.
 //
 // No route is written by hand. The commands come from `cnuas --commands`, and those that are made from one of
-// lab/service.h's operations take their types from it and go straight to the daemon. The others run `cnuas`.
+// lab/service/service.h's operations take their types from it and go straight to the daemon. The others run
+// `cnuas`.
 #pragma once
 
 #include <map>
@@ -10,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lab/lab_directory.h"
+#include "lab/control/lab_directory.h"
 
 namespace cnuas::api {
 

@@ -7,7 +7,7 @@
 #include "api/metrics.h"
 #include "api/openapi.h"
 #include "base/spelling.h"
-#include "lab/service.h"
+#include "lab/service/service.h"
 
 namespace cnuas::api {
 namespace {

@@ -1,5 +1,5 @@
 // Topologies: SimAI's, which are then routed and simulated, and ibnetdiscover's, which become lab files.
-#include "lab/ibnetdiscover.h"
+#include "lab/plan/ibnetdiscover.h"
 #include "small_experiment.h"
 
 namespace cnuas::fuzz {

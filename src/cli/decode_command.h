@@ -1,9 +1,0 @@
-#pragma once
-
-#include "cli/command.h"
-
-namespace cnuas::cli {
-
-Command decode_command();
-
-}  // namespace cnuas::cli

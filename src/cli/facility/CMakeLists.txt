@@ -1,0 +1,2 @@
+cnuas_part(facility SOURCES facility_bridge.cc facility_main.cc USES cnuas_facility cnuas_lab_control)
+target_compile_options(cnuas-facility PRIVATE -Og)
