@@ -1,7 +1,8 @@
 find_package(tomlplusplus REQUIRED)
 
 cnuas_library(base
-  SOURCES error.cc output_file.cc scheduler.cc spelling.cc text_file.cc text_table.cc toml_reader.cc
+  SOURCES dimension.cc error.cc file_version.cc output_file.cc quantity.cc scheduler.cc spelling.cc text_file.cc
+          text_table.cc toml_reader.cc
   USES fmt::fmt
-  TESTS base_test.cc output_file_test.cc toml_reader_test.cc)
+  TESTS base_test.cc output_file_test.cc quantity_test.cc toml_reader_test.cc)
 target_link_libraries(cnuas_base PRIVATE tomlplusplus::tomlplusplus)

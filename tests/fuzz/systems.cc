@@ -38,10 +38,10 @@ Target target() {
       seeds.push_back(static_cast<char>('<' + seeds.size()) + text +
                       fmt::format("algorithm = \"{}\"\n", algorithm));
   }
-  return {
-      run,
-      seeds,
-      {"\"mesh\"", "\"auto\"", "\"nvls\"", "\"1Gb/s\"", "\"1s\"", "\"1ns\"", "true", "false", "2", "3", "4"}};
+  return {run,
+          seeds,
+          {"\"mesh\"", "\"auto\"", "\"nvls\"", "\"1Gb/s\"", "\"1s\"", "\"1ns\"", "\"400G\"", "\"50 GB/s\"",
+           "\"1 600 Gb / s\"", "\"64KB\"", "\u00A0", "true", "false", "2", "3", "4"}};
 }
 
 }  // namespace cnuas::fuzz

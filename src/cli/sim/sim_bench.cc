@@ -17,15 +17,15 @@ using Kind = Option::Kind;
 std::vector<std::int64_t> read_sizes(const Arguments& arguments) {
   const std::string text = arguments.text("--size").value_or("");
   const std::size_t colon = text.find(':');
-  const std::int64_t first = parse_size(text.substr(0, colon)).value_or(0);
-  const std::int64_t last =
-      colon == std::string::npos ? first : parse_size(text.substr(colon + 1)).value_or(0);
-  if (first < 1 || last < first || last > kMaxCollectiveBytes) {
-    throw InputError(
-        "--size: must be a size such as 4096 or 1GiB, or a rising range such as 8K:1G, from 1 byte to 1 TiB, "
-        "not {}",
-        quote_word(text));
-  }
+  const auto size = [](std::string_view part) {
+    return Accepted<ByteSize>{ByteSize::bytes(1), ByteSize::bytes(kMaxCollectiveBytes)}
+        .parse(part, "--size: must be a size, or a rising range such as 8K:1G")
+        .in_bytes();
+  };
+  const std::int64_t first = size(text.substr(0, colon));
+  const std::int64_t last = colon == std::string::npos ? first : size(text.substr(colon + 1));
+  if (last < first)
+    throw InputError("--size: must be a size, or a rising range such as 8K:1G, not {}", quote_word(text));
   const std::int64_t factor = arguments.integer("--factor", 2, 1024).value_or(2);
   std::vector<std::int64_t> sizes;
   for (std::int64_t bytes = first; bytes <= last; bytes *= factor) sizes.push_back(bytes);

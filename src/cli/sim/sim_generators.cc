@@ -14,14 +14,10 @@ namespace {
 using namespace predict;
 using Kind = Option::Kind;
 
-void read_quantity(const Arguments& arguments, const std::string& option, std::int64_t& value,
-                   std::optional<std::int64_t> (*parse)(std::string_view), std::int64_t min, std::int64_t max,
-                   std::string_view wanted) {
-  const auto text = arguments.text(option);
-  if (!text) return;
-  value = parse(*text).value_or(-1);
-  if (value < min || value > max)
-    throw InputError("{}: must be {}, not {}", option, wanted, quote_word(*text));
+template <typename Quantity>
+void read_option(const Arguments& arguments, const std::string& option, const Accepted<Quantity>& accepted,
+                 Quantity& value) {
+  if (const auto text = arguments.text(option)) value = accepted.parse(*text, option);
 }
 
 void write_output(const Arguments& arguments, std::string_view text) {
@@ -48,12 +44,10 @@ int write_topology(const Arguments& arguments) {
   for (const auto& [option, rate] : {std::pair{"--nic-rate", &design.nic_rate},
                                      {"--uplink-rate", &design.uplink_rate},
                                      {"--nvlink-rate", &design.nvlink_rate}})
-    read_quantity(arguments, option, *rate, parse_rate, kMinRate, kMaxRate,
-                  "a rate such as 400Gbps, from 1Mbps to 100Tbps");
+    read_option(arguments, option, {kMinRate, kMaxRate}, *rate);
   for (const auto& [option, delay] :
        {std::pair{"--link-delay", &design.link_delay}, {"--nvlink-delay", &design.nvlink_delay}})
-    read_quantity(arguments, option, *delay, parse_time, 1, kMaxLinkDelay,
-                  "a time such as 500ns, from 1ns to 1s");
+    read_option(arguments, option, {1ns, kMaxLinkDelay}, *delay);
   write_output(arguments, render_topology(build_topology(design, "sim topology")));
   return 0;
 }

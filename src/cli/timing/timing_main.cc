@@ -10,6 +10,7 @@
 #include "cli/kit/output_option.h"
 #include "predict/formats/csv_reader.h"
 #include "predict/formats/escape.h"
+#include "predict/formats/names.h"
 #include "predict/timing/calibration.h"
 #include "predict/timing/icount.h"
 #include "predict/timing/pipeline_file.h"
@@ -76,7 +77,7 @@ int estimate(const Arguments& arguments) {
                          recording.bytes, recording.recorded_seconds));
   if (arguments.has("--json")) return 0;
   fmt::print("That is for {} work requests of {} bytes in all, which took {} as they were traced.\n",
-             recording.requests, recording.bytes, kTime.format(recording.recorded_seconds * 1e12));
+             recording.requests, recording.bytes, time_units().format(recording.recorded_seconds * 1e12));
   return 0;
 }
 
@@ -156,14 +157,14 @@ int icount(const Arguments& arguments) {
     if (number < 0 || number > kMaxCount || std::trunc(number) != number)
       throw InputError("'{}' is no count of instructions; give a whole number such as 2500000 or 1e9", text);
     const auto count = static_cast<std::int64_t>(number);
-    rows.push_back({std::to_string(count), format_picos(clock.guest_clock(count)),
-                    format_picos(clock.modelled_time(count))});
+    rows.push_back({std::to_string(count), format_time(clock.guest_clock(count)),
+                    format_time(clock.modelled_time(count))});
     json_counts += fmt::format(R"({}{{"instructions": {}, "guest_clock_ps": {}, "modelled_ps": {}}})",
-                               json_counts.empty() ? "" : ", ", count, clock.guest_clock(count),
-                               clock.modelled_time(count));
+                               json_counts.empty() ? "" : ", ", count, clock.guest_clock(count).count(),
+                               clock.modelled_time(count).count());
   }
 
-  const double factor = clock.time_of_one_instruction() / static_cast<double>(clock.guest_clock(1));
+  const double factor = clock.time_of_one_instruction() / static_cast<double>(clock.guest_clock(1).count());
   if (arguments.has("--json")) {
     fmt::print(R"({{"qemu_arguments": [{}], "shift": {}, "modelled_per_guest_second": {}, "counts": [{}]}})"
                "\n",
@@ -173,7 +174,7 @@ int icount(const Arguments& arguments) {
   fmt::print(
       "QEMU's options: {}\nAn instruction takes {} on the guest's clock and {} on {}, so multiply a busy "
       "guest's times by {:.6g}.\n{}",
-      words, format_picos(clock.guest_clock(1)), kTime.format(clock.time_of_one_instruction()),
+      words, format_time(clock.guest_clock(1)), time_units().format(clock.time_of_one_instruction()),
       printable(processor.name), factor, rows.size() > 1 ? "\n" + format_table(rows) : "");
   return 0;
 }

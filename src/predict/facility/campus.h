@@ -5,8 +5,8 @@
 #include <map>
 #include <string>
 
+#include "base/dimension.h"
 #include "predict/facility/geometry.h"
-#include "predict/formats/quantity.h"
 
 namespace cnuas::predict::facility {
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/file_version.h"
 #include "base/spelling.h"
 #include "predict/facility/campus.h"
 #include "predict/facility/load.h"
+#include "predict/formats/names.h"
 
 namespace cnuas::predict::facility {
 namespace {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/quantity.h"
 #include "base/text_table.h"
 #include "predict/formats/plot.h"
 
@@ -15,7 +16,6 @@ using nlohmann::json;
 constexpr int kMaxDepth = 8;
 constexpr double kMaxMicroseconds = 1e12;
 
-const Dimension kNanos{"", {{"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"ns", 1}}};
 const Dimension kEnergy{"", {{"MWh", 3.6e9}, {"kWh", 3.6e6}, {"Wh", 3600}}};
 
 struct Edge {
@@ -113,7 +113,7 @@ std::string StepPower::table() const {
       "  All {} racks run copies of the job in step, as the trace's {} ranks do.\n"
       "  Together they draw {} while every rank computes and {} while none does, and change at once.\n"
       "  Facility power is IT power times a PUE of {} at every moment.\n",
-      format_table(rows), kNanos.format(end_ns_),
+      format_table(rows), nanosecond_units().format(end_ns_),
       kPower.format(facility_watts(highest_) - facility_watts(lowest_)),
       kEnergy.format(facility_watts(mean_) * end_ns_ / 1e9), load_.racks, ranks_,
       kPower.format(load_.it_watts), kPower.format(load_.idle_it_watts), pue_);
@@ -152,8 +152,8 @@ std::string StepPower::plot(const std::string& title) const {
   }
   return plots_svg({{title,
                      fmt::format("{} racks over one training step, as means over {}", load_.racks,
-                                 kNanos.format(interval_ns())),
-                     {"time", &kNanos},
+                                 nanosecond_units().format(interval_ns())),
+                     {"time", &nanosecond_units()},
                      {"power", &kPower},
                      {facility, it}}});
 }

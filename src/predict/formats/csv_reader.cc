@@ -4,9 +4,9 @@
 #include <cmath>
 #include <span>
 
+#include "base/dimension.h"
 #include "base/error.h"
 #include "base/number_text.h"
-#include "predict/formats/quantity.h"
 
 namespace cnuas::predict {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "predict/formats/quantity.h"
+#include "base/dimension.h"
 
 namespace cnuas::predict {
 

@@ -21,8 +21,8 @@ struct Dimension {
   Shape shape = Shape::kRing;
   std::uint32_t size = 0;
   std::uint32_t stride = 0;  // between the ranks of neighbours
-  BitRate rate = 0;
-  Nanos delay = 0;
+  BitRate rate;
+  Duration delay{};
 
   std::uint32_t links_of_each() const {
     return shape == Shape::kFullyConnected ? size - 1 : std::min(size - 1, shape == Shape::kRing ? 2U : 1U);
@@ -47,10 +47,10 @@ class DimensionReader {
       if (size != std::floor(size) || size * npus > kMaxGpus)
         refuse(list("npus_count"),
                fmt::format("npus_count must be whole numbers, with a product up to {}", kMaxGpus));
-      dimensions.push_back({static_cast<Dimension::Shape>(shape - shapes.begin()),
-                            static_cast<std::uint32_t>(size), npus,
-                            std::llround(number("bandwidth", index, 0.001, 10'000) * kBitsPerGigabyte),
-                            std::max<Nanos>(1, std::llround(number("latency", index, 0, kMaxLinkDelay)))});
+      dimensions.push_back(
+          {static_cast<Dimension::Shape>(shape - shapes.begin()), static_cast<std::uint32_t>(size), npus,
+           BitRate::bps(std::llround(number("bandwidth", index, 0.001, 10'000) * kBitsPerGigabyte)),
+           std::max(1ns, Duration(std::llround(number("latency", index, 0, kMaxLinkDelay.count()))))});
       npus *= dimensions.back().size;
     }
     std::erase_if(dimensions, [](const Dimension& dimension) { return dimension.size == 1; });
@@ -125,13 +125,13 @@ Topology build(const std::vector<Dimension>& dimensions, const std::string& file
                     .gpu_type = "unknown"};
   if (is_server) wire(inner, 0, topology.nvswitches, topology, file);
   if (!is_server || dimensions.size() > 1) {
-    BitRate outward = 0;
+    BitRate outward;
     for (const Dimension& dimension : dimensions)
-      outward += is_server && &dimension == &inner ? 0 : dimension.rate * dimension.links_of_each();
+      outward += is_server && &dimension == &inner ? BitRate() : dimension.rate * dimension.links_of_each();
     const NodeId routers = topology.nodes();
     topology.switches = topology.gpus;
     for (NodeId gpu = 0; gpu < topology.gpus; ++gpu)
-      topology.links.push_back({gpu, routers + gpu, std::min(outward, kMaxRate), 1});
+      topology.links.push_back({gpu, routers + gpu, std::min(outward, kMaxRate), 1ns});
     for (const Dimension& dimension : dimensions) wire(dimension, routers, topology.switches, topology, file);
   }
   const auto ports = topology.ports_by_node();

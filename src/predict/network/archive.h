@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/units.h"
 
 namespace cnuas::predict {
 
@@ -46,6 +47,8 @@ class Archive {
   void transfer(Field& field) {
     if constexpr (std::is_integral_v<Field> || std::is_enum_v<Field>) {
       field = static_cast<Field>(word(static_cast<std::uint64_t>(field)));
+    } else if constexpr (std::is_same_v<Field, BitRate>) {
+      field = BitRate::bps(static_cast<std::int64_t>(word(field.bits_per_second())));
     } else if constexpr (std::is_same_v<Field, double>) {
       field = std::bit_cast<double>(word(std::bit_cast<std::uint64_t>(field)));
     } else {

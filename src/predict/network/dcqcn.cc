@@ -17,14 +17,15 @@ void Dcqcn::catch_up(Nanos now, const DcqcnSettings& settings) {
 void Dcqcn::on_congestion(Nanos now, const DcqcnSettings& settings) {
   if (!has_seen_congestion()) {
     target_ = rate_;
-    alpha_at_ = now + settings.alpha_interval;
-    decrease_at_ = now + settings.decrease_interval + 1;
+    alpha_at_ = now + settings.alpha_interval.count();
+    decrease_at_ = now + settings.decrease_interval.count() + 1;
   } else {
     catch_up(now, settings);
     update_alpha(now, settings);
     alpha_pending_ = true;
     if (decrease_at_ <= now)
-      decrease_at_ += ((now - decrease_at_) / settings.decrease_interval + 1) * settings.decrease_interval;
+      decrease_at_ += ((now - decrease_at_) / settings.decrease_interval.count() + 1) *
+                      settings.decrease_interval.count();
   }
   decrease_pending_ = true;
 }
@@ -35,13 +36,13 @@ bool Dcqcn::still_slowed_at(Nanos now, const DcqcnSettings& settings) {
   constexpr Nanos kStepsToForget = 10'000;
   while (!recovered() && next_change() <= now) catch_up(next_change(), settings);
   if (recovered()) return false;
-  update_alpha(std::min(now, alpha_at_ + kStepsToForget * settings.alpha_interval), settings);
+  update_alpha(std::min(now, alpha_at_ + kStepsToForget * settings.alpha_interval.count()), settings);
   alpha_at_ = std::max(alpha_at_, now);
   return true;
 }
 
 void Dcqcn::update_alpha(Nanos now, const DcqcnSettings& settings) {
-  for (; alpha_at_ <= now; alpha_at_ += settings.alpha_interval) {
+  for (; alpha_at_ <= now; alpha_at_ += settings.alpha_interval.count()) {
     alpha_ *= 1 - settings.gain;
     if (std::exchange(alpha_pending_, false)) alpha_ += settings.gain;
   }
@@ -50,11 +51,12 @@ void Dcqcn::update_alpha(Nanos now, const DcqcnSettings& settings) {
 void Dcqcn::decrease(const DcqcnSettings& settings) {
   update_alpha(decrease_at_, settings);
   if (settings.clamp_target_rate || stage_ > 0) target_ = rate_;
-  rate_ = std::max(settings.min_rate, static_cast<BitRate>(static_cast<double>(rate_) * (1 - alpha_ / 2)));
+  const double lowered = static_cast<double>(rate_.bits_per_second()) * (1 - alpha_ / 2);
+  rate_ = std::max(settings.min_rate, BitRate::bps(static_cast<std::int64_t>(lowered)));
   stage_ = 0;
   decrease_pending_ = false;
-  increase_at_ = decrease_at_ + settings.increase_interval;
-  decrease_at_ += settings.decrease_interval;
+  increase_at_ = decrease_at_ + settings.increase_interval.count();
+  decrease_at_ += settings.decrease_interval.count();
 }
 
 void Dcqcn::increase(const DcqcnSettings& settings) {
@@ -64,7 +66,7 @@ void Dcqcn::increase(const DcqcnSettings& settings) {
   }
   rate_ = rate_ / 2 + target_ / 2;
   ++stage_;
-  increase_at_ += settings.increase_interval;
+  increase_at_ += settings.increase_interval.count();
 }
 
 }  // namespace cnuas::predict

@@ -35,9 +35,9 @@ class Dcqcn {
   void decrease(const DcqcnSettings& settings);
   void increase(const DcqcnSettings& settings);
 
-  BitRate rate_ = 0;
-  BitRate line_rate_ = 0;
-  BitRate target_ = 0;
+  BitRate rate_;
+  BitRate line_rate_;
+  BitRate target_;
   double alpha_ = 1;
   Nanos alpha_at_ = kNoTime;
   Nanos decrease_at_ = kNoTime;

@@ -19,8 +19,8 @@ struct FabricDesign {
   BitRate nic_rate = 400 * kGbps;
   BitRate uplink_rate = 400 * kGbps;
   BitRate nvlink_rate = 2880 * kGbps;
-  Nanos link_delay = 500;
-  Nanos nvlink_delay = 25;
+  Duration link_delay = 500ns;
+  Duration nvlink_delay = 25ns;
 
   static FabricDesign defaults(Family family, bool dual_tor);
 };

@@ -68,7 +68,7 @@ struct Message {
   Tag tag;
   // Only under `nccl`.
   std::uint16_t connection = 0;  // among those from the source to the destination
-  BitRate rate_limit = 0;        // of payload, at which the sender has it ready; 0 for none
+  BitRate rate_limit;            // of payload, at which the sender has it ready; 0 for none
 
   void archive(Archive& archive) {
     archive(source, destination, bytes, transport, tag.exchange, tag.lane, tag.step);
@@ -113,7 +113,7 @@ struct alignas(64) Sender {
   std::uint32_t window = 0;  // in packets
   Nanos next_allowed = 0;
   Nanos rate_changes_at = kNoTime;
-  BitRate pacing_rate = 0;
+  BitRate pacing_rate;
   Route route;
   std::uint32_t sent_after = 0;  // the count of packets that makes it "sent"; 0 once it is
   std::uint32_t furthest = 0;    // the highest value that `next` has had

@@ -59,7 +59,7 @@ Port make_port(PortId id, const Layout& layout, const Topology& topology, const 
   port.index = layout.places[id].port;
   port.rate = link.rate;
   port.pace = Pace(link.rate);
-  port.delay = link.delay;
+  port.delay = link.delay.count();
   port.loss = link.loss;
   port.faulty = link.loss > 0;
   port.wakes_on_time = settings.nccl.has_value();

@@ -12,9 +12,9 @@ struct Layout {
   };
 
   std::vector<Station> stations;
-  std::vector<Place> places;           // by PortId
-  std::vector<std::uint32_t> designs;  // by station: equal for stations that behave alike
-  Nanos lookahead = kMaxLinkDelay;     // the shortest delay between two stations
+  std::vector<Place> places;                // by PortId
+  std::vector<std::uint32_t> designs;       // by station: equal for stations that behave alike
+  Nanos lookahead = kMaxLinkDelay.count();  // the shortest delay between two stations
 };
 
 Layout lay_out(const Topology& topology, const NetworkSettings& settings, FlowTable& table);

@@ -25,7 +25,7 @@ struct NcclSettings {
 
   bool nvls = false;
   double nvls_efficiency = 1;  // the share of NVLink's rate that reducing in the switch reaches
-  Nanos nvls_latency = 25 * kMicrosecond;
+  Duration nvls_latency = 25us;
   double nvls_fill_rounds = 1;  // rounds of chunks that pass before the first result is out
 
   bool sharp = false;

@@ -44,7 +44,7 @@ Network::Network(const Topology& topology, const NetworkSettings& settings, cons
 }
 
 Nanos Network::next_failure() const {
-  return failures_done_ < failures_.size() ? failures_[failures_done_].time : kNoTime;
+  return failures_done_ < failures_.size() ? failures_[failures_done_].time.count() : kNoTime;
 }
 
 Nanos Network::next_activity() const {

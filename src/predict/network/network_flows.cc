@@ -37,7 +37,7 @@ void Network::launch(Nanos now, const Message& message) {
                                         : pairs_[pair_key(message)].next_source_port++;
   table_.flows[id] = {.message = message,
                       .serial = launches_++,
-                      .start = now + settings_.send_latency,
+                      .start = now + settings_.send_latency.count(),
                       .source_port = source_port,
                       .open = true,
                       .holders = static_cast<std::uint8_t>(on_nvlink(message) ? 1 : 2)};
@@ -50,7 +50,7 @@ void Network::launch(Nanos now, const Message& message) {
       .last_bytes = static_cast<std::uint16_t>(transport.last_payload(message.bytes) + kHeaderBytes),
       .transport = message.transport};
   table_.receivers[id] = {.transport = message.transport};
-  if (message.rate_limit != 0)
+  if (!message.rate_limit.is_zero())
     table_.senders[id].packet_gap = time_to_send(transport.payload_bytes, message.rate_limit);
   find_courses(id);
   connect(id);
@@ -101,7 +101,7 @@ void Network::find_courses(FlowId id) {
     const Router::Path back = router_.path(key.reversed());
     if (!there.ports.empty()) courses = {course_along(there), course_along(back)};
     const Router::Distance distance = router_.measure(there, settings_.largest_payload());
-    courses.bdp = scale(distance.round_trip, distance.bottleneck, 8 * kSecond);
+    courses.bdp = scale(distance.round_trip, distance.bottleneck.bits_per_second(), 8 * kSecond);
     for (const Router::Path* path : {&there, &back}) {
       for (const PortId port : path->ports)
         courses.crosses_stations |= layout_.places[port].station != courses.data.station;
@@ -243,9 +243,9 @@ std::string Network::describe_fault(const Port& port, Nanos before) const {
   for (const LinkFailure& change : failures_) {
     if (change.link != port.id / 2) continue;
     if (change.kind == LinkFailure::Kind::kComesBack) {
-      fault = fmt::format("flaps, and was away for {} from {} on", format_time(change.time - left),
+      fault = fmt::format("flaps, and was away for {} from {} on", format_time(change.time.count() - left),
                           format_time(left));
-    } else if ((left = change.time) > before) {
+    } else if ((left = change.time.count()) > before) {
       break;
     } else {
       fault = "failed at " + format_time(left);

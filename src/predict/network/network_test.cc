@@ -41,8 +41,9 @@ TEST(Link, LongChainOfSwitchesAddsEachHop) {
   Topology chain{.gpus = 2,
                  .gpus_per_server = 1,
                  .switches = 6,
-                 .links = {{0, 2, 100 * kGbps, kDelay}, {1, 7, 100 * kGbps, kDelay}}};
-  for (NodeId node = 2; node < 7; ++node) chain.links.push_back({node, node + 1, 100 * kGbps, kDelay});
+                 .links = {{0, 2, 100 * kGbps, Duration(kDelay)}, {1, 7, 100 * kGbps, Duration(kDelay)}}};
+  for (NodeId node = 2; node < 7; ++node)
+    chain.links.push_back({node, node + 1, 100 * kGbps, Duration(kDelay)});
   TestFabric fabric(chain, {});
   fabric.send(0, 1, 1000 * kPayload);
   EXPECT_THAT(fabric.run(), ElementsAre(999 * kPacketTime + 7 * kRoundTrip / 2));
@@ -51,10 +52,13 @@ TEST(Link, LongChainOfSwitchesAddsEachHop) {
 TEST(Link, PaceEqualsDivisionForAnyRate) {
   RandomStream random(1);
   for (int trial = 0; trial < 100'000; ++trial) {
-    const auto odd_rate = static_cast<BitRate>(kMinRate + random.below(kMaxRate >> random.below(20)));
+    const auto odd_rate =
+        kMinRate +
+        BitRate::bps(static_cast<std::int64_t>(random.below(kMaxRate.bits_per_second() >> random.below(20))));
     const BitRate rate = trial % 2 == 0 ? std::min(odd_rate, kMaxRate) : (1 + trial % 3200) * kGbps;
     const auto bytes = static_cast<std::uint16_t>(random.next());
-    ASSERT_EQ(Pace(rate).time_for(bytes), time_to_send(bytes, rate)) << bytes << " bytes at " << rate;
+    ASSERT_EQ(Pace(rate).time_for(bytes), time_to_send(bytes, rate))
+        << bytes << " bytes at " << rate.bits_per_second();
   }
 }
 
@@ -103,7 +107,7 @@ TEST(Pfc, HeadroomHoldsWhenThePauseWaitsBehindData) {
 TEST(Pfc, WithoutItTheSameIncastDropsAndGoesBack) {
   NetworkSettings settings = small_buffer_and_no_window();
   settings.pfc = false;
-  settings.transports[0].retransmit_timeout = 200 * kMicrosecond;
+  settings.transports[0].retransmit_timeout = 200us;
   TestFabric fabric(star(9), settings);
   for (NodeId sender = 1; sender <= 8; ++sender) fabric.send(sender, 0, 100 * kPayload);
   EXPECT_THAT(fabric.run(), Each(Gt(0)));
@@ -134,7 +138,7 @@ TEST(Dcqcn, OneMarkHalvesTheRateAndTheTimerBringsItBack) {
   EXPECT_EQ(dcqcn.rate(), 100 * kGbps);
   dcqcn.catch_up(5001, settings);
   const double alpha = 255.0 / 256 * 255 / 256 * 255 / 256 * 255 / 256;
-  const auto lowered = static_cast<BitRate>(100e9 * (1 - alpha / 2));
+  const auto lowered = BitRate::bps(static_cast<std::int64_t>(100e9 * (1 - alpha / 2)));
   EXPECT_EQ(dcqcn.rate(), lowered);
   EXPECT_EQ(dcqcn.next_change(), 905'001);
   dcqcn.catch_up(905'001, settings);
@@ -149,7 +153,7 @@ TEST(Loss, TimerRecoversWhatANackCannot) {
   EXPECT_THAT(without_timer.run(), ElementsAre(-1));
   EXPECT_THAT(without_timer.network().oldest_open_flow().value().reason, HasSubstr("retransmit_timeout_ns"));
 
-  TestFabric fabric(topology, with_transport({.retransmit_timeout = 20 * kMicrosecond}));
+  TestFabric fabric(topology, with_transport({.retransmit_timeout = 20us}));
   fabric.send(0, 1, 100 * kPayload);
   EXPECT_THAT(fabric.run(), ElementsAre(Gt(99 * kPacketTime + kRoundTrip)));
   EXPECT_EQ(fabric.totals().delivered_bytes, 100 * kPayload);
@@ -158,7 +162,7 @@ TEST(Loss, TimerRecoversWhatANackCannot) {
 TEST(Loss, SenderGivesUpOnALinkThatLosesEverything) {
   Topology topology = star(2);
   topology.links[1].loss = 1;
-  TestFabric fabric(topology, with_transport({.retransmit_timeout = 20 * kMicrosecond}));
+  TestFabric fabric(topology, with_transport({.retransmit_timeout = 20us}));
   fabric.send(0, 1, kPayload);
   EXPECT_THAT(fabric.run(), ElementsAre(-1));
   EXPECT_THAT(fabric.network().oldest_open_flow().value().reason, HasSubstr("gave up after 100 timeouts"));
@@ -167,7 +171,7 @@ TEST(Loss, SenderGivesUpOnALinkThatLosesEverything) {
 TEST(LinkFailure, FlowMovesToTheOtherLeafOrSaysThatNoneIsLeft) {
   const Topology topology =
       build_topology({.dual_tor = true, .gpus = 2, .gpus_per_server = 1, .psws = 1}, "test");
-  const Nanos midway = 100 * kMicrosecond;
+  const Duration midway = 100us;
   for (const std::uint32_t link : {1, 2}) {
     TestFabric fabric(topology, {.failures = {{midway, link}}});
     fabric.send(0, 1, 1000 * kPayload);

@@ -3,11 +3,6 @@
 #include <cmath>
 
 namespace cnuas::predict {
-namespace {
-
-double in_bytes_a_nanosecond(BitRate rate) { return static_cast<double>(rate) / (8 * kSecond); }
-
-}  // namespace
 
 Nvlink::Nvlink(const Topology& topology, const Wiring& wiring, std::uint32_t first_station)
     : topology_(topology),
@@ -46,12 +41,12 @@ void Nvlink::start(Nanos now, FlowId flow, const Message& message) {
   } else {
     transfer.ways[0] = way_between(message.source, message.destination);
   }
-  BitRate wanted = message.rate_limit == 0 ? std::numeric_limits<BitRate>::max() : message.rate_limit;
+  BitRate wanted = message.rate_limit.is_zero() ? BitRate::bps(INT64_MAX) : message.rate_limit;
   for (const std::uint32_t way : transfer.path()) {
     wanted = std::min(wanted, ways_[way].full_capacity);
-    transfer.round_trip += 2 * wiring_[gpu].nvlink_delay;
+    transfer.round_trip += 2 * wiring_[gpu].nvlink_delay.count();
   }
-  transfer.wanted_rate = in_bytes_a_nanosecond(wanted);
+  transfer.wanted_rate = wanted.bytes_per_nanosecond();
   bring_to(wiring_[gpu].domain, now);
   domains_[wiring_[gpu].domain].transfers.push_back(transfer);
 }
@@ -60,7 +55,7 @@ void Nvlink::set_link(Nanos now, std::uint32_t link, bool up) {
   if (way_of(2 * link) == kNoWay) return;
   const Link& changed = topology_.links[link];
   for (const PortId port : {2 * link, 2 * link + 1})
-    ways_[way_of(port)].capacity += up ? changed.rate : -changed.rate;
+    ways_[way_of(port)].capacity += changed.rate * (up ? 1 : -1);
   bring_to(wiring_[std::min(changed.a, changed.b)].domain, now);
 }
 
@@ -116,7 +111,7 @@ void Nvlink::share(Domain& domain) {
   for (Transfer& transfer : domain.transfers) {
     unsettled_.push_back(&transfer);
     for (const std::uint32_t way : transfer.path())
-      ways_[way].free = in_bytes_a_nanosecond(ways_[way].capacity);
+      ways_[way].free = ways_[way].capacity.bytes_per_nanosecond();
   }
   const auto for_each_way = [this](auto visit) {
     for (Transfer* transfer : unsettled_) {

@@ -32,10 +32,10 @@ class Nvlink {
 
   // One direction of a mesh's link, or of all a GPU's links to NVSwitches.
   struct Way {
-    BitRate capacity = 0;  // of the links that are up
+    BitRate capacity;  // of the links that are up
     std::int64_t carried = 0;
     std::int64_t delivered = 0;
-    BitRate full_capacity = 0;
+    BitRate full_capacity;
     double free = 0;  // these two are only for `share`
     double asked = 0;
 

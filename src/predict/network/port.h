@@ -76,8 +76,10 @@ struct PortCounters {
 class Pace {
  public:
   explicit Pace(BitRate rate = kMaxRate)
-      : whole_(8 * kSecond / rate),
-        fraction_(static_cast<std::uint64_t>((static_cast<__uint128_t>(8 * kSecond % rate) << 64) / rate) +
+      : whole_(8 * kSecond / rate.bits_per_second()),
+        fraction_(static_cast<std::uint64_t>(
+                      (static_cast<__uint128_t>(8 * kSecond % rate.bits_per_second()) << 64) /
+                      rate.bits_per_second()) +
                   1) {}
 
   Nanos time_for(std::uint16_t bytes) const {
@@ -93,7 +95,7 @@ class Pace {
 struct PortDesign {
   static constexpr std::int64_t kNeverMarks = std::numeric_limits<std::int64_t>::max();
 
-  BitRate rate = 0;
+  BitRate rate;
   Nanos delay = 0;
   PortIndex index = 0;
   PortIndex peer = 0;        // the far end's index in its own station

@@ -44,7 +44,8 @@ void Router::classify() {
     std::vector<std::int64_t> links;
     for (const PortId port : ports_[gpu]) {
       const Link& link = topology_.link_of(port);
-      if (!lone_[neighbour(port)]) links.insert(links.end(), {neighbour(port), link.rate, link.delay});
+      if (!lone_[neighbour(port)])
+        links.insert(links.end(), {neighbour(port), link.rate.bits_per_second(), link.delay.count()});
     }
     class_of_.push_back(classes.emplace(links, classes.size()).first->second);
   }
@@ -138,7 +139,7 @@ Router::Distance Router::measure(const Path& path, std::uint32_t payload_bytes) 
   Distance distance{.bottleneck = kMaxRate};
   for (const PortId port : path.ports) {
     const Link& link = topology_.link_of(port);
-    distance.round_trip += 2 * link.delay + time_to_send(payload_bytes, link.rate);
+    distance.round_trip += 2 * link.delay.count() + time_to_send(payload_bytes, link.rate);
     distance.bottleneck = std::min(distance.bottleneck, link.rate);
   }
   return distance;
@@ -154,7 +155,8 @@ std::int64_t Router::largest_bdp(std::uint32_t payload_bytes) {
   std::int64_t largest = 0;
   const auto consider = [&](NodeId one, NodeId other) {
     const Distance distance = measure(path({one, other}), payload_bytes);
-    largest = std::max(largest, scale(distance.round_trip, distance.bottleneck, 8 * kSecond));
+    largest =
+        std::max(largest, scale(distance.round_trip, distance.bottleneck.bits_per_second(), 8 * kSecond));
   };
 
   // Every pair on a lone switch, and one pair that has to cross the fabric for every two classes.

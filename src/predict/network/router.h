@@ -32,7 +32,7 @@ class Router {
   };
   struct Distance {
     Nanos round_trip = 0;  // both ways' delays, and a payload's serialisation on each link one way
-    BitRate bottleneck = 0;
+    BitRate bottleneck;
   };
 
   explicit Router(const Topology& topology);

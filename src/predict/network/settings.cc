@@ -5,7 +5,9 @@
 namespace cnuas::predict {
 namespace {
 
-std::int64_t bytes_in(Nanos time, BitRate rate) { return scale(time, rate, 8 * kSecond); }
+std::int64_t bytes_in(Duration time, BitRate rate) {
+  return scale(time.count(), rate.bits_per_second(), 8 * kSecond);
+}
 
 }  // namespace
 
@@ -40,7 +42,8 @@ std::int64_t NetworkSettings::headroom(const Link& link) const {
   if (const auto given = headroom_by_rate.find(link.rate); given != headroom_by_rate.end())
     return given->second;
   constexpr std::int64_t kShortestFrameBits = 64 * 8;
-  const Nanos pause_frame = (kShortestFrameBits * kSecond + link.rate - 1) / link.rate;
+  const std::int64_t bits_per_second = link.rate.bits_per_second();
+  const Duration pause_frame((kShortestFrameBits * kSecond + bits_per_second - 1) / bits_per_second);
   return std::max(simai_headroom(link),
                   bytes_in(2 * link.delay + pause_frame, link.rate) + 2 * largest_payload() - 1);
 }
@@ -57,7 +60,7 @@ int threshold_shift(const Topology& topology, BitRate rate) {
   const auto first = std::find_if(topology.links.begin(), topology.links.end(),
                                   [](const Link& link) { return link.a == 0 || link.b == 0; });
   int shift = 3;
-  for (; first != topology.links.end() && rate > first->rate && shift > 0; rate /= 2) --shift;
+  for (; first != topology.links.end() && rate > first->rate && shift > 0; rate = rate / 2) --shift;
   return shift;
 }
 

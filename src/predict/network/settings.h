@@ -21,14 +21,14 @@ struct DcqcnSettings {
   bool enabled = true;
   BitRate max_rate = kMaxRate;      // the link's rate, where that is lower
   BitRate initial_rate = kMaxRate;  // likewise
-  BitRate min_rate = 100'000'000;
-  BitRate additive_increase = 50'000'000;
-  BitRate hyper_increase = 100'000'000;
+  BitRate min_rate = BitRate::mbps(100);
+  BitRate additive_increase = BitRate::mbps(50);
+  BitRate hyper_increase = BitRate::mbps(100);
   double gain = 1.0 / 256;
-  Nanos alpha_interval = 1 * kMicrosecond;
-  Nanos decrease_interval = 4 * kMicrosecond;
-  Nanos increase_interval = 900 * kMicrosecond;
-  Nanos cnp_interval = 0;  // the least time between two congestion flags on one flow's ACKs
+  Duration alpha_interval = 1us;
+  Duration decrease_interval = 4us;
+  Duration increase_interval = 900us;
+  Duration cnp_interval{};  // the least time between two congestion flags on one flow's ACKs
   std::uint32_t fast_recovery_times = 1;
   bool clamp_target_rate = false;
 
@@ -50,9 +50,9 @@ struct Transport {
   bool paced = true;
   // SimAI takes a message as sent at its first packet of 61 to 8,999 bytes, instead of at its last packet.
   bool sent_by_size = false;
-  Nanos retransmit_timeout = 0;  // 0 for none
-  bool patient_as_nccl = false;  // set by the network; otherwise it gives up after a count of timeouts
-  Nanos nack_interval = 500 * kMicrosecond;
+  Duration retransmit_timeout{};  // 0 for none
+  bool patient_as_nccl = false;   // set by the network; otherwise it gives up after a count of timeouts
+  Duration nack_interval = 500us;
   DcqcnSettings dcqcn;
 
   bool operator==(const Transport&) const = default;
@@ -77,16 +77,16 @@ struct LinkFailure {
   // Routes avoid a link that has failed. One that flaps is not away long enough for that.
   enum class Kind : std::uint8_t { kForGood, kGoesAway, kComesBack };
 
-  Nanos time = 0;
+  Duration time{};
   std::uint32_t link = 0;
   Kind kind = Kind::kForGood;
 };
 
 struct NetworkSettings {
-  static constexpr Nanos kUsualSendLatency = 3 * kMicrosecond;
+  static constexpr Duration kUsualSendLatency = 3us;
 
   std::uint64_t seed = 1;
-  Nanos send_latency = kUsualSendLatency;
+  Duration send_latency = kUsualSendLatency;
   std::int64_t buffer_bytes = 32 << 20;
   bool pfc = true;
   bool acks_ignore_pause = false;

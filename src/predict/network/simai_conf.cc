@@ -22,7 +22,7 @@ struct Key {
 
 constexpr double kMaxMicroseconds = 1e9;
 constexpr std::int64_t kMaxMapEntries = 1000;
-constexpr Nanos kLinkDownOrigin = 2 * kSecond;
+constexpr Duration kLinkDownOrigin = 2s;
 
 const std::vector<Key> kKeys = {
     {"PACKET_PAYLOAD_SIZE", Form::kInteger, kMinPayloadBytes, kMaxPayloadBytes, 1000},
@@ -43,7 +43,7 @@ const std::vector<Key> kKeys = {
     {"FAST_RECOVERY_TIMES", Form::kInteger, 0, 1e9, 5},
     {"RATE_AI", Form::kRate, 0, 0, {}},
     {"RATE_HAI", Form::kRate, 0, 0, {}},
-    {"MIN_RATE", Form::kRate, kMinRate, 0, 1e8},
+    {"MIN_RATE", Form::kRate, kMinRate.bits_per_second(), 0, 1e8},
     {"CLAMP_TARGET_RATE", Form::kInteger, 0, 1, 0},
     {"L2_ACK_INTERVAL", Form::kInteger, 0, 4e9, 0},
     {"L2_CHUNK_SIZE", Form::kInteger, 0, 4e9, 0},
@@ -121,7 +121,9 @@ std::vector<double> read_values(WordReader& words, const Key& key) {
   switch (key.form) {
     case Form::kInteger: return {whole("", key.min, key.max)};
     case Form::kNumber: return {words.number(key.name, key.min, key.max)};
-    case Form::kRate: return {static_cast<double>(words.rate(key.name, static_cast<BitRate>(key.min)))};
+    case Form::kRate:
+      return {static_cast<double>(
+          words.rate(key.name, BitRate::bps(static_cast<std::int64_t>(key.min))).bits_per_second())};
     case Form::kLinkDown:
       return {whole("the time of ", 0, 1e11), whole("a node of ", 0, 1e6), whole("a node of ", 0, 1e6)};
     case Form::kMap: break;
@@ -129,7 +131,7 @@ std::vector<double> read_values(WordReader& words, const Key& key) {
   std::vector<double> pairs;
   std::vector<std::string_view> values;
   for (auto count = static_cast<int>(whole("the count of ", 0, kMaxMapEntries)); count > 0; --count) {
-    pairs.push_back(whole("a rate in ", 1, kMaxRate));
+    pairs.push_back(whole("a rate in ", 1, kMaxRate.bits_per_second()));
     pairs.push_back(words.number(fmt::format("a value in {}", key.name), key.min, key.max));
     words.refuse_cut_number(values);
   }
@@ -206,12 +208,12 @@ double SimaiConf::at_rate(std::string_view key, const Topology& topology, const 
   if (const auto value = values_.find(key); value != values_.end()) {
     const std::vector<double>& pairs = value->second.numbers;
     for (std::size_t end = pairs.size(); end > 0; end -= 2) {
-      if (pairs[end - 2] == static_cast<double>(link.rate)) return pairs[end - 1];
+      if (pairs[end - 2] == static_cast<double>(link.rate.bits_per_second())) return pairs[end - 1];
     }
   }
   refuse(key, fmt::format("has no entry for {}, the rate of the link from {} to {}; add one for {}",
-                          format_rate(static_cast<double>(link.rate)), topology.node_name(link.a),
-                          topology.node_name(link.b), link.rate));
+                          format_rate(link.rate), topology.node_name(link.a), topology.node_name(link.b),
+                          link.rate.bits_per_second()));
 }
 
 void SimaiConf::apply_ecn(std::map<BitRate, EcnRamp>& ramps, const Topology& topology, bool whole) const {
@@ -228,8 +230,7 @@ void SimaiConf::apply_ecn(std::map<BitRate, EcnRamp>& ramps, const Topology& top
     }
     if (is_new || has("PMAX_MAP")) ramp.pmax = at_rate("PMAX_MAP", topology, link);
     if (ramp.kmin_bytes > ramp.kmax_bytes)
-      refuse("KMIN_MAP",
-             fmt::format("is above KMAX_MAP at {}; lower it", format_rate(static_cast<double>(link.rate))));
+      refuse("KMIN_MAP", fmt::format("is above KMAX_MAP at {}; lower it", format_rate(link.rate)));
   }
 }
 
@@ -246,12 +247,12 @@ void SimaiConf::apply_dcqcn(DcqcnSettings& dcqcn, bool whole) const {
   for (const auto& [key, rate] : {std::pair{"MIN_RATE", &dcqcn.min_rate},
                                   {"RATE_AI", &dcqcn.additive_increase},
                                   {"RATE_HAI", &dcqcn.hyper_increase}}) {
-    if (sets(key)) *rate = integer(key);
+    if (sets(key)) *rate = BitRate::bps(integer(key));
   }
   for (const auto& [key, interval] : {std::pair{"ALPHA_RESUME_INTERVAL", &dcqcn.alpha_interval},
                                       {"RATE_DECREASE_INTERVAL", &dcqcn.decrease_interval},
                                       {"RP_TIMER", &dcqcn.increase_interval}}) {
-    if (sets(key)) *interval = integer(key) * kMicrosecond;
+    if (sets(key)) *interval = integer(key) * 1us;
   }
   if (sets("EWMA_GAIN")) dcqcn.gain = number("EWMA_GAIN");
   if (sets("FAST_RECOVERY_TIMES"))
@@ -295,7 +296,7 @@ void SimaiConf::apply(NetworkSettings& settings, Topology& topology, bool whole)
     const auto other = static_cast<NodeId>(values[2]);
     const auto link = topology.find_link(one, other);
     if (!link) refuse("LINK_DOWN", "names no link: " + topology.explain_missing_link(one, other));
-    settings.failures.push_back({kLinkDownOrigin + after * kMicrosecond, *link});
+    settings.failures.push_back({kLinkDownOrigin + after * 1us, *link});
   }
 }
 

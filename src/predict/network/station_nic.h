@@ -134,7 +134,7 @@ inline void Station::send_data(Port& port, FlowId flow) {
     sender.sent_after = 0;
     notify(Notice::Kind::kSent, flow, port.busy_until);
   }
-  if (transport.retransmit_timeout != 0 && sender.deadline == kNoTime) [[unlikely]]
+  if (transport.retransmit_timeout != 0ns && sender.deadline == kNoTime) [[unlikely]]
     set_deadline(sender);
 }
 
@@ -154,13 +154,13 @@ inline void Station::on_data(Port& port, const Packet& packet) {
     if (packet.sequence > receiver.expected) {
       if (receiver.last_nacked == receiver.expected && now() < receiver.next_nack_at) return;
       receiver.last_nacked = receiver.expected;
-      receiver.next_nack_at = now() + transport.nack_interval;
+      receiver.next_nack_at = now() + transport.nack_interval.count();
       reply.kind = Packet::Kind::kNack;
     }  // A duplicate is answered too, because the first ACK may have been lost.
   }
   if ((packet.flags & Packet::kCongested) != 0 && now() >= receiver.next_cnp_at) [[unlikely]] {
     reply.flags = Packet::kCongested;
-    receiver.next_cnp_at = now() + transport.dcqcn.cnp_interval;
+    receiver.next_cnp_at = now() + transport.dcqcn.cnp_interval.count();
   }
   reply.sequence = receiver.expected;
   if (Port& out = ports_[receiver.port]; is_free(out) && !out.paused && out.flows.empty()) {
@@ -183,7 +183,7 @@ inline void Station::on_acknowledgement(const Packet& packet) {
     sender.rewound = true;
     ++irregularities_;
   }
-  if (transport.retransmit_timeout != 0 && progress) [[unlikely]] {
+  if (transport.retransmit_timeout != 0ns && progress) [[unlikely]] {
     sender.timeouts = 0;
     sender.unanswered = 0;
     set_deadline(sender);
@@ -200,7 +200,8 @@ inline void Station::on_acknowledgement(const Packet& packet) {
 
 // In a long outage the timer backs off. That keeps the timeouts to some hundreds, and costs at most 1% of it.
 inline Nanos Station::timeout_of(const Sender& sender) const {
-  return std::max(table_->transports[sender.transport].retransmit_timeout, sender.unanswered / kMaxTimeouts);
+  return std::max(table_->transports[sender.transport].retransmit_timeout.count(),
+                  sender.unanswered / kMaxTimeouts);
 }
 
 inline void Station::time_out(FlowId flow) {

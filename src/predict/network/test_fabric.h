@@ -9,7 +9,7 @@ namespace cnuas::predict {
 // GPUs 0 to gpus - 1 on one switch, each in a server of its own.
 inline Topology star(std::uint32_t gpus, BitRate rate = 100 * kGbps) {
   Topology topology{.gpus = gpus, .gpus_per_server = 1, .switches = 1, .gpu_type = "A100"};
-  for (NodeId gpu = 0; gpu < gpus; ++gpu) topology.links.push_back({gpu, gpus, rate, 500});
+  for (NodeId gpu = 0; gpu < gpus; ++gpu) topology.links.push_back({gpu, gpus, rate, 500ns});
   return topology;
 }
 

@@ -40,12 +40,7 @@ Link read_link(WordReader& words, const Topology& topology) {
   link.a = read_count(words, "a link's first node", 0, topology.nodes() - 1);
   link.b = read_count(words, "a link's second node", 0, topology.nodes() - 1);
   link.rate = words.rate("a link's rate");
-  const std::string_view delay = words.word("a link's delay");
-  link.delay = parse_time(delay).value_or(0);
-  if (link.delay < 1 || link.delay > kMaxLinkDelay) {
-    words.refuse(fmt::format("a link's delay must be a time such as 0.0005ms, from 1 ns to 1 s, not {}",
-                             quote_word(delay)));
-  }
+  link.delay = words.time("a link's delay", 1ns, kMaxLinkDelay);
   link.loss = words.number("a link's error rate", 0, 1);
   if (link.a == link.b) words.refuse(fmt::format("this link joins node {} to itself; remove it", link.a));
   return link;
@@ -149,8 +144,9 @@ std::string render_topology(const Topology& topology) {
   for (NodeId node = topology.gpus; node < topology.nodes(); ++node) fmt::format_to(out, "{} ", node);
   text += '\n';
   for (const Link& link : topology.links) {
-    fmt::format_to(out, "{} {} {}Gbps {}ms {}\n", link.a, link.b, exact_decimal(link.rate, 9),
-                   exact_decimal(link.delay, 6), link.loss);
+    fmt::format_to(out, "{} {} {}Gbps {}ms {}\n", link.a, link.b,
+                   exact_decimal(link.rate.bits_per_second(), 9), exact_decimal(link.delay.count(), 6),
+                   link.loss);
   }
   return text;
 }

@@ -15,13 +15,13 @@ inline constexpr std::uint32_t kMaxSwitches = 8'192;  // NVSwitches included
 inline constexpr std::uint32_t kMaxLinks = 500'000;
 inline constexpr std::uint32_t kMaxPortsPerSwitch = 1'024;
 inline constexpr std::uint32_t kMaxPortsPerGpu = 32;
-inline constexpr Nanos kMaxLinkDelay = kSecond;
+inline constexpr Duration kMaxLinkDelay = 1s;
 
 struct Link {
   NodeId a = 0;
   NodeId b = 0;
-  BitRate rate = 0;
-  Nanos delay = 0;
+  BitRate rate;
+  Duration delay{};
   double loss = 0;  // the probability that a packet is lost
 };
 

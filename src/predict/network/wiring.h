@@ -15,10 +15,10 @@ class Wiring {
     std::vector<NodeId> nvswitches;  // ascending
     std::map<NodeId, BitRate> mesh;  // the GPUs that it is linked to directly
     std::vector<NodeId> leaves;      // one for each port of its adapter
-    BitRate switched_rate = 0;       // over all its NVSwitches, because NVLink stripes
-    BitRate nvlink_rate = 0;         // and over its mesh too
-    BitRate adapter_rate = 0;
-    Nanos nvlink_delay = 0;
+    BitRate switched_rate;           // over all its NVSwitches, because NVLink stripes
+    BitRate nvlink_rate;             // and over its mesh too
+    BitRate adapter_rate;
+    Duration nvlink_delay{};
   };
 
   explicit Wiring(const Topology& topology);

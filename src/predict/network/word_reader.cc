@@ -69,12 +69,22 @@ double WordReader::number(std::string_view what, double min, double max) {
 
 BitRate WordReader::rate(std::string_view what, BitRate min) {
   const std::string_view text = word(what);
-  const auto value = parse_rate(text);
-  if (!value || *value < min || *value > kMaxRate) {
-    refuse(fmt::format("{} must be a rate such as 100Gbps or 50Mb/s, from {} to {}, not {}", what,
-                       format_rate(static_cast<double>(min)), format_rate(kMaxRate), quote_word(text)));
+  try {
+    return Accepted<BitRate>{min, kMaxRate}.parse(text);
+  } catch (const InputError& problem) {
+    refuse(
+        fmt::format("{} must be a rate such as 100Gbps, not {}: {}", what, quote_word(text), problem.what()));
   }
-  return *value;
+}
+
+Duration WordReader::time(std::string_view what, Duration min, Duration max) {
+  const std::string_view text = word(what);
+  try {
+    return Accepted<Duration>{min, max}.parse(text);
+  } catch (const InputError& problem) {
+    refuse(fmt::format("{} must be a time such as 0.0005ms, not {}: {}", what, quote_word(text),
+                       problem.what()));
+  }
 }
 
 }  // namespace cnuas::predict

@@ -25,6 +25,7 @@ class WordReader {
   std::int64_t integer(std::string_view what, std::int64_t min, std::int64_t max);
   double number(std::string_view what, double min, double max);
   BitRate rate(std::string_view what, BitRate min = kMinRate);
+  Duration time(std::string_view what, Duration min, Duration max);
 
   // Call it on reading each number of a column. Files may lack a last newline, so a cut inside the very last
   // number shows only if all the others of its column start with what is left of it, and say more.

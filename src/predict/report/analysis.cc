@@ -96,7 +96,7 @@ Notes notes_on_result(const Experiment& experiment, const Result& result) {
   std::set<std::uint32_t> links;
   for (const LinkFailure& failure : experiment.network.failures) {
     if (!links.insert(failure.link).second) continue;
-    if (result.status != Result::Status::kFinished || failure.time < result.last_ack) continue;
+    if (result.status != Result::Status::kFinished || failure.time.count() < result.last_ack) continue;
     const Link& link = experiment.topology.links[failure.link];
     notes.push_back(fmt::format(
         "the link between nodes {} and {} fails at {}, after the last message, so that has no effect", link.a,
@@ -126,7 +126,7 @@ std::vector<PortId> hottest_ports(const Topology& topology, const Result& result
 }
 
 double utilisation(const Topology& topology, const Result& result, PortId port) {
-  const double capacity = static_cast<double>(topology.link_of(port).rate) / 8e9 *
+  const double capacity = topology.link_of(port).rate.bytes_per_nanosecond() *
                           static_cast<double>(std::max<Nanos>(1, result.end));
   return static_cast<double>(result.ports[port].wire_bytes) / capacity;
 }

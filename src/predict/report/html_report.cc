@@ -196,9 +196,8 @@ class Page {
       const PortCounters& counters = result_.ports[port];
       const double busy = utilisation(topology_, result_, port);
       rows += table_row("td", {escape_markup(port_name(topology_, port)),
-                               format_rate(static_cast<double>(topology_.link_of(port).rate)),
-                               format_bytes(counters.wire_bytes), format_bytes(counters.peak_queue_bytes),
-                               with_separators(counters.ecn_marks),
+                               format_rate(topology_.link_of(port).rate), format_bytes(counters.wire_bytes),
+                               format_bytes(counters.peak_queue_bytes), with_separators(counters.ecn_marks),
                                with_separators(result_.ports[far_end(port)].pfc_frames),
                                fmt::format("{:.1f}%", 100 * busy) + meter(busy)});
     }
@@ -250,7 +249,7 @@ class Page {
            section("Rate over time",
                    fmt::format("The mean in each {}, headers and ACKs included, for the hottest links.",
                                format_time(stretch)),
-                   line_chart(rates, stretch, end_, format_rate));
+                   line_chart(rates, stretch, end_, [](double rate) { return rate_units().format(rate); }));
   }
 
   std::string notes() const {

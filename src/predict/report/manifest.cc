@@ -64,7 +64,7 @@ void add_pins(Line& line, const TraceWorkload& workload, const NetworkSettings& 
   line.add("simai_topology", provenance.topology_name.empty() ? "none" : provenance.topology_name);
   if (!provenance.topology_name.empty()) line.add("simai_topology_sha256", provenance.topology_sha256);
   if (provenance.pins_environment) {
-    line.add("send_lat_us", settings.send_latency / kMicrosecond);
+    line.add("send_lat_us", settings.send_latency / 1us);
     line.add("nvls_enable", workload.options.nvls);
     line.add("pxn_enable", workload.options.pxn);
   } else {
@@ -103,7 +103,8 @@ void add_fabric(Line& line, const Topology& topology, const NetworkSettings& set
   line.add("queue_capacity_bytes", settings.buffer_bytes);
   std::vector<std::string> items;
   for (const auto& [rate, ramp] : settings.ecn_by_rate)
-    items.push_back(fmt::format("{}:{}/{}/{}", rate, ramp.kmin_bytes, ramp.kmax_bytes, ramp.pmax));
+    items.push_back(
+        fmt::format("{}:{}/{}/{}", rate.bits_per_second(), ramp.kmin_bytes, ramp.kmax_bytes, ramp.pmax));
   line.add_list("ecn_ramp_by_rate", items);
   add_pfc_thresholds(line, topology, settings);
   std::set<std::pair<BitRate, std::int64_t>> headrooms;
@@ -111,7 +112,8 @@ void add_fabric(Line& line, const Topology& topology, const NetworkSettings& set
     if (!topology.is_nvlink(link)) headrooms.emplace(link.rate, settings.headroom(link));
   }
   items.clear();
-  for (const auto& [rate, bytes] : headrooms) items.push_back(fmt::format("{}:{}", rate, bytes));
+  for (const auto& [rate, bytes] : headrooms)
+    items.push_back(fmt::format("{}:{}", rate.bits_per_second(), bytes));
   line.add_list("headroom_by_rate", items);
 }
 
@@ -178,7 +180,7 @@ std::vector<std::string> divergences(const Experiment& experiment, const Lowerin
            {"fifo-data-queue", !options.newest_first},
            {"duplicate-acks",
             std::any_of(links.begin(), links.end(), [](const Link& link) { return link.loss > 0; })},
-           {"retransmit-timer", experiment.network.transports.front().retransmit_timeout != 0},
+           {"retransmit-timer", experiment.network.transports.front().retransmit_timeout != 0ns},
            {"link-failure-restart", !experiment.network.failures.empty()},
            {"slow-rank", !experiment.plan.compute_slowdown.empty()}}) {
     if (applies) names.emplace_back(name);

@@ -142,10 +142,10 @@ std::string FctFormatter::line(const Flow& flow, Nanos acknowledged) {
     if (!experiment_.topology.is_gpu(std::max(message.source, message.destination))) distance.round_trip = 0;
   }
   const std::int64_t wire_bytes = message.bytes + transport.packets_in(message.bytes) * kHeaderBytes;
-  return fmt::format("{:08x} {:08x} {} {} {} {} {} {}\n", address_of(message.source),
-                     address_of(message.destination), flow.source_port, kDataPort, message.bytes, flow.start,
-                     acknowledged - flow.start,
-                     distance.round_trip + scale(wire_bytes, 8 * kSecond, distance.bottleneck));
+  return fmt::format(
+      "{:08x} {:08x} {} {} {} {} {} {}\n", address_of(message.source), address_of(message.destination),
+      flow.source_port, kDataPort, message.bytes, flow.start, acknowledged - flow.start,
+      distance.round_trip + scale(wire_bytes, 8 * kSecond, distance.bottleneck.bits_per_second()));
 }
 
 std::optional<Nanos> acknowledged_at(std::string_view fct_line) {

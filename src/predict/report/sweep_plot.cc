@@ -15,7 +15,7 @@ Plot plot_of(const std::vector<std::vector<Setting>>& axes, const SweepChart& ch
       .title = chart.title,
       .subtitle = other_names.empty() ? "" : fmt::format("A line for each {}", fmt::join(other_names, ", ")),
       .x = {.label = across.front().name},
-      .y = {.label = "simulated time", .dimension = &nanos_units()}};
+      .y = {.label = "simulated time", .dimension = &nanosecond_units()}};
   for (const Setting& setting : across) plot.x.categories.push_back(setting.value);
 
   std::optional<std::size_t> line;

@@ -52,11 +52,11 @@ Fields fields_of(const FabricDesign& design) {
           {"nics_per_asw", to_string(design.nics_per_asw)},
           {"psws", to_string(design.psws)},
           {"gpu_type", design.gpu_type},
-          {"nic_rate_bps", to_string(design.nic_rate)},
-          {"uplink_rate_bps", to_string(design.uplink_rate)},
-          {"nvlink_rate_bps", to_string(design.nvlink_rate)},
-          {"link_delay_ns", to_string(design.link_delay)},
-          {"nvlink_delay_ns", to_string(design.nvlink_delay)}};
+          {"nic_rate_bps", to_string(design.nic_rate.bits_per_second())},
+          {"uplink_rate_bps", to_string(design.uplink_rate.bits_per_second())},
+          {"nvlink_rate_bps", to_string(design.nvlink_rate.bits_per_second())},
+          {"link_delay_ns", to_string(design.link_delay.count())},
+          {"nvlink_delay_ns", to_string(design.nvlink_delay.count())}};
 }
 
 void check_pinned_topology(const TomlValue& name, Draft& draft) {
@@ -90,7 +90,7 @@ void read_environment(const TomlValue& table, Fidelity named, Draft& draft) {
     table.refuse(
         "send_lat_us, nvls_enable and pxn_enable go together, and fidelity = \"simai\" requires them; give "
         "all three");
-  draft.send_latency = table.at("send_lat_us").integer(0, kSecond / kMicrosecond) * kMicrosecond;
+  draft.send_latency = table.at("send_lat_us").integer(0, 1s / 1us) * 1us;
   draft.nvls = table.at("nvls_enable").boolean();
   draft.pxn = table.at("pxn_enable").boolean();
   workload.provenance.pins_environment = true;
@@ -112,7 +112,7 @@ void check_conf_for_days(const SimaiConf& conf, Topology topology) {
     conf.refuse(
         "KMAX_MAP",
         fmt::format("is {} bytes at {}, which exceeds the buffer of {} bytes; lower it, or raise BUFFER_SIZE",
-                    ramp.kmax_bytes, format_rate(static_cast<double>(rate)), settings.buffer_bytes));
+                    ramp.kmax_bytes, format_rate(rate), settings.buffer_bytes));
   }
 }
 

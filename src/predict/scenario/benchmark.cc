@@ -1,9 +1,6 @@
 #include "predict/scenario/benchmark.h"
 
-#include <cmath>
 #include <numeric>
-
-#include "predict/formats/dimensions.h"
 
 namespace cnuas::predict {
 namespace {
@@ -22,17 +19,6 @@ void add_to_every_rank(Plan& plan, Operation operation, std::vector<Group> group
 }
 
 }  // namespace
-
-std::optional<std::int64_t> parse_size(std::string_view text) {
-  const std::size_t digits = text.find_last_of("0123456789") + 1;
-  std::string unit(trimmed(text.substr(digits)));
-  if (unit.size() == 1 && unit != "B")
-    unit = fmt::format("{:c}iB", std::toupper(static_cast<unsigned char>(unit[0])));
-  const Unit* known = kSizeUnits.find(unit);
-  const auto number = parse_number(text.substr(0, digits));
-  if (known == nullptr || !number || std::abs(*number * known->size) > 0x1p62) return std::nullopt;
-  return std::llround(*number * known->size);
-}
 
 Plan benchmark_plan(Pattern pattern, std::int64_t bytes, std::uint32_t ranks, const Topology& topology) {
   Plan plan{.programs = std::vector<Program>(topology.gpus),
@@ -59,14 +45,14 @@ Method method_of(const Experiment& benchmark) {
   return choose_method(operation.pattern, operation.bytes, communicator, benchmark.network.nccl.value());
 }
 
-Timing timing_of(const Experiment& benchmark, const Result& result, Nanos launch_time) {
+Timing timing_of(const Experiment& benchmark, const Result& result, Duration launch_time) {
   if (result.status != Result::Status::kFinished) throw Failure("the run is stuck: {}", result.stuck_reason);
   const Operation& operation = benchmark.plan.operations.front();
   const double ranks = benchmark.plan.groups_of(operation).front().size();
   const bool whole = operation.pattern == Pattern::kBroadcast || operation.pattern == Pattern::kSendRecv;
   const double on_the_bus =
       whole ? 1 : (operation.pattern == Pattern::kAllReduce ? 2 : 1) * (ranks - 1) / ranks;
-  const Nanos time = launch_time + result.finish;
+  const Nanos time = launch_time.count() + result.finish;
   const double bandwidth = static_cast<double>(operation.bytes) / static_cast<double>(time);
   return {operation.bytes, time, method_of(benchmark), bandwidth, bandwidth * on_the_bus};
 }

@@ -9,9 +9,6 @@ namespace cnuas::predict {
 inline const std::vector<std::string_view> kCollectiveNames = {"all-reduce", "all-gather", "reduce-scatter",
                                                                "all-to-all", "broadcast",  "send-recv"};
 
-// "4096", "64M" and "64MiB" count in 1,024s, as nccl-tests does, and "64MB" in thousands.
-std::optional<std::int64_t> parse_size(std::string_view text);
-
 // GPUs 0 to `ranks` - 1 take part. In a send-recv each sends to the next and receives from the one before.
 Plan benchmark_plan(Pattern pattern, std::int64_t bytes, std::uint32_t ranks, const Topology& topology);
 
@@ -27,6 +24,6 @@ struct Timing {
 // How NCCL would run the operation of a benchmark's plan.
 Method method_of(const Experiment& benchmark);
 // Throws Failure if the run got stuck.
-Timing timing_of(const Experiment& benchmark, const Result& result, Nanos launch_time);
+Timing timing_of(const Experiment& benchmark, const Result& result, Duration launch_time);
 
 }  // namespace cnuas::predict

@@ -14,18 +14,26 @@ namespace cnuas::predict {
 
 inline constexpr double kMaxSlowdown = 1000;
 inline constexpr std::int64_t kMaxFlaps = 10'000;
-inline constexpr double kMaxSeconds = static_cast<double>(kMaxDuration) / kSecond;
+
+// What scenarios and settings take. A bare number is in the unit that its key has always had.
+inline constexpr Accepted<Duration> kTimeOfRun{0s, Duration(kMaxDuration), "s"};
+inline constexpr Accepted<Duration> kStartDelay{0s, 1000s, "s"};
+inline constexpr Accepted<Duration> kTimer{0ns, Duration(kMaxComputeTime), "ns"};
+inline constexpr Accepted<BitRate> kLinkRate{kMinRate, kMaxRate, "b/s"};
+constexpr Accepted<ByteSize> bytes_within(std::int64_t min, std::int64_t max) {
+  return {ByteSize::bytes(min), ByteSize::bytes(max), "B"};
+}
 
 struct Faults {
   struct OnLink {
     std::string place;
     NodeId one = 0;
     NodeId other = 0;
-    Nanos fails_at = kNoTime;  // in `failing_links` and `flapping_links`
-    double loss = 0;           // in `lossy_links`
-    double factor = 1;         // in `slow_links`
-    Nanos away = 0;            // these three in `flapping_links`
-    Nanos period = 0;
+    Duration fails_at{};  // in `failing_links` and `flapping_links`
+    double loss = 0;      // in `lossy_links`
+    double factor = 1;    // in `slow_links`
+    Duration away{};      // these three in `flapping_links`
+    Duration period{};
     std::int64_t times = 0;
   };
   struct SlowRank {
@@ -35,7 +43,7 @@ struct Faults {
   };
 
   std::optional<double> loss;  // on every link but NVLink
-  std::optional<Nanos> retransmit_timeout;
+  std::optional<Duration> retransmit_timeout;
   std::vector<OnLink> lossy_links;
   std::vector<OnLink> failing_links;
   std::vector<OnLink> slow_links;
@@ -93,7 +101,7 @@ struct Draft {
   std::string conf_sha256;
   std::optional<FabricDesign> design;
   std::uint64_t seed = 1;
-  std::optional<Nanos> send_latency;
+  std::optional<Duration> send_latency;
   std::optional<std::int64_t> buffer_bytes;
   std::set<std::string> names_set;  // of the settings applied so far
   bool hand_written = false;
@@ -112,7 +120,6 @@ inline const std::vector<std::string_view> kPlacements = {"packed", "interleaved
 inline const std::vector<std::string_view> kSchedules = {"gpipe", "1f1b"};
 inline const std::vector<std::string_view> kDataQueues = {"fifo", "lifo"};
 
-Nanos from_seconds(double seconds);
 // A file that a scenario names, which is relative to the scenario.
 std::string path_beside(const std::string& scenario_file, const TomlValue& name);
 

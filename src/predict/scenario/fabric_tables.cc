@@ -1,6 +1,5 @@
 // A hand-written scenario's [switch], [link] and [routing], and the transport keys of its traffic tables.
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.h"
 #include "predict/scenario/draft.h"
@@ -12,7 +11,7 @@ constexpr std::size_t kMaxTransports = 1000;
 constexpr std::string_view kOneClass = "all traffic is in one class, as in SimAI";
 
 BitRate read_link_rate(const TomlValue& entry, const Topology& topology) {
-  const BitRate rate = entry.at("rate_bps").integer(kMinRate, kMaxRate);
+  const BitRate rate = kLinkRate.read(entry.at("rate_bps"));
   if (std::none_of(topology.links.begin(), topology.links.end(),
                    [&](const Link& link) { return link.rate == rate; }))
     entry.at("rate_bps").refuse("no link of the topology has this rate; correct it, or remove the entry");
@@ -27,7 +26,9 @@ void read_switch(const TomlValue& table, const Topology& topology, NetworkSettin
   if (const TomlValue* packets = table.find("capacity"))
     settings.buffer_bytes = payload * packets->integer(1, kMaxBufferBytes / payload);
   for (const std::string_view key : {"ecn_capacity_bytes", "buffer_bytes"})
-    settings.buffer_bytes = table.integer_or(key, settings.buffer_bytes, 1, kMaxBufferBytes);
+    settings.buffer_bytes = bytes_within(1, kMaxBufferBytes)
+                                .read_or(table, key, ByteSize::bytes(settings.buffer_bytes))
+                                .in_bytes();
 
   if (!table.boolean_or("ecn", true)) {
     if (const TomlValue* ramps = table.find("ecn_by_rate"))
@@ -38,18 +39,21 @@ void read_switch(const TomlValue& table, const Topology& topology, NetworkSettin
   for (const Link& link : topology.links) settings.ecn_by_rate[link.rate] = usual_ramp(link.rate);
   for (const TomlValue& entry : table.list_or_empty("ecn_by_rate")) {
     entry.allow_keys({"rate_bps", "kmin_bytes", "kmax_bytes", "pmax"});
-    const std::int64_t kmin = entry.at("kmin_bytes").integer(0, kMaxBufferBytes);
+    const std::int64_t kmin = bytes_within(0, kMaxBufferBytes).read(entry.at("kmin_bytes")).in_bytes();
     settings.ecn_by_rate[read_link_rate(entry, topology)] = {
-        kmin, entry.at("kmax_bytes").integer(kmin, kMaxBufferBytes), entry.at("pmax").number(0, 1)};
+        kmin, bytes_within(kmin, kMaxBufferBytes).read(entry.at("kmax_bytes")).in_bytes(),
+        entry.at("pmax").number(0, 1)};
   }
 }
 
 void read_link(const TomlValue& table, const Topology& topology, NetworkSettings& settings) {
   table.allow_keys({"mtu_bytes", "send_latency_ns", "pfc"});
   Transport& transport = settings.transports.front();
-  transport.payload_bytes = static_cast<std::uint32_t>(
-      table.integer_or("mtu_bytes", transport.payload_bytes, kMinPayloadBytes, kMaxPayloadBytes));
-  settings.send_latency = table.integer_or("send_latency_ns", settings.send_latency, 0, kSecond);
+  if (const TomlValue* mtu = table.find("mtu_bytes"))
+    transport.payload_bytes =
+        static_cast<std::uint32_t>(bytes_within(kMinPayloadBytes, kMaxPayloadBytes).read(*mtu).in_bytes());
+  settings.send_latency =
+      Accepted<Duration>{0ns, 1s, "ns"}.read_or(table, "send_latency_ns", settings.send_latency);
 
   const TomlValue& pfc = table.table_or_empty("pfc");
   if (const TomlValue* tiers = pfc.find("by_tier"))
@@ -62,7 +66,7 @@ void read_link(const TomlValue& table, const Topology& topology, NetworkSettings
   for (const TomlValue& entry : pfc.list_or_empty("headroom_by_rate")) {
     entry.allow_keys({"rate_bps", "bytes"});
     settings.headroom_by_rate[read_link_rate(entry, topology)] =
-        entry.at("bytes").integer(0, kMaxBufferBytes);
+        bytes_within(0, kMaxBufferBytes).read(entry.at("bytes")).in_bytes();
   }
 }
 
@@ -79,23 +83,21 @@ void read_dcqcn(const TomlValue& table, DcqcnSettings& dcqcn, Notes& notes) {
                     "fast_recovery_times", "clamp_target_rate", "cnp_interval_ns", "cnp_priority",
                     "pacing_interval_ns"});
   const auto rate = [&](std::string_view key, BitRate& value, BitRate min) {
-    if (const TomlValue* gbps = table.find(key))
-      value = std::llround(
-          gbps->number(static_cast<double>(min) / kGbps, static_cast<double>(kMaxRate) / kGbps) * kGbps);
+    value = Accepted<BitRate>{min, kMaxRate, "Gb/s"}.read_or(table, key, value);
   };
   rate("max_rate_gbps", dcqcn.max_rate, kMinRate);
   rate("rate_gbps", dcqcn.initial_rate, kMinRate);
   rate("min_rate_gbps", dcqcn.min_rate, kMinRate);
-  rate("ai_rate_gbps", dcqcn.additive_increase, 0);
-  rate("hai_rate_gbps", dcqcn.hyper_increase, 0);
-  const auto interval = [&](std::string_view key, Nanos& value, Nanos min) {
-    value = table.integer_or(key, value, min, kMaxComputeTime);
+  rate("ai_rate_gbps", dcqcn.additive_increase, {});
+  rate("hai_rate_gbps", dcqcn.hyper_increase, {});
+  const auto interval = [&](std::string_view key, Duration& value, Duration min) {
+    value = Accepted<Duration>{min, kTimer.max, "ns"}.read_or(table, key, value);
   };
-  constexpr Nanos kShortestTimer = 100;
+  constexpr Duration kShortestTimer = 100ns;
   interval("alpha_resume_interval_ns", dcqcn.alpha_interval, kShortestTimer);
   interval("rate_decrease_interval_ns", dcqcn.decrease_interval, kShortestTimer);
   interval("rp_timer_ns", dcqcn.increase_interval, kShortestTimer);
-  interval("cnp_interval_ns", dcqcn.cnp_interval, 0);
+  interval("cnp_interval_ns", dcqcn.cnp_interval, 0ns);
   dcqcn.enabled = table.boolean_or("enabled", true);
   dcqcn.gain = table.number_or("g", dcqcn.gain, 0, 1);
   dcqcn.fast_recovery_times = static_cast<std::uint32_t>(
@@ -108,13 +110,13 @@ void read_dcqcn(const TomlValue& table, DcqcnSettings& dcqcn, Notes& notes) {
 void read_roce(const TomlValue& table, Transport& transport, Notes& notes) {
   table.allow_keys({"retransmit_timeout_ns", "ack_every_packets", "nack_interval_ns", "ack_size_bytes",
                     "feedback_priority", "duplicate_ack", "window_bytes", "variable_window"});
-  transport.retransmit_timeout = table.integer_or("retransmit_timeout_ns", 0, 0, kMaxComputeTime);
+  transport.retransmit_timeout = kTimer.read_or(table, "retransmit_timeout_ns", 0ns);
   transport.ack_every_packets = static_cast<std::uint32_t>(table.integer_or("ack_every_packets", 1, 1, 1024));
-  transport.nack_interval = table.integer_or("nack_interval_ns", transport.nack_interval, 0, kMaxComputeTime);
+  transport.nack_interval = kTimer.read_or(table, "nack_interval_ns", transport.nack_interval);
   transport.ack_bytes =
       static_cast<std::uint32_t>(table.integer_or("ack_size_bytes", transport.ack_bytes, 1, 1024));
   if (const TomlValue* window = table.find("window_bytes"))
-    transport.window_bytes = window->integer(0, kMaxBufferBytes);
+    transport.window_bytes = bytes_within(0, kMaxBufferBytes).read(*window).in_bytes();
   transport.variable_window = table.boolean_or("variable_window", transport.ack_every_packets == 1);
   if (transport.variable_window && transport.ack_every_packets > 1 && transport.window_bytes != 0)
     table.at("variable_window")

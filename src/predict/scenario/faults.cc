@@ -8,7 +8,7 @@ namespace cnuas::predict {
 namespace {
 
 // For a scenario that makes links lossy and names no timer.
-constexpr Nanos kDefaultRetransmitTimeout = 1000 * kMicrosecond;
+constexpr Duration kDefaultRetransmitTimeout = 1ms;
 
 Faults::OnLink read_link_ends(const TomlValue& table) {
   const TomlValue& between = table.at("between");
@@ -31,8 +31,8 @@ std::uint32_t link_of(const Faults::OnLink& fault, const Topology& topology, std
 
 // A slowed link marks as it did before, because nobody has retuned its switches.
 void slow_down(Link& link, const Faults::OnLink& fault, NetworkSettings& network) {
-  const BitRate before =
-      std::exchange(link.rate, std::llround(static_cast<double>(link.rate) / fault.factor));
+  const BitRate before = link.rate;
+  link.rate = BitRate::bps(std::llround(static_cast<double>(before.bits_per_second()) / fault.factor));
   if (link.rate < kMinRate)
     throw InputError("{}: this leaves less than {}; lower the factor", fault.place, format_rate(kMinRate));
   if (const auto ramp = network.ecn_by_rate.find(before); ramp != network.ecn_by_rate.end())
@@ -40,12 +40,12 @@ void slow_down(Link& link, const Faults::OnLink& fault, NetworkSettings& network
 }
 
 void add_flaps(std::uint32_t link, const Faults::OnLink& fault, NetworkSettings& network) {
-  if (fault.away < 1 || (fault.times > 1 && fault.period <= fault.away))
+  if (fault.away < 1ns || (fault.times > 1 && fault.period <= fault.away))
     throw InputError("{}: the time away must be above zero, and shorter than the period", fault.place);
-  if (fault.period > kMaxDuration / fault.times)
+  if (fault.period > kTimeOfRun.max / fault.times)
     throw InputError("{}: these flaps go on past the limit of {}", fault.place, format_time(kMaxDuration));
   for (std::int64_t flap = 0; flap < fault.times; ++flap) {
-    const Nanos time = fault.fails_at + flap * fault.period;
+    const Duration time = fault.fails_at + flap * fault.period;
     network.failures.push_back({time, link, LinkFailure::Kind::kGoesAway});
     network.failures.push_back({time + fault.away, link, LinkFailure::Kind::kComesBack});
   }
@@ -74,15 +74,14 @@ Faults read_faults(const TomlValue& table) {
   Faults faults;
   if (const TomlValue* loss = table.find("loss_rate")) faults.loss = loss->number(0, 1);
   if (const TomlValue* timeout = table.find("retransmit_timeout_ns"))
-    faults.retransmit_timeout = timeout->integer(0, kMaxComputeTime);
+    faults.retransmit_timeout = kTimer.read(*timeout);
   for (const TomlValue& link : table.list_or_empty("lossy_link")) {
     link.allow_keys({"between", "loss_rate"});
     faults.lossy_links.emplace_back(read_link_ends(link)).loss = link.at("loss_rate").number(0, 1);
   }
   for (const TomlValue& link : table.list_or_empty("link_down")) {
     link.allow_keys({"between", "time"});
-    faults.failing_links.emplace_back(read_link_ends(link)).fails_at =
-        from_seconds(link.at("time").number(0, kMaxSeconds));
+    faults.failing_links.emplace_back(read_link_ends(link)).fails_at = kTimeOfRun.read(link.at("time"));
   }
   for (const TomlValue& link : table.list_or_empty("slow_link")) {
     link.allow_keys({"between", "factor"});
@@ -91,10 +90,10 @@ Faults read_faults(const TomlValue& table) {
   for (const TomlValue& link : table.list_or_empty("flapping_link")) {
     link.allow_keys({"between", "time", "away", "period", "times"});
     Faults::OnLink& flaps = faults.flapping_links.emplace_back(read_link_ends(link));
-    flaps.fails_at = from_seconds(link.at("time").number(0, kMaxSeconds));
-    flaps.away = from_seconds(link.at("away").number(0, kMaxSeconds));
+    flaps.fails_at = kTimeOfRun.read(link.at("time"));
+    flaps.away = kTimeOfRun.read(link.at("away"));
     flaps.times = link.integer_or("times", 1, 1, kMaxFlaps);
-    if (flaps.times > 1) flaps.period = from_seconds(link.at("period").number(0, kMaxSeconds));
+    if (flaps.times > 1) flaps.period = kTimeOfRun.read(link.at("period"));
   }
   for (const TomlValue& slow : table.list_or_empty("slow_rank")) {
     slow.allow_keys({"rank", "factor"});
@@ -130,9 +129,9 @@ void apply_faults(const Faults& faults, Scenario& scenario) {
 
   const bool lossy = faults.loss.value_or(0) > 0 || !lossy_links.empty() || !faults.flapping_links.empty();
   for (Transport& transport : network.transports) {
-    if (transport.retransmit_timeout == 0)
+    if (transport.retransmit_timeout == 0ns)
       transport.retransmit_timeout =
-          faults.retransmit_timeout.value_or(lossy ? kDefaultRetransmitTimeout : 0);
+          faults.retransmit_timeout.value_or(lossy ? kDefaultRetransmitTimeout : 0ns);
   }
   for (const Faults::SlowRank& slow : faults.slow_ranks) slow_down(slow, scenario);
 }

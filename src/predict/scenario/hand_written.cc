@@ -60,7 +60,7 @@ class WorkloadReader {
       table.allow_keys({"name", "hosts", "duration_ns", "after", "stream"});
       const Step step{.activity = Activity::kCompute,
                       .stream = stream_of(table),
-                      .duration = table.at("duration_ns").integer(0, kMaxComputeTime)};
+                      .duration = kTimer.read(table.at("duration_ns")).count()};
       for (const NodeId host : read_hosts(table.at("hosts"))) add_step(host, step, 0);
     } else if (table.path().starts_with("collective")) {
       add_collective(table);
@@ -78,7 +78,7 @@ class WorkloadReader {
     return static_cast<std::uint32_t>(table.integer_or("stream", 0, 0, kMaxStream));
   }
   static std::int64_t size_of(const TomlValue& table, std::int64_t min) {
-    return table.at("traffic").at("size").integer(min, kMaxCollectiveBytes);
+    return bytes_within(min, kMaxCollectiveBytes).read(table.at("traffic").at("size")).in_bytes();
   }
 
   NodeId read_host(const TomlValue& value) const {
@@ -114,7 +114,7 @@ class WorkloadReader {
     operation.place = table.place();
     operation.grouping = static_cast<std::uint32_t>(plan_.groupings.size());
     operation.transport = read_transport(table, scenario_.experiment.network, scenario_.notes);
-    const Nanos delay = from_seconds(table.table_or_empty("traffic").number_or("initial_delay", 0, 0, 1000));
+    const Nanos delay = kStartDelay.read_or(table.table_or_empty("traffic"), "initial_delay", 0s).count();
     const Step step{.activity = Activity::kCommunication,
                     .in_background = stream != 0,
                     .operation = static_cast<std::uint32_t>(plan_.operations.size()),
@@ -214,8 +214,9 @@ class WorkloadReader {
     ExpertRouting routing = read_routing_sizes(table, "tokens");
     if (routing.experts % members != 0)
       table.at("experts").refuse(fmt::format("must be a multiple of the {} sources", members));
-    routing.bytes_per_copy =
-        table.at("bytes_per_copy").integer(1, kMaxCollectiveBytes / (routing.tokens * routing.topk));
+    routing.bytes_per_copy = bytes_within(1, kMaxCollectiveBytes / (routing.tokens * routing.topk))
+                                 .read(table.at("bytes_per_copy"))
+                                 .in_bytes();
     routing.matrix = table.integer_or("matrix", 0, 0, INT64_MAX);
     routing.first_group = table.integer_or("group", 0, 0, INT64_MAX);
     routing.transpose = table.boolean_or("transpose", false);

@@ -5,7 +5,7 @@
 
 #include "base/random.h"
 #include "base/spelling.h"
-#include "predict/formats/quantity.h"
+#include "predict/formats/names.h"
 #include "predict/scenario/draft.h"
 
 namespace cnuas::predict {
@@ -118,7 +118,7 @@ void read_jobs(const TomlValue& root, const std::string& scenario_file, Draft& d
     JobDraft job{.name = name_of_job(table),
                  .place = table.place(),
                  .trace = parse_trace(file.text, file.path, true, draft.scenario.notes, true),
-                 .start = from_seconds(table.number_or("start", 0, 0, 1000))};
+                 .start = kStartDelay.read_or(table, "start", 0s).count()};
     if (!names.insert(job.name).second) table.at("name").refuse("is another job's too; change one");
     for (const TomlValue& host : table.list_or_empty("hosts"))
       job.hosts.push_back(static_cast<NodeId>(host.integer(0, kMaxGpus - 1)));

@@ -1,13 +1,15 @@
 #include <cmath>
 #include <filesystem>
 
+#include "base/file_version.h"
 #include "predict/network/word_reader.h"
 #include "predict/scenario/draft.h"
 
 namespace cnuas::predict {
 namespace {
 
-constexpr std::int64_t kScenarioVersion = 1;
+constexpr FileFormat kScenarioFormat{.name = "scenarios", .version_is_optional = true};
+constexpr Accepted<Duration> kLinkDelay{1ns, kMaxLinkDelay, "ns"};
 
 FabricDesign read_spectrum_x(const TomlValue& table) {
   table.allow_keys({"gpus", "gpus_per_server", "nics_per_asw", "psws", "gpu_type", "nic_rate_bps",
@@ -21,11 +23,11 @@ FabricDesign read_spectrum_x(const TomlValue& table) {
           .nics_per_asw = count("nics_per_asw", usual.nics_per_asw),
           .psws = count("psws", usual.psws),
           .gpu_type = table.text_or("gpu_type", usual.gpu_type),
-          .nic_rate = table.integer_or("nic_rate_bps", usual.nic_rate, kMinRate, kMaxRate),
-          .uplink_rate = table.integer_or("uplink_rate_bps", usual.uplink_rate, kMinRate, kMaxRate),
-          .nvlink_rate = table.integer_or("nvlink_rate_bps", usual.nvlink_rate, kMinRate, kMaxRate),
-          .link_delay = table.integer_or("link_delay_ns", usual.link_delay, 1, kMaxLinkDelay),
-          .nvlink_delay = table.integer_or("nvlink_delay_ns", usual.nvlink_delay, 1, kMaxLinkDelay)};
+          .nic_rate = kLinkRate.read_or(table, "nic_rate_bps", usual.nic_rate),
+          .uplink_rate = kLinkRate.read_or(table, "uplink_rate_bps", usual.uplink_rate),
+          .nvlink_rate = kLinkRate.read_or(table, "nvlink_rate_bps", usual.nvlink_rate),
+          .link_delay = kLinkDelay.read_or(table, "link_delay_ns", usual.link_delay),
+          .nvlink_delay = kLinkDelay.read_or(table, "nvlink_delay_ns", usual.nvlink_delay)};
 }
 
 // Each of the other keys is a table of a system file, whose values replace the system's.
@@ -72,16 +74,13 @@ void spell_out(const TomlValue& value, std::string& text) {
 }
 
 void read_scenario_file(const TomlValue& root, const std::string& path, Draft& draft) {
-  if (const TomlValue* version = root.find("version");
-      version != nullptr && version->integer(1, INT64_MAX) > kScenarioVersion)
-    version->refuse(
-        fmt::format("this Cnuas reads scenarios up to version {}; use a newer one", kScenarioVersion));
+  check_version(root, kScenarioFormat);
   root.allow_keys({"version", "seed", "duration", "fidelity", "topology", "workload", "faults", "switch",
                    "link", "routing", "compute", "collective", "flow", "collective_set", "flow_set", "job",
                    "placement"});
   draft.seed = root.integer_or("seed", 1, 0, INT64_MAX);
   if (const TomlValue* duration = root.find("duration"))
-    draft.scenario.duration = from_seconds(duration->number(0, kMaxSeconds));
+    draft.scenario.duration = kTimeOfRun.read(*duration).count();
   read_topology_table(root.at("topology"), path, draft);
   draft.faults = read_faults(root.table_or_empty("faults"));
   if (root.find("job") != nullptr) {
@@ -272,8 +271,6 @@ void load(const Request& request, Draft& draft) {
 }
 
 }  // namespace
-
-Nanos from_seconds(double seconds) { return std::llround(seconds * kSecond); }
 
 TraceWorkload& Draft::workload() {
   return scenario.workload ? *scenario.workload

@@ -27,11 +27,8 @@ class Value {
       refuse(fmt::format("a whole number from {} to {}", min, max));
     return *number;
   }
-  // Seconds, or a number with a unit.
-  Nanos time() const {
-    const auto time = parse_time(parse_number(text()) ? text() + "s" : text());
-    if (!time || *time < 0 || *time > kMaxDuration) refuse("a time such as 0.4 (seconds) or 20ms");
-    return *time;
+  Duration time(const Accepted<Duration>& accepted = kTimeOfRun) const {
+    return accepted.parse(text(), place() + ": must be a time");
   }
   std::size_t choice(const std::vector<std::string_view>& words) const {
     const auto found = std::find(words.begin(), words.end(), text());
@@ -54,10 +51,8 @@ class Value {
       refuse(fmt::format("of the form {}, or none", example));
     return parts;
   }
-  std::int64_t size() const {
-    const std::int64_t bytes = parse_size(text()).value_or(0);
-    if (bytes < 1 || bytes > kMaxCollectiveBytes) refuse("a size such as 4096 or 1GiB, from 1 byte to 1 TiB");
-    return bytes;
+  std::int64_t size(std::int64_t max) const {
+    return bytes_within(1, max).parse(text(), place() + ": must be a size").in_bytes();
   }
   // Also as nccl-tests and NCCL spell it: all_reduce, alltoall, AllGather.
   Pattern collective() const {
@@ -110,7 +105,7 @@ const std::vector<Known> kSettings = {
     {"lab", false, [](const Value& value, Draft& draft) { draft.lab = value.text(); }},
     {"gpus", false, [](const Value& value, Draft& draft) { draft.gpus = value.integer(kMaxGpus, 1); }},
     {"collective", false, [](const Value& value, Draft& draft) { draft.collective = value.collective(); }},
-    {"size", false, [](const Value& value, Draft& draft) { draft.size = value.size(); }},
+    {"size", false, [](const Value& value, Draft& draft) { draft.size = value.size(kMaxCollectiveBytes); }},
     {"placement", false,
      [](const Value& value, Draft& draft) {
        if (draft.jobs.empty())
@@ -122,7 +117,7 @@ const std::vector<Known> kSettings = {
     {"seed", false, [](const Value& value, Draft& draft) { draft.seed = value.integer(INT64_MAX); }},
     {"duration", false,
      [](const Value& value, Draft& draft) {
-       draft.scenario.duration = value.is_none() ? kNoTime : value.time();
+       draft.scenario.duration = value.is_none() ? kNoTime : value.time().count();
      }},
     {"fidelity", false, [](const Value&, Draft&) {}},  // see Draft::fidelity
     {"pipeline_schedule", true,
@@ -138,24 +133,25 @@ const std::vector<Known> kSettings = {
        draft.workload().options.broadcast = value.choice({"false", "true"}) == 1;
      }},
     {"buffer_bytes", false,
-     [](const Value& value, Draft& draft) { draft.buffer_bytes = value.integer(kMaxBufferBytes, 1); }},
+     [](const Value& value, Draft& draft) { draft.buffer_bytes = value.size(kMaxBufferBytes); }},
     {"AS_SEND_LAT", false,
-     [](const Value& value, Draft& draft) {
-       draft.send_latency = value.integer(kSecond / kMicrosecond) * kMicrosecond;
-     }},
+     [](const Value& value, Draft& draft) { draft.send_latency = value.integer(1s / 1us) * 1us; }},
     {"AS_NVLS_ENABLE", true, [](const Value& value, Draft& draft) { draft.nvls = switched_on(value); }},
     {"AS_PXN_ENABLE", true, [](const Value& value, Draft& draft) { draft.pxn = switched_on(value); }},
     {"loss_rate", false,
      [](const Value& value, Draft& draft) { draft.faults.loss = value.is_none() ? 0 : value.number(0, 1); }},
     {"retransmit_timeout_ns", false,
      [](const Value& value, Draft& draft) {
-       draft.faults.retransmit_timeout = value.is_none() ? 0 : value.integer(kMaxComputeTime);
+       draft.faults.retransmit_timeout = value.is_none() ? 0ns : value.time(kTimer);
      }},
     {"lossy_link", false,
      [](const Value& value, Draft& draft) {
        auto& links = draft.faults.lossy_links;
        if (const auto parts = fault_parts(value, "NODE:NODE:RATE", links, draft); !parts.empty())
-         links.push_back({value.place(), Value(parts[0]).node(), Value(parts[1]).node(), kNoTime,
+         links.push_back({value.place(),
+                          Value(parts[0]).node(),
+                          Value(parts[1]).node(),
+                          {},
                           Value(parts[2]).number(0, 1)});
      }},
     {"link_down", false,

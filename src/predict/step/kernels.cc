@@ -34,7 +34,9 @@ double Kernels::memory_time(double bytes) const {
   return bytes / (gpu_.memory_bandwidth * compute_.memory_efficiency) * kSecond;
 }
 
-double Kernels::with_overheads(double time) const { return time + static_cast<double>(compute_.kernel_time); }
+double Kernels::with_overheads(double time) const {
+  return time + static_cast<double>(compute_.kernel_time.count());
+}
 
 double Kernels::stream(double bytes) const {
   return flat_tflops_ || bytes == 0 ? 0 : with_overheads(memory_time(bytes));

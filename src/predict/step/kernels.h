@@ -24,7 +24,7 @@ class Kernels {
   // How much longer compute takes while a collective runs beside it, as a share.
   double overlap_cost() const { return flat_tflops_ ? 0 : compute_.overlap_cost; }
   double layer_launch_time() const {
-    return flat_tflops_ ? 0 : static_cast<double>(compute_.layer_launch_time);
+    return flat_tflops_ ? 0 : static_cast<double>(compute_.layer_launch_time.count());
   }
 
  private:

@@ -105,7 +105,7 @@ class ClusterBuilder {
     shape_.cores_per_group = uplinks / shape_.links_to_core;
   }
 
-  void join(NodeId a, NodeId b, BitRate rate, Nanos delay, std::uint32_t links = 1) {
+  void join(NodeId a, NodeId b, BitRate rate, Duration delay, std::uint32_t links = 1) {
     if (topology_.links.size() + links > kMaxLinks)
       refuse(fmt::format("this makes more than the limit of {} links", kMaxLinks));
     topology_.links.insert(topology_.links.end(), links, {a, b, rate, delay});

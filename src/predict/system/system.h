@@ -21,20 +21,20 @@ struct System {
     double fp8_efficiency = 0.67;
     double attention_efficiency = 0.56;
     double memory_efficiency = 0.8;
-    Nanos kernel_time = 5 * kMicrosecond;
+    Duration kernel_time = 5us;
     double overlap_cost = 0.19;           // how much longer a kernel takes beside a collective, as a share
-    Nanos layer_launch_time = 3'550'000;  // for the host to start one layer's kernels, forward and backward
+    Duration layer_launch_time = 3550us;  // for the host to start one layer's kernels, forward and backward
   };
   // One NVLink domain, which for an NVL72 is the rack.
   struct Server {
     std::uint32_t gpus = 8;
-    bool mesh = false;        // each pair of GPUs has a link, and there is no NVSwitch
-    BitRate nvlink_rate = 0;  // of payload, from one GPU over all its links
-    Nanos nvlink_delay = 25;
+    bool mesh = false;    // each pair of GPUs has a link, and there is no NVSwitch
+    BitRate nvlink_rate;  // of payload, from one GPU over all its links
+    Duration nvlink_delay = 25ns;
   };
   // Each GPU has an adapter. What is unset follows from the rest and the job's size.
   struct Fabric {
-    BitRate adapter_rate = 0;
+    BitRate adapter_rate;
     std::optional<std::uint32_t> rails;  // GPU n is on rail n % rails, and a leaf serves one rail
     std::uint32_t radix = 64;
     std::optional<std::uint32_t> leaf_ports;  // those that face adapters
@@ -43,7 +43,7 @@ struct System {
     std::uint32_t parallel_links = 1;         // from a leaf to each of its spines
     std::optional<std::uint32_t> tiers;
     std::uint32_t planes = 1;  // separate fabrics, which share each adapter's rate
-    Nanos link_delay = 500;
+    Duration link_delay = 500ns;
     std::uint32_t mtu = 4096;
     std::int64_t buffer_bytes = 64 << 20;
   };
@@ -55,7 +55,7 @@ struct System {
   Server server;
   Fabric fabric;
   NcclSettings nccl;
-  Nanos launch_time = 0;  // what the host adds to a collective that is timed by itself
+  Duration launch_time{};  // what the host adds to a collective that is timed by itself
 };
 
 struct Cluster {

@@ -4,10 +4,11 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/file_version.h"
 #include "base/spelling.h"
 #include "base/text_file.h"
-#include "predict/formats/dimensions.h"
 #include "predict/formats/escape.h"
+#include "predict/formats/names.h"
 #include "predict/system/system.h"
 
 namespace cnuas::predict {
@@ -25,16 +26,13 @@ const std::vector<BuiltIn> kBuiltIn = {
 const Dimension kFlopRate{R"(a rate such as "989 TFLOP/s")",
                           {{"PFLOP/s", 1e15}, {"TFLOP/s", 1e12}, {"GFLOP/s", 1e9}},
                           {{"PFLOPS", 1e15}, {"TFLOPS", 1e12}, {"GFLOPS", 1e9}}};
-const Dimension kDelay{R"(a time such as "500 ns")",
-                       {{"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"ns", 1}},
-                       {{"\u00B5s", 1e3}, {"\u03BCs", 1e3}}};
 
-BitRate rate(const TomlValue& value) { return std::llround(kRateUnits.read(value, kGbps, kMaxRate)); }
-Nanos delay(const TomlValue& value, Nanos min) {
-  return std::llround(kDelay.read(value, static_cast<double>(min), kMaxLinkDelay));
+BitRate rate(const TomlValue& value) { return Accepted<BitRate>{kGbps, kMaxRate}.read(value); }
+Duration delay(const TomlValue& value, Duration min) {
+  return Accepted<Duration>{min, kMaxLinkDelay}.read(value);
 }
 std::int64_t size(const TomlValue& value, double min, double max) {
-  return std::llround(kSizeUnits.read(value, min, max));
+  return std::llround(size_units().read(value, min, max));
 }
 std::uint32_t count(const TomlValue& value, std::uint32_t min, std::uint32_t max) {
   return static_cast<std::uint32_t>(value.integer(min, max));
@@ -89,7 +87,7 @@ const std::vector<Key> kKeys = {
     {"gpu.fp8", kOptional, [](Value v, System& s) { s.gpu.fp8_flops = kFlopRate.read(v, 1e9, 1e19); }},
     {"gpu.memory", kRequired, [](Value v, System& s) { s.gpu.memory_bytes = size(v, 1e6, 1e15); }},
     {"gpu.memory_bandwidth", kRequired,
-     [](Value v, System& s) { s.gpu.memory_bandwidth = kRateUnits.read(v, 8e9, 8e15) / 8; }},
+     [](Value v, System& s) { s.gpu.memory_bandwidth = rate_units().read(v, 8e9, 8e15) / 8; }},
 
     {"compute.multiprocessors", kOptional,
      [](Value v, System& s) { s.compute.multiprocessors = count(v, 1, 10'000); }},
@@ -101,10 +99,10 @@ const std::vector<Key> kKeys = {
      [](Value v, System& s) { s.compute.attention_efficiency = v.number(0.01, 1); }},
     {"compute.memory_efficiency", kOptional,
      [](Value v, System& s) { s.compute.memory_efficiency = v.number(0.01, 1); }},
-    {"compute.kernel_time", kOptional, [](Value v, System& s) { s.compute.kernel_time = delay(v, 0); }},
+    {"compute.kernel_time", kOptional, [](Value v, System& s) { s.compute.kernel_time = delay(v, 0ns); }},
     {"compute.overlap_cost", kOptional, [](Value v, System& s) { s.compute.overlap_cost = v.number(0, 1); }},
     {"compute.layer_launch_time", kOptional,
-     [](Value v, System& s) { s.compute.layer_launch_time = delay(v, 0); }},
+     [](Value v, System& s) { s.compute.layer_launch_time = delay(v, 0ns); }},
 
     {"server.gpus", kRequired, [](Value v, System& s) { s.server.gpus = count(v, 1, kMaxPorts); }},
     {"server.wiring", kOptional,
@@ -112,7 +110,7 @@ const std::vector<Key> kKeys = {
        s.server.mesh = v.choice({"switch", "mesh"}) == 1;
      }},
     {"server.nvlink_rate", kRequired, [](Value v, System& s) { s.server.nvlink_rate = rate(v); }},
-    {"server.nvlink_delay", kOptional, [](Value v, System& s) { s.server.nvlink_delay = delay(v, 1); }},
+    {"server.nvlink_delay", kOptional, [](Value v, System& s) { s.server.nvlink_delay = delay(v, 1ns); }},
 
     {"fabric.adapter_rate", kRequired, [](Value v, System& s) { s.fabric.adapter_rate = rate(v); }},
     {"fabric.rails", kOptional, [](Value v, System& s) { s.fabric.rails = count_or_auto(v, 1, kMaxPorts); }},
@@ -127,7 +125,7 @@ const std::vector<Key> kKeys = {
      [](Value v, System& s) { s.fabric.parallel_links = count(v, 1, kMaxPorts); }},
     {"fabric.tiers", kOptional, [](Value v, System& s) { s.fabric.tiers = count_or_auto(v, 2, 3); }},
     {"fabric.planes", kOptional, [](Value v, System& s) { s.fabric.planes = count(v, 1, kMaxPlanes); }},
-    {"fabric.link_delay", kOptional, [](Value v, System& s) { s.fabric.link_delay = delay(v, 1); }},
+    {"fabric.link_delay", kOptional, [](Value v, System& s) { s.fabric.link_delay = delay(v, 1ns); }},
     {"fabric.mtu", kOptional,
      [](Value v, System& s) { s.fabric.mtu = count(v, kMinPayloadBytes, kMaxPayloadBytes); }},
     {"fabric.buffer", kOptional,
@@ -141,12 +139,12 @@ const std::vector<Key> kKeys = {
     {"nccl.nvls", kOptional, [](Value v, System& s) { s.nccl.nvls = v.boolean(); }},
     {"nccl.nvls_efficiency", kOptional,
      [](Value v, System& s) { s.nccl.nvls_efficiency = v.number(0.01, 1); }},
-    {"nccl.nvls_latency", kOptional, [](Value v, System& s) { s.nccl.nvls_latency = delay(v, 0); }},
+    {"nccl.nvls_latency", kOptional, [](Value v, System& s) { s.nccl.nvls_latency = delay(v, 0ns); }},
     {"nccl.nvls_fill_rounds", kOptional,
      [](Value v, System& s) { s.nccl.nvls_fill_rounds = v.number(0, 100); }},
     {"nccl.sharp", kOptional, [](Value v, System& s) { s.nccl.sharp = v.boolean(); }},
     {"nccl.sharp_rate", kOptional, [](Value v, System& s) { s.nccl.sharp_rate = rate(v); }},
-    {"nccl.launch_time", kOptional, [](Value v, System& s) { s.launch_time = delay(v, 0); }},
+    {"nccl.launch_time", kOptional, [](Value v, System& s) { s.launch_time = delay(v, 0ns); }},
 };
 
 void read_table(const TomlValue& root, std::string_view name, System& system, bool whole = true) {

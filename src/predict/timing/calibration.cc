@@ -65,7 +65,7 @@ Calibration fit(const Sample& sample, const std::string& target, bool relative) 
     throw InputError(
         "{}: too few points to fit: the profile gives every observation of {} the same time, {}; "
         "measure larger sizes too",
-        place, name, kTime.format(points[0].x));
+        place, name, time_units().format(points[0].x));
   }
 
   // About the means, since sums of squares of picoseconds would cancel badly.

@@ -25,10 +25,10 @@ std::string errors_table(const std::vector<Sample>& samples) {
     const Calibration calibration = component.calibration.value_or(Calibration{"(none)"});
     const Errors errors = errors_of(sample, &Observation::predicted);
     rows.push_back({printable(component.name), printable(calibration.target),
-                    fmt::format("{:.6g}", calibration.scale), format_picos(calibration.offset),
+                    fmt::format("{:.6g}", calibration.scale), format_time(calibration.offset),
                     std::to_string(sample.size()), was_fitted_to(sample) ? "no" : "yes",
-                    kTime.format(errors.mean_absolute), kTime.format(errors.root_mean_square),
-                    fmt::format("{:.1f}%", errors.mean_percent), kTime.format(errors.max_absolute)});
+                    time_units().format(errors.mean_absolute), time_units().format(errors.root_mean_square),
+                    fmt::format("{:.1f}%", errors.mean_percent), time_units().format(errors.max_absolute)});
   }
   return format_table(rows);
 }
@@ -42,7 +42,7 @@ std::string errors_json(const std::vector<Sample>& samples) {
                         R"("held_out": {}, {}, "uncalibrated": {{{}}}}})",
                         text.empty() ? "" : ", ", json_string(component.name),
                         component.calibration ? json_string(calibration.target) : "null", calibration.scale,
-                        calibration.offset, sample.size(), !was_fitted_to(sample),
+                        calibration.offset.count(), sample.size(), !was_fitted_to(sample),
                         errors_as_json(errors_of(sample, &Observation::predicted)),
                         errors_as_json(errors_of(sample, &Observation::analytic)));
   }
@@ -62,15 +62,16 @@ std::string errors_plot(const std::vector<Sample>& samples) {
     }
     std::sort(predicted.points.begin(), predicted.points.end(),
               [](const Plot::Point& a, const Plot::Point& b) { return a.x < b.x; });
-    plots.push_back({component.name + (component.calibration ? " on " + component.calibration->target
-                                                             : ", not calibrated"),
-                     fmt::format("{} {} points: MAE {}, RMSE {}, MAPE {:.1f}%, maximum {}", sample.size(),
-                                 was_fitted_to(sample) ? "training" : "held-out",
-                                 kTime.format(errors.mean_absolute), kTime.format(errors.root_mean_square),
-                                 errors.mean_percent, kTime.format(errors.max_absolute)),
-                     {"time before calibration (equation 1)", &kTime, true},
-                     {"time", &kTime, true},
-                     {measured, predicted}});
+    plots.push_back(
+        {component.name +
+             (component.calibration ? " on " + component.calibration->target : ", not calibrated"),
+         fmt::format("{} {} points: MAE {}, RMSE {}, MAPE {:.1f}%, maximum {}", sample.size(),
+                     was_fitted_to(sample) ? "training" : "held-out",
+                     time_units().format(errors.mean_absolute), time_units().format(errors.root_mean_square),
+                     errors.mean_percent, time_units().format(errors.max_absolute)),
+         {"time before calibration (equation 1)", &time_units(), true},
+         {"time", &time_units(), true},
+         {measured, predicted}});
   }
   return plots_svg(plots);
 }

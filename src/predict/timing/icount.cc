@@ -29,7 +29,7 @@ std::vector<std::string> Icount::qemu_arguments() const {
 }
 
 Picos Icount::guest_clock(std::int64_t instructions) const {
-  const Picos each = Picos{1000} << shift_;
+  const Picos each = Picos(1000 << shift_);
   if (instructions > kMaxPicos / each)
     throw InputError("the time of {} instructions {}", instructions, kOverflow);
   return instructions * each;

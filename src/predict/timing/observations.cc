@@ -62,7 +62,7 @@ Columns read_header(const CsvRow& header, const std::string& file, std::vector<s
     } else if (words.size() == 1 && words[0] == "component") {
       column = &columns.component;
     } else if (words[0] == "time") {
-      const Unit* unit = words.size() == 2 ? kTime.find(words[1]) : nullptr;
+      const Unit* unit = words.size() == 2 ? time_units().find(words[1]) : nullptr;
       if (unit == nullptr) {
         throw InputError(
             "{}: the column {} has no unit of time; call it time_s, time_ms, time_us, time_ns or time_ps",

@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/file_version.h"
 #include "base/spelling.h"
-#include "predict/formats/dimensions.h"
 #include "predict/formats/escape.h"
+#include "predict/formats/names.h"
 
 namespace cnuas::predict::timing {
 namespace {
@@ -19,7 +20,7 @@ Demand read_demand(const TomlValue& table) {
   for (std::size_t resource = 0; resource < kResources; ++resource) {
     const TomlValue* value = table.find(kResourceNames[resource]);
     if (value == nullptr) continue;
-    const double count = (resource == kBytes ? kSizeUnits : kCount).read(*value, -HUGE_VAL, HUGE_VAL);
+    const double count = (resource == kBytes ? size_units() : kCount).read(*value, -HUGE_VAL, HUGE_VAL);
     // The slack is for the rounding in such as 1.1 x 1e9.
     if (count < 0 || count > kMaxCount || std::abs(count - std::round(count)) > count * 1e-12)
       value->refuse(fmt::format("must be a whole number from 0 to {}, not {}", kMaxCount, count));
@@ -91,7 +92,7 @@ class Reader {
     if (const TomlValue* start = table.find("start")) pipeline.start = read_time(*start);
     if (const TomlValue* interval = table.find("interval")) pipeline.interval = read_time(*interval);
     pipeline.poisson = table.choice_or("arrivals", 0, {"regular", "poisson"}) == 1;
-    if (pipeline.poisson && pipeline.interval == 0)
+    if (pipeline.poisson && pipeline.interval == Picos::zero())
       table.at("arrivals").refuse("needs a mean time between jobs; add an interval above zero");
     pipeline.seed = table.integer_or("seed", std::ssize(workload_.pipelines) + 1, 0, INT64_MAX);
     pipeline.in_flight = table.integer_or("in_flight", 0, 1, kMaxEvents);

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/file_version.h"
 #include "base/spelling.h"
 #include "base/text_file.h"
 #include "base/text_table.h"
-#include "predict/formats/dimensions.h"
 #include "predict/formats/escape.h"
+#include "predict/formats/names.h"
 
 namespace cnuas::predict::timing {
 namespace {
@@ -55,7 +56,7 @@ Component read_component(const TomlValue& table) {
     component.lanes = static_cast<std::uint32_t>(lanes->integer(1, kMaxLanes));
   if (const TomlValue* fixed = labelled(table, "fixed", component)) own.fixed = read_time(*fixed);
   for (std::size_t resource = 0; resource < kResources; ++resource) {
-    const Dimension& dimension = resource == kBytes    ? kRateUnits
+    const Dimension& dimension = resource == kBytes    ? rate_units()
                                  : resource == kCycles ? kFrequency
                                                        : kCountRate;
     if (const TomlValue* rate = labelled(table, kResourceNames[resource], component))
@@ -74,7 +75,7 @@ void add_parts(const Profile& profile, const TomlValue& tables, const std::strin
       name.refuse(fmt::format("{} is itself made of components; list those instead", quote_word(part.name)));
     if (whole.parts.size() > kMaxParts) name.refuse(fmt::format("is past the limit of {} parts", kMaxParts));
     whole.parts.push_back(part.parts.front());
-    if (key == "limited_by") whole.parts.back().fixed = 0;
+    if (key == "limited_by") whole.parts.back().fixed = {};
     names += (names.empty() ? "" : ", ") + part.name;
   }
   if (!names.empty()) whole.values.push_back({key, names, "assumed"});
@@ -90,7 +91,7 @@ void read_calibration(const TomlValue& table, Component& component) {
                                 table.text_or("digest", "")};
   component.values.push_back(
       {"scale", fmt::format("{:.6g}", calibration.scale), "fitted", calibration.target});
-  component.values.push_back({"offset", format_picos(calibration.offset), "fitted", calibration.target});
+  component.values.push_back({"offset", format_time(calibration.offset), "fitted", calibration.target});
   component.calibration = calibration;
 }
 
@@ -115,7 +116,7 @@ double Costs::variable_time(const Demand& demand) const {
 }
 
 double Calibration::apply(double analytic) const {
-  return std::max(0.0, scale * analytic + static_cast<double>(offset));
+  return std::max(0.0, scale * analytic + static_cast<double>(offset.count()));
 }
 
 bool Component::has_rate(std::size_t resource) const {
@@ -136,7 +137,7 @@ double Component::analytic_time(const Demand& demand) const {
   double fixed = 0;
   double variable = 0;
   for (const Costs& part : parts) {
-    fixed += static_cast<double>(part.fixed);
+    fixed += static_cast<double>(part.fixed.count());
     variable = std::max(variable, part.variable_time(demand));
   }
   return fixed + variable;
@@ -203,7 +204,7 @@ std::string with_calibrations(const Profile& profile,
         "\n[calibration.{}]\ntarget = {}\nscale = {:.12e}\noffset = \"{} ps\"\nmethod = \"{}\"\n"
         "observations = {}\ndigest = \"{}\"\n",
         bare ? name : toml_string(name), toml_string(calibration.target), calibration.scale,
-        calibration.offset, calibration.relative ? "relative" : "ordinary", calibration.observations,
+        calibration.offset.count(), calibration.relative ? "relative" : "ordinary", calibration.observations,
         calibration.digest);
     const TomlValue* old = root.table_or_empty("calibration").find(name);
     if (old == nullptr) continue;

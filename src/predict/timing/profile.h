@@ -20,7 +20,7 @@ inline constexpr double kMaxCount = 9e18;
 using Demand = std::array<std::int64_t, kResources>;
 
 struct Costs {
-  Picos fixed = 0;
+  Picos fixed{};
   std::array<double, kResources> rates{};  // a second, with bytes as bits; 0 for a resource that it lacks
   bool serial = false;
 
@@ -34,7 +34,7 @@ inline constexpr double kLeastScale = 1e-15;
 struct Calibration {
   std::string target;
   double scale = 1;
-  Picos offset = 0;
+  Picos offset{};
   bool relative = false;  // fitted to relative errors, and not by ordinary least squares
   std::int64_t observations = 0;
   std::string digest;  // of the observations, so that they are not taken for held-out ones

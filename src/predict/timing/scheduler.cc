@@ -58,7 +58,7 @@ class Lanes {
  private:
   std::uint32_t count_;
   std::uint32_t used_ = 0;
-  Picos only_lane_free_at_ = 0;
+  Picos only_lane_free_at_{};
   MinHeap<std::pair<Picos, std::uint32_t>> busy_;
   MinHeap<std::uint32_t> idle_;
 };
@@ -81,7 +81,7 @@ class Due {
   bool operator>(const Due& other) const { return key() > other.key(); }
 
  private:
-  __uint128_t key() const { return static_cast<__uint128_t>(time_) << 64 | order_; }
+  __uint128_t key() const { return static_cast<__uint128_t>(time_.count()) << 64 | order_; }
 
   Picos time_;
   std::uint64_t order_;
@@ -114,7 +114,7 @@ class Agenda {
 
   void file(const Due& due) {
     if (due.time() <= horizon_) return soon_.push(due);
-    const int bit = 63 - std::countl_zero(static_cast<std::uint64_t>(due.time() ^ horizon_));
+    const int bit = 63 - std::countl_zero(static_cast<std::uint64_t>(due.time().count() ^ horizon_.count()));
     later_[bit].push_back(due);
     filled_ |= std::uint64_t{1} << bit;
   }
@@ -131,7 +131,7 @@ class Agenda {
     nearest.clear();
   }
 
-  Picos horizon_ = 0;
+  Picos horizon_{};
   MinHeap<Due> soon_;
   std::array<std::vector<Due>, 64> later_;
   std::uint64_t filled_ = 0;  // a bit for each bucket that holds something
@@ -140,7 +140,7 @@ class Agenda {
 
 // Waits for several stages, and remembers the latest completion among them.
 struct Join {
-  Picos time = 0;
+  Picos time{};
   std::uint32_t waiting = 0;
 
   bool reached(Picos completion) {
@@ -162,7 +162,7 @@ struct Progress {
       if (after.empty()) first_stages.push_back(index);
       if (after.size() < 2) continue;
       join_of[index] = static_cast<std::uint32_t>(fresh_joins.size());
-      fresh_joins.push_back({0, static_cast<std::uint32_t>(after.size())});
+      fresh_joins.push_back({Picos(), static_cast<std::uint32_t>(after.size())});
     }
     for (const std::vector<std::uint32_t>& later : successors)
       fresh_joins[0].waiting += later.empty() ? 1 : 0;
@@ -239,8 +239,9 @@ class Run {
 
     if (++progress.next_job == pipeline.jobs) return;
     const std::optional<Picos> gap =
-        pipeline.poisson ? to_picos(exponential(progress.random) * static_cast<double>(pipeline.interval))
-                         : pipeline.interval;
+        pipeline.poisson
+            ? to_picos(exponential(progress.random) * static_cast<double>(pipeline.interval.count()))
+            : pipeline.interval;
     if (!gap || *gap > kMaxPicos - progress.next_arrival)
       overflow(pipeline, progress.next_job, "its arrival");
     progress.next_arrival += *gap;

@@ -25,7 +25,7 @@ struct Station {
 struct Stage {
   std::string name;
   std::uint32_t station = 0;
-  Picos service = 0;
+  Picos service{};
   std::vector<std::uint32_t> after;  // stages of the same job; there is no cycle among them
 };
 
@@ -34,8 +34,8 @@ struct Pipeline {
   std::string place;  // for messages
   std::vector<Stage> stages;
   std::int64_t jobs = 1;
-  Picos start = 0;
-  Picos interval = 0;    // between jobs
+  Picos start{};
+  Picos interval{};      // between jobs
   bool poisson = false;  // the interval is then a mean
   std::uint64_t seed = 1;
   std::int64_t in_flight = 0;  // a job is held back while this many are unfinished; 0 for no limit
@@ -52,9 +52,9 @@ struct Event {
   std::uint32_t job = 0;
   std::uint32_t stage = 0;
   std::uint32_t lane = 0;
-  Picos submit = 0;
-  Picos start = 0;
-  Picos completion = 0;
+  Picos submit{};
+  Picos start{};
+  Picos completion{};
 
   Picos queue() const { return start - submit; }
 };
@@ -63,22 +63,24 @@ class Tally {
  public:
   void add(Picos time) {
     ++count_;
-    sum_ += time;
+    sum_ += time.count();
     max_ = time > max_ ? time : max_;
   }
   std::int64_t count() const { return count_; }
   double sum() const { return static_cast<double>(sum_); }
-  Picos mean() const { return count_ == 0 ? 0 : static_cast<Picos>((sum_ + count_ / 2) / count_); }
+  Picos mean() const {
+    return Picos(count_ == 0 ? 0 : static_cast<std::int64_t>((sum_ + count_ / 2) / count_));
+  }
   Picos max() const { return max_; }
 
  private:
   std::int64_t count_ = 0;
-  Picos max_ = 0;
+  Picos max_{};
   __int128_t sum_ = 0;
 };
 
 struct Summary {
-  Picos end = 0;
+  Picos end{};
   std::int64_t events = 0;
   std::vector<Tally> queue, service;  // by station
   std::vector<Tally> latency;         // of jobs, by pipeline

@@ -12,7 +12,7 @@ namespace {
 
 using testing::ElementsAre;
 
-constexpr Picos kNano = 1000;
+constexpr std::int64_t kNano = 1000;  // in picoseconds
 
 const Profile& profile() {
   static const Profile kProfile = parse_profile(R"(
@@ -54,9 +54,10 @@ std::vector<std::string> trace_of(const std::string& pipelines) {
   const Workload workload = workload_of(pipelines);
   std::vector<std::string> trace;
   schedule(workload, [&](const Event& event) {
-    trace.push_back(fmt::format(
-        "{}#{} lane {}: {}, {}, {}", workload.pipelines[event.pipeline].stages[event.stage].name, event.job,
-        event.lane, event.submit / kNano, event.start / kNano, event.completion / kNano));
+    trace.push_back(fmt::format("{}#{} lane {}: {}, {}, {}",
+                                workload.pipelines[event.pipeline].stages[event.stage].name, event.job,
+                                event.lane, event.submit.count() / kNano, event.start.count() / kNano,
+                                event.completion.count() / kNano));
   });
   return trace;
 }
@@ -78,7 +79,7 @@ TEST(Equation1, APathPaysEveryFixedCostButOnlyItsBottleneck) {
 }
 
 TEST(Equation2, NeverGoesBelowZero) {
-  const Calibration calibration{.scale = 2, .offset = -500};
+  const Calibration calibration{.scale = 2, .offset = Picos(-500)};
   EXPECT_EQ(calibration.apply(400), 300);
   EXPECT_EQ(calibration.apply(100), 0);
 }
@@ -128,14 +129,14 @@ TEST(Scheduler, AnMD1QueueHasItsKnownMeanWait) {
            {{ component = "wire", bytes = 1000 }}] }}])",
         1000 / load)));
     const double expected = load / (2 * (1 - load)) * 1000 * kNano;
-    EXPECT_NEAR(static_cast<double>(summary.queue[0].mean()), expected, 0.02 * expected) << load;
+    EXPECT_NEAR(static_cast<double>(summary.queue[0].mean().count()), expected, 0.02 * expected) << load;
   }
 }
 
 TEST(Scheduler, RandomGraphsKeepTheirOrderAndNeverShareOrWasteALane) {
   RandomStream random(7);
   for (int round = 0; round < 50; ++round) {
-    Workload workload{{{"one", 1}, {"three", 3}}, {{.jobs = 200, .interval = round, .poisson = true}}};
+    Workload workload{{{"one", 1}, {"three", 3}}, {{.jobs = 200, .interval = Picos(round), .poisson = true}}};
     Pipeline& pipeline = workload.pipelines[0];
     pipeline.in_flight = static_cast<std::int64_t>(random.below(4));
     for (std::uint32_t index = 0; index < 6; ++index) {
@@ -145,12 +146,12 @@ TEST(Scheduler, RandomGraphsKeepTheirOrderAndNeverShareOrWasteALane) {
       }
     }
     std::map<std::pair<std::uint32_t, std::uint32_t>, Picos> completions;
-    std::vector<std::vector<Picos>> free_at = {{0}, {0, 0, 0}};
-    Picos now = 0;
+    std::vector<std::vector<Picos>> free_at = {std::vector<Picos>(1), std::vector<Picos>(3)};
+    Picos now{};
     schedule(workload, [&](const Event& event) {
       EXPECT_LE(std::exchange(now, event.submit), event.submit);
       const Stage& stage = pipeline.stages[event.stage];
-      Picos ready = stage.after.empty() ? event.submit : 0;
+      Picos ready = stage.after.empty() ? event.submit : Picos();
       for (const std::uint32_t earlier : stage.after)
         ready = std::max(ready, completions.at({event.job, earlier}));
       std::vector<Picos>& lanes = free_at[stage.station];
@@ -172,7 +173,7 @@ TEST(Fit, MatchesALineWorkedByHand) {
   // Means 2 and 4; covariance 5 over variance 2. The errors are 0.5, 1 and 0.5.
   const Calibration calibration = fit(sample_of("1,2\n2,3\n3,7\n"), "target", false);
   EXPECT_DOUBLE_EQ(calibration.scale, 2.5);
-  EXPECT_EQ(calibration.offset, -1 * kNano);
+  EXPECT_EQ(calibration.offset.count(), -1 * kNano);
 }
 
 TEST(Fit, RecoversPlantedCoefficientsThroughNoise) {
@@ -183,7 +184,7 @@ TEST(Fit, RecoversPlantedCoefficientsThroughNoise) {
   for (const bool relative : {false, true}) {
     const Calibration calibration = fit(sample_of(rows), "target", relative);
     EXPECT_NEAR(calibration.scale, 1.75, 0.001);
-    EXPECT_NEAR(static_cast<double>(calibration.offset), 2500 * kNano, 5 * kNano);
+    EXPECT_NEAR(static_cast<double>(calibration.offset.count()), 2500 * kNano, 5 * kNano);
   }
 }
 

@@ -8,12 +8,17 @@
 namespace cnuas::predict::timing {
 namespace {
 
-std::string nanoseconds(Picos time) { return fmt::format("{}.{:03}", time / 1000, time % 1000); }
-std::string microseconds(Picos time) { return fmt::format("{}.{:06}", time / 1'000'000, time % 1'000'000); }
+std::string nanoseconds(Picos time) {
+  return fmt::format("{}.{:03}", time.count() / 1000, time.count() % 1000);
+}
+std::string microseconds(Picos time) {
+  return fmt::format("{}.{:06}", time.count() / 1'000'000, time.count() % 1'000'000);
+}
 
 double utilisation(const Workload& workload, const Summary& summary, std::size_t station) {
-  if (summary.end == 0) return 0;
-  return summary.service[station].sum() / static_cast<double>(summary.end) / workload.stations[station].lanes;
+  if (summary.end == Picos::zero()) return 0;
+  return summary.service[station].sum() / static_cast<double>(summary.end.count()) /
+         workload.stations[station].lanes;
 }
 
 void for_first_events(const Workload& workload, std::int64_t count,
@@ -64,7 +69,7 @@ std::string trace_table(const Workload& workload, const Summary& summary, std::i
     rows.push_back(
         {printable(workload.stations[index].name), std::to_string(workload.stations[index].lanes),
          std::to_string(queue.count()), fmt::format("{:.1f}%", 100 * utilisation(workload, summary, index)),
-         format_picos(summary.service[index].mean()), format_picos(queue.mean()), format_picos(queue.max())});
+         format_time(summary.service[index].mean()), format_time(queue.mean()), format_time(queue.max())});
   }
   text += format_table(rows) + '\n';
 
@@ -72,31 +77,31 @@ std::string trace_table(const Workload& workload, const Summary& summary, std::i
   for (std::size_t index = 0; index < workload.pipelines.size(); ++index) {
     const Tally& latency = summary.latency[index];
     rows.push_back({printable(workload.pipelines[index].name), std::to_string(latency.count()),
-                    format_picos(latency.mean()), format_picos(latency.max())});
+                    format_time(latency.mean()), format_time(latency.max())});
   }
-  return fmt::format("{}{}\nAll done at {} ({} ps).\n", text, format_table(rows), format_picos(summary.end),
-                     summary.end);
+  return fmt::format("{}{}\nAll done at {} ({} ps).\n", text, format_table(rows), format_time(summary.end),
+                     summary.end.count());
 }
 
 void write_trace_json(const Workload& workload, const Summary& summary, std::int64_t events,
                       std::string_view more_members, const Sink& sink) {
   const QuotedNames names(workload);
-  sink(fmt::format(R"({{{}"end_ps": {}, "event_count": {}, "components": [)", more_members, summary.end,
-                   summary.events));
+  sink(fmt::format(R"({{{}"end_ps": {}, "event_count": {}, "components": [)", more_members,
+                   summary.end.count(), summary.events));
   for (std::size_t index = 0; index < workload.stations.size(); ++index) {
     const Tally& queue = summary.queue[index];
     sink(fmt::format(R"({}{{"name": {}, "lanes": {}, "events": {}, "utilisation": {:.6f}, )"
                      R"("mean_service_ps": {}, "mean_queue_ps": {}, "max_queue_ps": {}}})",
                      index == 0 ? "\n" : ",\n", names.stations[index], workload.stations[index].lanes,
-                     queue.count(), utilisation(workload, summary, index), summary.service[index].mean(),
-                     queue.mean(), queue.max()));
+                     queue.count(), utilisation(workload, summary, index),
+                     summary.service[index].mean().count(), queue.mean().count(), queue.max().count()));
   }
   sink(R"(], "pipelines": [)");
   for (std::size_t index = 0; index < workload.pipelines.size(); ++index) {
     const Tally& latency = summary.latency[index];
     sink(fmt::format(R"({}{{"name": {}, "jobs": {}, "mean_time_ps": {}, "max_time_ps": {}}})",
-                     index == 0 ? "\n" : ",\n", names.pipelines[index], latency.count(), latency.mean(),
-                     latency.max()));
+                     index == 0 ? "\n" : ",\n", names.pipelines[index], latency.count(),
+                     latency.mean().count(), latency.max().count()));
   }
   sink(R"(], "events": [)");
   const char* separator = "\n";
@@ -105,7 +110,8 @@ void write_trace_json(const Workload& workload, const Summary& summary, std::int
                      R"("submit_ps": {}, "queue_ps": {}, "start_ps": {}, "completion_ps": {}}})",
                      separator, names.pipelines[event.pipeline], event.job,
                      names.stages[event.pipeline][event.stage], names.stations[stage.station], event.lane,
-                     event.submit, event.queue(), event.start, event.completion));
+                     event.submit.count(), event.queue().count(), event.start.count(),
+                     event.completion.count()));
     separator = ",\n";
   });
   sink("]}\n");
@@ -133,7 +139,7 @@ void write_perfetto(const Workload& workload, const Sink& sink) {
                     R"("args":{{"job":{},"submit_ps":{},"queue_ps":{}}}}})",
                     stage.station + 1, event.lane + 1, microseconds(event.start), microseconds(stage.service),
                     names.pipelines[event.pipeline], names.stages[event.pipeline][event.stage], event.job,
-                    event.submit, event.queue()));
+                    event.submit.count(), event.queue().count()));
   });
   sink("\n]}\n");
 }

@@ -25,13 +25,13 @@ Communicator::Communicator(const std::vector<NodeId>& ranks, const Wiring& wirin
     const auto [node, added] = node_of_domain.try_emplace(wiring[rank].domain, nodes_.size());
     if (added) nodes_.emplace_back();
     nodes_[node->second].push_back(rank);
-    nvlink_rate_ = std::max(nvlink_rate_, static_cast<double>(wiring[rank].nvlink_rate) / (8 * kSecond));
-    adapter_rate_ = std::max(adapter_rate_, static_cast<double>(wiring[rank].adapter_rate) / (8 * kSecond));
+    nvlink_rate_ = std::max(nvlink_rate_, wiring[rank].nvlink_rate.bytes_per_nanosecond());
+    adapter_rate_ = std::max(adapter_rate_, wiring[rank].adapter_rate.bytes_per_nanosecond());
   }
   for (Node& node : nodes_) {
     std::sort(node.begin(), node.end());
     const auto without = std::stable_partition(node.begin(), node.end(), [&](NodeId gpu) {
-      return nodes_.size() == 1 || wiring[gpu].adapter_rate > 0;
+      return nodes_.size() == 1 || !wiring[gpu].adapter_rate.is_zero();
     });
     adapters_ = std::clamp(static_cast<std::uint32_t>(without - node.begin()), 1U, adapters_);
     const std::vector<NodeId>& nvswitches = wiring[node.front()].nvswitches;

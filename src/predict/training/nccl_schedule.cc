@@ -10,8 +10,8 @@ namespace cnuas::predict {
 namespace {
 
 // NCCL's latencies are taken to hold this much for starting to send, and for each link of the fabric.
-constexpr Nanos kUsualSendLatency = NetworkSettings::kUsualSendLatency;
-constexpr Nanos kUsualLinkDelay = 500;
+constexpr Nanos kUsualSendLatency = NetworkSettings::kUsualSendLatency.count();
+constexpr Duration kUsualLinkDelay = 500ns;
 // More connections from one adapter hash no more evenly, and only cost time.
 constexpr std::uint32_t kMostConnectionsOfAnAdapter = 128;
 // An all-to-all may have this many, if that lets all its connections carry the same.
@@ -28,7 +28,7 @@ double busiest_time(const std::vector<Edge>& edges, const Topology& topology, co
   double longest = 0;
   for (const Edge& edge : edges) {
     const auto time_at = [&](BitRate rate) {
-      return rate > 0 ? edge.bytes * 8 * kSecond / static_cast<double>(rate) : 0;
+      return rate.is_zero() ? 0 : edge.bytes * 8 * kSecond / static_cast<double>(rate.bits_per_second());
     };
     if (wiring.in_mesh(edge.from, edge.to)) {
       longest = std::max(longest, time_at(wiring[edge.from].mesh.at(edge.to)));
@@ -123,10 +123,10 @@ std::shared_ptr<const Schedule> NcclScheduler::schedule(const Operation& operati
                                transport.packets_in(bytes) / (kMaxMessagePackets - 1) + 1);
     for (std::int64_t stream = 0; stream < std::min(streams, bytes); ++stream) {
       const std::int64_t share = (bytes + stream) / std::min(streams, bytes);
-      schedule->streams.push_back(
-          {edge.from, edge.to, share,
-           static_cast<BitRate>(std::ceil(equal.value_or(static_cast<double>(share)) * 8 * kSecond / time)),
-           operation.connection(static_cast<std::uint32_t>(stream))});
+      schedule->streams.push_back({edge.from, edge.to, share,
+                                   BitRate::bps(static_cast<std::int64_t>(std::ceil(
+                                       equal.value_or(static_cast<double>(share)) * 8 * kSecond / time))),
+                                   operation.connection(static_cast<std::uint32_t>(stream))});
     }
   }
   schedule->least_time = std::llround(time);
@@ -150,7 +150,7 @@ Nanos NcclScheduler::delay_of_long_cables(const Schedule& schedule) {
     if (wiring_.on_nvlink(stream.from, stream.to)) continue;
     ++streams;
     for (const PortId port : router_->path({stream.from, stream.to}).ports)
-      excess += static_cast<double>(std::max<Nanos>(0, topology_.link_of(port).delay - kUsualLinkDelay));
+      excess += static_cast<double>(std::max(0ns, topology_.link_of(port).delay - kUsualLinkDelay).count());
   }
   return std::llround(excess / std::max(1.0, streams) * (schedule.method.network_hops - 1));
 }

@@ -20,7 +20,7 @@ struct Schedule {
     NodeId from = 0;
     NodeId to = 0;
     std::int64_t bytes = 0;
-    BitRate rate = 0;
+    BitRate rate;
     std::uint16_t connection = 0;
   };
 

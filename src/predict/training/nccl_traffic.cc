@@ -27,8 +27,8 @@ class TrafficBuilder {
   // The pair is taken to be part of a communicator that has the GPU for PXN.
   void send(NodeId from, NodeId to) {
     const NodeId on_rail = from - wiring_[from].place + wiring_[to].place;
-    const bool relays = settings_.pxn && on_rail < topology_.gpus && wiring_[on_rail].adapter_rate > 0 &&
-                        wiring_.on_nvlink(from, on_rail);
+    const bool relays = settings_.pxn && on_rail < topology_.gpus &&
+                        !wiring_[on_rail].adapter_rate.is_zero() && wiring_.on_nvlink(from, on_rail);
     add(from, relays ? on_rail : from, bytes_);
     add(relays ? on_rail : from, to, bytes_, connections_);
   }
@@ -43,7 +43,7 @@ class TrafficBuilder {
       return wiring_[in_domain_of].domain << 16 | wiring_[on_rail_of].place;
     };
     for (const NodeId rank : group.ranks) {
-      if (settings_.pxn && wiring_[rank].adapter_rate > 0) on_rail[seat(rank, rank)] = rank;
+      if (settings_.pxn && !wiring_[rank].adapter_rate.is_zero()) on_rail[seat(rank, rank)] = rank;
     }
     for (std::uint32_t from = 0; from < members; ++from) {
       // Each starts with its neighbour, so that no receiver is everybody's first.

@@ -191,11 +191,12 @@ class Tuner {
     const double links = settings_.nvls_efficiency * nvlink_;
     const double rate = pattern_ == Pattern::kAllReduce ? links * heads_ / (heads_ + 1) : links;
     const double round = std::min(bytes_, limits_.nvls_channels_in_one_node * heads_ * chunk) / rate;
-    return {estimate,
-            {.algorithm = algorithm,
-             .uses_nvswitch = true,
-             .latency = static_cast<double>(settings_.nvls_latency) + settings_.nvls_fill_rounds * round,
-             .kernel_time = bytes_ / rate}};
+    return {
+        estimate,
+        {.algorithm = algorithm,
+         .uses_nvswitch = true,
+         .latency = static_cast<double>(settings_.nvls_latency.count()) + settings_.nvls_fill_rounds * round,
+         .kernel_time = bytes_ / rate}};
   }
 
   // A chunk crosses the network whole, and beside those of the other channels.
@@ -238,7 +239,7 @@ class Tuner {
                    : candidate(Algorithm::kSharp, Protocol::kSimple, direct_latency,
                                time_at(heads_ * adapter_ * direct_share), 0);
     const double latency = has_nvls() ? kAfterNvls : kDirect;
-    const double rate = std::min(adapter_, static_cast<double>(settings_.sharp_rate) / (8 * kSecond));
+    const double rate = std::min(adapter_, settings_.sharp_rate.bytes_per_nanosecond());
     sharp.estimate += latency;
     add_network_hops(sharp.method, 1, latency, nvls_channels() * nvls_chunk(), rate);
     if (pattern_ != Pattern::kAllGather)

@@ -153,7 +153,7 @@ void Ranks::open_meeting(std::uint32_t id) {
   meeting_by_key_[meeting.key()] = id;
   meeting.exchange =
       Exchange::make({this, id, &plan_.operations[meeting.operation], &group_of(meeting), meeting.group,
-                      &topology_, nccl_.get(), network_.settings().send_latency});
+                      &topology_, nccl_.get(), network_.settings().send_latency.count()});
 }
 
 void Ranks::release(Nanos launch_delay, const Message& message) {

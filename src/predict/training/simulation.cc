@@ -23,7 +23,7 @@ Result Simulation::run(Nanos cutoff, const Observers& observers) {
 void Simulation::run_window(Nanos from, Nanos cutoff, const Observers& observers) {
   ranks_.run_through(from);
   const Nanos first_unknown_launch = std::min(ranks_.next_event(), from + kLaunchDelay);
-  now_ = std::min(cutoff, first_unknown_launch + experiment_.network.send_latency);
+  now_ = std::min(cutoff, first_unknown_launch + experiment_.network.send_latency.count());
   for (const Notice& notice : network_.advance(now_)) {
     if (notice.kind == Notice::Kind::kAcknowledged) {
       last_ack_ = notice.time;

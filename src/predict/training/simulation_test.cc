@@ -36,12 +36,12 @@ Topology random_topology(Dice& dice) {
       .psws = 2,
       .nic_rate = dice.one_of({100, 400}) * kGbps,
       .uplink_rate = dice.one_of({100, 400}) * kGbps,
-      .link_delay = dice.one_of({100, 500})};
+      .link_delay = dice.one_of({100ns, 500ns})};
   return build_topology(design, "test");
 }
 
 NetworkSettings random_settings(Dice& dice, Topology& topology) {
-  NetworkSettings settings{.seed = dice.below(1000), .send_latency = dice.one_of({0, 1000, 3000, 3000})};
+  NetworkSettings settings{.seed = dice.below(1000), .send_latency = dice.one_of({0us, 1us, 3us, 3us})};
   Transport& transport = settings.transports[0];
   transport.payload_bytes = dice.one_of({4096U, 9000U, 9000U});
   if (dice.chance(0.4))
@@ -56,12 +56,12 @@ NetworkSettings random_settings(Dice& dice, Topology& topology) {
   }
   if (dice.chance(0.2)) {
     topology.links[dice.below(topology.links.size())].loss = 0.01;
-    transport.retransmit_timeout = 50 * kMicrosecond;
+    transport.retransmit_timeout = 50us;
   }
   // Both kinds of link have a spare: the other spine, or the fabric.
   if (dice.chance(0.25))
-    settings.failures.push_back(
-        {dice.below(200'000), dice.one_of({0U, static_cast<std::uint32_t>(topology.links.size() - 1)})});
+    settings.failures.push_back({Duration(dice.below(200'000)),
+                                 dice.one_of({0U, static_cast<std::uint32_t>(topology.links.size() - 1)})});
   return settings;
 }
 
@@ -98,8 +98,8 @@ void follow_nccl(Dice& dice, Experiment& experiment) {
     return;
   network.failures[0].kind = LinkFailure::Kind::kGoesAway;
   network.failures.push_back(
-      {network.failures[0].time + 70'000, network.failures[0].link, LinkFailure::Kind::kComesBack});
-  network.transports[0].retransmit_timeout = 50 * kMicrosecond;
+      {network.failures[0].time + 70us, network.failures[0].link, LinkFailure::Kind::kComesBack});
+  network.transports[0].retransmit_timeout = 50us;
 }
 
 Experiment random_experiment(std::uint64_t seed) {

@@ -1,0 +1,63 @@
+"""A rate, a size or a time means the same in every place that takes one."""
+
+import json
+
+import pytest
+from harness import refusal_of, without_lab, write
+
+RATES = [("400G", 400), ("400 Gb/s", 400), ("50GB/s", 400), ("1.6Tb/s", 1600)]
+PAIR = ["sim", "bench", "send-recv", "--system", "h100", "--gpus", 2, "--set", "server.gpus=1", "--json"]
+SCENARIO = """version = 1
+[topology]
+category = "SpectrumX"
+spectrum_x = {{ gpus = 2, gpus_per_server = 1, psws = 1, nic_rate_bps = {rate}, link_delay_ns = {delay} }}
+[[collective]]
+collective_type = "SendRecv"
+sources = [0]
+sinks = [1]
+traffic = {{ size = {size}, initial_delay = {start} }}
+"""
+
+
+def result(*arguments):
+    return json.loads(without_lab(*arguments).stdout)
+
+
+def scenario(folder, rate=400e9, delay=1000, size=1 << 20, start=0.002):
+    values = {"rate": rate, "delay": delay, "size": size, "start": start}
+    return write(folder / "s.toml", SCENARIO.format(**{key: json.dumps(value) for key, value in values.items()}))
+
+
+def finish_of(path):
+    return result("sim", "run", path, "--json")["finish_ns"]
+
+
+@pytest.mark.parametrize("text, gbps", RATES)
+def test_a_rate_in_the_simulator(tmp_path, text, gbps):
+    topology = without_lab("sim", "topology", "-g", 8, "--psws", 1, "--nic-rate", text, "--uplink-rate", "1G")
+    assert topology.stdout.count(f" {gbps}Gbps ") == 8
+    benches = [result(*PAIR, "--size", "1M", "--set", f"fabric.adapter_rate={rate}")["sizes"]
+               for rate in (text, f"{gbps}Gbps", "100Gbps")]
+    assert benches[0] == benches[1] != benches[2]
+    finishes = [finish_of(scenario(tmp_path, rate=rate)) for rate in (text, gbps * 1e9, 100e9)]
+    assert finishes[0] == finishes[1] < finishes[2]
+
+
+@pytest.mark.parametrize("text, gbps", RATES)
+def test_a_rate_in_a_timing_profile(tmp_path, text, gbps):
+    profile = write(tmp_path / "p.toml", f'version = 1\nname = "p"\ncomponent.wire.bytes = "{text}"\n')
+    pipeline = write(tmp_path / "q.toml", 'version = 1\n[[pipeline]]\nname = "q"\n'
+                                          'stage = [{ component = "wire", bytes = "1MB" }]\n')
+    assert result("timing", "run", pipeline, "--profile", profile, "--json")["end_ps"] == 8e9 / gbps
+
+
+def test_sizes_and_times_in_a_scenario(tmp_path):
+    bare = finish_of(scenario(tmp_path))
+    assert bare == finish_of(scenario(tmp_path, delay="1 us", size="1MiB", start="2ms"))
+    assert bare > finish_of(scenario(tmp_path, size="1MB")) > 2_000_000
+
+
+def test_an_ambiguous_rate_is_named_in_the_simulator(tmp_path):
+    for arguments in (["sim", "topology", "--nic-rate", "400GB"], ["sim", "run", scenario(tmp_path, "400GB")],
+                      [*PAIR, "--size", "1M", "--set", "fabric.adapter_rate=400GB"]):
+        assert "Gb/s (bits a second) or GB/s (bytes a second)" in refusal_of(*arguments)
