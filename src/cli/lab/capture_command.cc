@@ -4,8 +4,8 @@
 #include "base/output_file.h"
 #include "cli/lab/guest_commands.h"
 #include "cli/lab/lab_commands.h"
+#include "lab/control/capture.h"
 #include "lab/control/client.h"
-#include "lab/fabric/capture.h"
 #include "os/process.h"
 
 namespace cnuas::cli {

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "lab/blades/guest.h"
+#include "lab/control/blade_environment.h"
 #include "lab/control/log.h"
 #include "os/process.h"
 

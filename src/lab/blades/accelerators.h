@@ -14,8 +14,6 @@
 
 namespace cnuas::lab {
 
-inline constexpr char kAcceleratorSocket[] = "gpu.sock";
-
 class Guest;
 
 class Accelerators {

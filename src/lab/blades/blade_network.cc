@@ -2,7 +2,6 @@
 
 #include <linux/if_ether.h>
 #include <linux/if_tun.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -10,21 +9,18 @@
 #include <array>
 
 #include "base/error.h"
+#include "lab/control/blade_environment.h"
 #include "lab/control/subnet_claim.h"
 #include "lab/control/system_hosts.h"
 
 namespace cnuas::lab {
 namespace {
 
-// Whoever connects is sent the user namespace and the network namespace.
-constexpr char kDoorSocket[] = "network.sock";
-constexpr char kSystemHostsFile[] = "etc-hosts";
 // Linux sends four multicast listener reports here as a device comes up. No router or snooping switch wants
 // them, and flooding each to every blade would keep a lab of 500 busy for seconds.
 constexpr std::array<std::uint8_t, ETH_ALEN> kMldRouters{0x33, 0x33, 0, 0, 0, 0x16};
 constexpr int kJumboMtu = 9000;
 constexpr int kFramesPerTurn = 64;
-constexpr int kDoorPatienceMs = 30'000;
 
 }  // namespace
 
@@ -79,23 +75,10 @@ void BladeNetwork::open_door(const std::filesystem::path& blade_root,
                              const std::filesystem::path& hosts_file) {
   // For programs that the shim cannot reach, such as ping, which has file capabilities.
   write_system_hosts(blade_root / kSystemHostsFile, hosts_file);
-  door_.emplace(loop_, blade_root / kDoorSocket, SOCK_SEQPACKET, [this](os::Fd visitor) {
+  door_.emplace(loop_, blade_root / kNetworkSocket, SOCK_SEQPACKET, [this](os::Fd visitor) {
     os::send_with_fds(visitor.get(), bytes_of('+'),
                       std::array{user_namespace_, network_.network_namespace.get()});
   });
-}
-
-void join_blade_network(const std::filesystem::path& blade_root) {
-  if (!std::filesystem::exists(blade_root / kDoorSocket)) return;
-  const os::Fd door = os::connect_unix(blade_root / kDoorSocket, SOCK_SEQPACKET);
-  pollfd readable{door.get(), POLLIN, 0};
-  poll(&readable, 1, kDoorPatienceMs);
-  char mark = 0;
-  std::vector<os::Fd> namespaces;
-  os::receive_with_fds(door.get(), mutable_bytes_of(mark), namespaces);
-  if (namespaces.size() != 2)
-    throw Failure("the lab did not hand over the blade's network; try `cnuas status`");
-  os::enter_private_network(namespaces[0].get(), namespaces[1].get(), blade_root / kSystemHostsFile);
 }
 
 }  // namespace cnuas::lab

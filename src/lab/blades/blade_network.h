@@ -52,7 +52,4 @@ class BladeNetwork {
   std::optional<os::UnixListener> door_;
 };
 
-// Moves this process into the network of the blade whose directory that is, if the blade has one.
-void join_blade_network(const std::filesystem::path& blade_root);
-
 }  // namespace cnuas::lab

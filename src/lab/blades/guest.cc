@@ -1,5 +1,6 @@
 #include "lab/blades/guest.h"
 
+#include <cnuas_agent.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -71,25 +72,29 @@ struct Guest::Run {
   std::optional<os::Stream> qtest_replies;
   std::optional<AgentRelay> agent;
   std::vector<std::shared_ptr<void>> parts;
+  os::Fd farewell;  // the session in which the guest powers itself off
 
   os::Fd share_qtest() const {
     return os::Fd(os::checked(fcntl(qtest.get(), F_DUPFD_CLOEXEC, 0), "share a guest's interrupt socket"));
   }
 };
 
-Guest::Guest(os::EventLoop& loop, const BladePlan& plan, fs::path directory, fs::path hosts_file)
-    : loop_(loop), plan_(plan), directory_(std::move(directory)), hosts_file_(std::move(hosts_file)) {}
+Guest::Guest(os::EventLoop& loop, const BladePlan& plan, const std::vector<rdma::Nic*>& adapters,
+             fs::path directory, fs::path hosts_file)
+    : Blade(plan, adapters),
+      loop_(loop),
+      directory_(std::move(directory)),
+      hosts_file_(std::move(hosts_file)) {}
 
 Guest::~Guest() {
-  stop();
+  switch_off();
   if (pid_ != 0) reap();
 }
 
 void Guest::add_adapter(rdma::Nic& nic, rdma::subnet::ManagedNode* node) {
-  adapters_.push_back(&nic);
   nic.port().cable().set_enabled(false);
   if (nic.port().link_layer() == rdma::LinkLayer::kEthernet) nic.port().set_gids({});
-  if (plan_.settings.mode == BladeMode::kSoftRoce) {
+  if (plan().settings.mode == BladeMode::kSoftRoce) {
     devices_.emplace_back([this, &nic](QemuCommand& command, Run& run) {
       run.parts.push_back(
           std::make_shared<VirtioCable>(loop_, command.add_virtio_net(nic.config().mac), nic.port()));
@@ -126,14 +131,14 @@ void Guest::add_shared_memory(int fd, std::uint64_t size) {
 void Guest::write_settings() const {
   const fs::path settings = directory_ / kGuestSettings;
   fs::create_directories(settings);
-  const auto write = [&](const char* name, std::string_view value) {
-    if (!(std::ofstream(settings / name) << value << std::flush))
+  const auto write = [&](const char* file, std::string_view value) {
+    if (!(std::ofstream(settings / file) << value << std::flush))
       os::throw_errno("write " + settings.native());
   };
-  const AdapterSettings& chosen = plan_.settings;
+  const AdapterSettings& chosen = plan().settings;
   std::string addresses;
-  for (const rdma::Nic* nic : adapters_) addresses += rdma::Gid::from_ipv4(nic->config().ipv4).text() + "\n";
-  write("name", plan_.name);
+  for (const rdma::Nic* nic : adapters()) addresses += rdma::Gid::from_ipv4(nic->config().ipv4).text() + "\n";
+  write("name", name());
   write("addresses", addresses);
   write("adapter", chosen.mode == BladeMode::kSoftRoce ? name_of(chosen.mode) : name_of(chosen.link_layer));
   write("provider", chosen.guest.provider);
@@ -144,13 +149,13 @@ void Guest::write_settings() const {
 }
 
 void Guest::start(const Machine& machine) {
-  if (pid_ != 0) throw Failure("blade {0} is not stopped; `cnuas blade reset {0}` restarts it", plan_.name);
+  if (pid_ != 0) throw Failure("blade {0} is not stopped; `cnuas blade reset {0}` restarts it", name());
   machine_ = machine;
   write_settings();
   fs::remove(directory_ / kConsoleLog);
 
   auto run = std::make_unique<Run>();
-  QemuCommand command(machine_, plan_.settings.guest);
+  QemuCommand command(machine_, plan().settings.guest);
   run->agent.emplace(loop_, command.add_agent_port(), directory_ / kAgentSocket);
   if (machine_.transport == pci::Transport::kProxy) {
     run->qtest = command.add_qtest();
@@ -162,12 +167,38 @@ void Guest::start(const Machine& machine) {
   run_ = std::move(run);
   process_ = os::Fd(static_cast<int>(os::checked(syscall(SYS_pidfd_open, pid_, 0), "watch QEMU")));
   exit_.emplace(loop_, process_.get(), EPOLLIN, [this](std::uint32_t) { reap(); });
-  for (rdma::Nic* nic : adapters_) nic->port().cable().set_enabled(true);
-  log_line(fmt::format("blade {} is booting in process {}", plan_.name, pid_));
+  set_links(true);
+  log_line(fmt::format("blade {} is booting in process {}", name(), pid_));
+}
+
+void Guest::switch_on() {
+  if (machine_.qemu.empty()) throw Failure("its first start must be by `cnuas blade start`");
+  start(machine_);
+}
+
+// A guest has no init to hear its power button, so its agent runs what one would.
+void Guest::shut_down() {
+  if (state() != State::kRunning) return switch_off();
+  using namespace std::string_view_literals;
+  static constexpr std::string_view kStrings =
+      "/\0/run/cnuas/busybox\0sh\0-c\0"
+      "b=/run/cnuas/busybox; echo Powering off. >/dev/console; kill -TERM -1; $b sleep 1; $b sync; "
+      "$b poweroff -f\0"sv;
+  const struct {
+    cnuas_agent_message message{.kind = CNUAS_AGENT_START, .length = sizeof start + kStrings.size()};
+    cnuas_agent_start start{.words = 4};
+  } head;
+  try {
+    const os::Fd& session = run_->farewell = os::connect_unix(directory_ / kAgentSocket, SOCK_STREAM);
+    os::checked(send(session.get(), &head, sizeof head, MSG_DONTWAIT), "reach its agent");
+    os::checked(send(session.get(), kStrings.data(), kStrings.size(), MSG_DONTWAIT), "reach its agent");
+  } catch (const std::system_error& error) {
+    log_line(fmt::format("blade {} cannot be shut down: {}", name(), error.what()));
+  }
 }
 
 // Our mapping of the guest's RAM goes first, which leaves the slow work of freeing it to QEMU's exit.
-void Guest::stop() {
+void Guest::switch_off() {
   if (pid_ == 0) return;
   unplug();
   kill(pid_, SIGKILL);
@@ -175,7 +206,7 @@ void Guest::stop() {
 
 void Guest::unplug() {
   run_.reset();
-  for (rdma::Nic* nic : adapters_) nic->port().cable().set_enabled(false);
+  set_links(false);
 }
 
 void Guest::reap() {
@@ -183,12 +214,27 @@ void Guest::reap() {
   exit_.reset();
   process_ = os::Fd();
   const int status = os::wait_for_exit(std::exchange(pid_, 0));
-  log_line(fmt::format("blade {} has stopped; QEMU's status was {}", plan_.name, status));
+  log_line(fmt::format("blade {} has stopped; QEMU's status was {}", name(), status));
 }
 
 Guest::State Guest::state() const {
   if (!run_) return pid_ == 0 ? State::kStopped : State::kStopping;
   return run_->agent && run_->agent->ready() ? State::kRunning : State::kBooting;
+}
+
+Blade::Hardware Guest::hardware() const {
+  return {.cpus = plan().settings.guest.cpus, .memory_mib = plan().settings.guest.memory_mib};
+}
+
+Blade::Entrance Guest::enter() {
+  if (state() == State::kRunning) return {Entrance::Kind::kAgent, directory_ / kAgentSocket};
+  throw Failure("blade {0} is not running; see `cnuas blade list`, and boot it with `cnuas blade start {0}`",
+                name());
+}
+
+double Guest::measure_processor_load(double seconds) {
+  const double used = pid_ == 0 ? 0 : os::cpu_seconds_of(pid_);
+  return (used - std::exchange(cpu_seconds_, used)) / seconds / plan().settings.guest.cpus;
 }
 
 }  // namespace cnuas::lab

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/observers.h"
+#include "lab/blades/blade.h"
 #include "lab/blades/qemu.h"
 #include "rdma/nic/nic.h"
 #include "rdma/subnet/managed_node.h"
@@ -13,13 +14,11 @@ namespace cnuas::lab {
 
 inline constexpr char kAgentSocket[] = "agent.sock";
 
-class Guest {
+class Guest final : public Blade {
  public:
-  enum class State { kStopped, kBooting, kRunning, kStopping };
-
-  Guest(os::EventLoop& loop, const BladePlan& plan, std::filesystem::path directory,
-        std::filesystem::path hosts_file);
-  ~Guest();
+  Guest(os::EventLoop& loop, const BladePlan& plan, const std::vector<rdma::Nic*>& adapters,
+        std::filesystem::path directory, std::filesystem::path hosts_file);
+  ~Guest() override;
 
   // Devices take PCI slots in the order in which they are added. `node` is null on Ethernet.
   void add_adapter(rdma::Nic& nic, rdma::subnet::ManagedNode* node);
@@ -32,11 +31,18 @@ class Guest {
   // What its adapters can reach on the bus besides RAM.
   pci::GuestMemory& peer_memory() { return peer_memory_; }
 
-  // Neither waits. Stopping is a power cut.
+  // Does not wait for the boot.
   void start(const Machine& machine);
-  void stop();
 
-  State state() const;
+  State state() const override;
+  Hardware hardware() const override;
+  Entrance enter() override;
+  // On the machine of its latest start. Throws Failure if it has had none.
+  void switch_on() override;
+  void switch_off() override;
+  void shut_down() override;
+  double measure_processor_load(double seconds) override;
+
   const std::filesystem::path& directory() const { return directory_; }
   // Of the latest start; no QEMU is named before the first.
   const Machine& machine() const { return machine_; }
@@ -50,14 +56,13 @@ class Guest {
   void reap();
 
   os::EventLoop& loop_;
-  const BladePlan& plan_;
   std::filesystem::path directory_;
   std::filesystem::path hosts_file_;
-  std::vector<rdma::Nic*> adapters_;
   std::vector<std::function<void(QemuCommand&, Run&)>> devices_;
   Machine machine_;
   pci::GuestMemory peer_memory_;
   std::unique_ptr<Run> run_;
+  double cpu_seconds_ = 0;  // at the last measurement
   pid_t pid_ = 0;
   os::Fd process_;
   std::optional<os::Watch> exit_;

@@ -1,6 +1,7 @@
 #include "lab/control/blade_environment.h"
 
 #include <elf.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,9 +12,10 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "lab/blades/accelerators.h"
-#include "lab/blades/blade_network.h"
+#include "gpu/rack/protocol.h"
+#include "os/private_network.h"
 #include "os/process.h"
+#include "os/unix_socket.h"
 #include "rdma/host/protocol.h"
 
 namespace cnuas::lab {
@@ -42,6 +44,21 @@ std::string users_own_preloads() {
     if (fs::path(library).filename() != kShimName) kept = join_list(kept, library);
   }
   return kept;
+}
+
+// Does nothing if the blade has no network of its own.
+void join_blade_network(const std::filesystem::path& blade_root) {
+  constexpr int kDoorPatienceMs = 30'000;
+  if (!std::filesystem::exists(blade_root / kNetworkSocket)) return;
+  const os::Fd door = os::connect_unix(blade_root / kNetworkSocket, SOCK_SEQPACKET);
+  pollfd readable{door.get(), POLLIN, 0};
+  poll(&readable, 1, kDoorPatienceMs);
+  char mark = 0;
+  std::vector<os::Fd> namespaces;
+  os::receive_with_fds(door.get(), mutable_bytes_of(mark), namespaces);
+  if (namespaces.size() != 2)
+    throw Failure("the lab did not hand over the blade's network; try `cnuas status`");
+  os::enter_private_network(namespaces[0].get(), namespaces[1].get(), blade_root / kSystemHostsFile);
 }
 
 // LD_PRELOAD has no quoting, so a shim under "My Projects" is reached through a link in the blade's

@@ -10,6 +10,13 @@
 
 namespace cnuas::lab {
 
+// In a blade's directory.
+inline constexpr char kAcceleratorSocket[] = "gpu.sock";
+// These two are there if the blade has its own network. Whoever connects is sent the user namespace and the
+// network namespace.
+inline constexpr char kNetworkSocket[] = "network.sock";
+inline constexpr char kSystemHostsFile[] = "etc-hosts";
+
 // Where the other parts are, given where this executable is. They throw Failure if the file is not there.
 std::filesystem::path find_daemon();
 std::filesystem::path find_shim();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+
 namespace cnuas::lab {
 
 std::uint32_t Faults::add(AdapterRef adapter, rdma::FaultSpec spec) {
@@ -10,17 +12,10 @@ std::uint32_t Faults::add(AdapterRef adapter, rdma::FaultSpec spec) {
                      kMaxFaultsPerAdapter, kMaxFaults);
   }
   ++count_;
-  const auto place = injectors_.try_emplace(adapter, lab_.loop().scheduler(), adapter.nic()).first;
-  const auto id = static_cast<std::uint32_t>(lab_.fault_ids().next());
+  const auto place = injectors_.try_emplace(adapter, scheduler_, adapter.nic()).first;
+  const auto id = static_cast<std::uint32_t>(ids_.next());
   place->second.add(id, std::move(spec));
   return id;
-}
-
-void Faults::add_planned() {
-  for (const FaultPlan& fault : lab_.plan().faults) {
-    const Blade& blade = lab_.blade_named(fault.blade);
-    if (lab_.plan().placement.is_here(*blade.plan)) add({&blade, fault.adapter}, fault.spec);
-  }
 }
 
 void Faults::remove(const Standing& fault) {

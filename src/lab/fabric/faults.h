@@ -3,7 +3,8 @@
 
 #include <map>
 
-#include "lab/running/lab.h"
+#include "lab/fabric/adapter_ref.h"
+#include "lab/plan/numbering.h"
 #include "rdma/fault/injector.h"
 
 namespace cnuas::lab {
@@ -15,20 +16,20 @@ class Faults {
     const rdma::FaultReport* report = nullptr;  // until the fault is removed
   };
 
-  explicit Faults(Lab& lab) : lab_(lab) {}
+  Faults(Scheduler& scheduler, const Placement& placement) : scheduler_(scheduler), ids_(placement) {}
 
   // Gives its id. Throws InputError past the limits.
   std::uint32_t add(AdapterRef adapter, rdma::FaultSpec spec);
-  // Those of the lab file. Their times count from this call.
-  void add_planned();
   void remove(const Standing& fault);
 
   // In the order of their ids.
   std::vector<Standing> all() const;
   std::vector<const rdma::FaultReport*> on(AdapterRef adapter) const;
+  Numbering& ids() { return ids_; }
 
  private:
-  Lab& lab_;
+  Scheduler& scheduler_;
+  Numbering ids_;
   std::size_t count_ = 0;
   std::map<AdapterRef, rdma::Injector> injectors_;
 };

@@ -1,27 +1,22 @@
 #include "lab/power/boards.h"
 
-#include <unistd.h>
-
 namespace cnuas::lab {
 
 using manage::bmc::BoardSpec;
 using manage::bmc::Telemetry;
 
-// A host-mode blade has this machine's processors and memory.
-BoardSpec board_for(Blade& blade) {
-  const AdapterSettings& settings = blade.plan->settings;
-  const long cpus = blade.guest ? settings.guest.cpus : sysconf(_SC_NPROCESSORS_ONLN);
-  const long memory_mib =
-      blade.guest ? settings.guest.memory_mib : sysconf(_SC_PHYS_PAGES) * getpagesize() >> 20;
-  return {.name = blade.plan->name,
+BoardSpec board_for(BladePower& power) {
+  const Blade& blade = power.blade();
+  const Blade::Hardware hardware = blade.hardware();
+  return {.name = blade.name(),
           .kind = "sled",
-          .power = blade.power,
-          .peak_watts = blade.power->scale() * BladePower::peak_watts(blade),
-          .facts = {{"cpus", std::to_string(cpus)},
-                    {"memory_mib", std::to_string(memory_mib)},
-                    {"accelerators", std::to_string(settings.accelerators.count)}},
-          .telemetry = [power = blade.power] {
-            return Telemetry{power->watts(), power->busy_fraction()};
+          .power = &power,
+          .peak_watts = power.scale() * BladePower::peak_watts(blade),
+          .facts = {{"cpus", std::to_string(hardware.cpus)},
+                    {"memory_mib", std::to_string(hardware.memory_mib)},
+                    {"accelerators", std::to_string(blade.plan().settings.accelerators.count)}},
+          .telemetry = [&power] {
+            return Telemetry{power.watts(), power.busy_fraction()};
           }};
 }
 

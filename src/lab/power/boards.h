@@ -2,13 +2,12 @@
 #pragma once
 
 #include "lab/power/rack_power.h"
-#include "lab/running/lab.h"
 #include "manage/bmc/board/board.h"
 
 namespace cnuas::lab {
 
 // They leave out where and on what the BMC runs.
-manage::bmc::BoardSpec board_for(Blade& blade);
+manage::bmc::BoardSpec board_for(BladePower& power);
 manage::bmc::BoardSpec board_for(SwitchPower& top);
 manage::bmc::BoardSpec board_for(RackPower& rack);
 

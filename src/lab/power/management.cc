@@ -1,7 +1,5 @@
 #include "lab/power/management.h"
 
-#include <algorithm>
-
 #include "lab/control/log.h"
 #include "lab/power/boards.h"
 #include "os/process.h"
@@ -20,26 +18,28 @@ manage::bmc::MachineMaker maker_for(const std::string& machine) {
 
 }  // namespace
 
-Management::Management(Lab& lab)
-    : lab_(lab),
-      meter_(lab.loop(), lab.directory()),
-      measuring_(lab.loop().scheduler(), [this] { measure(); }),
-      ticking_(lab.loop().scheduler(), [this] { tick(); }) {
-  for (rdma::Switch& top : lab.switches()) add_rack(top);
+Management::Management(os::EventLoop& loop, const LabDirectory& directory, Fabric& fabric, Blades& blades,
+                       const Accelerators& accelerators)
+    : loop_(loop),
+      directory_(directory),
+      plan_(fabric.plan().manage),
+      blades_(blades),
+      accelerators_(accelerators),
+      measuring_(loop.scheduler(), [this] { measure(); }),
+      ticking_(loop.scheduler(), [this] { tick(); }) {
+  blades.start_metering();
+  for (rdma::Switch& top : fabric.switches()) add_rack(top);
   for (RackPower& rack : racks_) {
     add_board(board_for(rack));
     add_board(board_for(rack.top()));
   }
-  for (Blade& blade : lab.blades()) {
-    if (blade.power == nullptr) blade.power = &blades_.emplace_back(lab, blade, meter_, 1);
-    manage::bmc::BoardSpec spec = board_for(blade);
-    if (blade.guest) {
-      const std::filesystem::path& directory = blade.guest->directory();
-      std::filesystem::create_directories(directory);
-      spec.console =
-          &consoles_
-               .try_emplace(&blade, lab.loop(), directory / kConsoleSocket, directory / "shared-console.sock")
-               .first->second;
+  for (Blade& blade : blades) {
+    manage::bmc::BoardSpec spec = board_for(give_power(blade, 1));
+    if (const auto* guest = dynamic_cast<const Guest*>(&blade)) {
+      const std::filesystem::path& home = guest->directory();
+      std::filesystem::create_directories(home);
+      spec.console = &consoles_.try_emplace(guest, loop, home / kConsoleSocket, home / "shared-console.sock")
+                          .first->second;
     }
     add_board(std::move(spec));
   }
@@ -53,36 +53,37 @@ Management::~Management() {
 }
 
 void Management::add_board(manage::bmc::BoardSpec spec) {
-  spec.directory = lab_.directory().management() / "bmcs" / spec.name;
-  spec.make_machine = maker_for(machine_of_bmc(lab_.plan().manage, spec.name));
+  spec.directory = directory_.management() / "bmcs" / spec.name;
+  spec.make_machine = maker_for(machine_of_bmc(plan_, spec.name));
   spec.on_death = [this](const std::string& words) { note_death(words); };
-  boards_.emplace_back(lab_.loop(), std::move(spec));
+  boards_.emplace_back(loop_, std::move(spec));
+}
+
+BladePower& Management::give_power(Blade& blade, double scale) {
+  return powers_.try_emplace(&blade, loop_.scheduler(), blade, accelerators_, scale).first->second;
 }
 
 void Management::add_rack(rdma::Switch& top) {
   std::vector<Blade*> members;
   double peak_watts = 0;
-  for (Blade& blade : lab_.blades()) {
-    if (blade.plan->rack != top.name()) continue;
+  for (Blade& blade : blades_) {
+    if (blade.plan().rack != top.name()) continue;
     members.push_back(&blade);
     peak_watts += BladePower::peak_watts(blade);
   }
   if (members.empty()) return;
 
   std::vector<BladePower*> fed;
-  for (Blade* blade : members) {
-    blade->power = &blades_.emplace_back(lab_, *blade, meter_, RackPower::scale_for(peak_watts));
-    fed.push_back(blade->power);
-  }
+  fed.reserve(members.size());
+  for (Blade* blade : members) fed.push_back(&give_power(*blade, RackPower::scale_for(peak_watts)));
   racks_.emplace_back(
-      lab_.loop(), top, std::move(fed),
+      loop_, top, std::move(fed),
       manage::shelf::ShelfSpec{
           .number = static_cast<std::uint8_t>(racks_.size()),
-          .directory = lab_.directory().management() / "shelves" / top.name(),
+          .directory = directory_.management() / "shelves" / top.name(),
           .firmware = os::find_beside_us("../lib/cnuas/firmware/shelf.elf", "manage").parent_path(),
-          .make_emulator = lab_.plan().manage.shelf == ShelfEmulator::kQemu
-                               ? manage::shelf::make_qemu_emulator
-                               : manage::shelf::make_renode_emulator,
+          .make_emulator = plan_.shelf == ShelfEmulator::kQemu ? manage::shelf::make_qemu_emulator
+                                                               : manage::shelf::make_renode_emulator,
           .on_death = [this, rack = top.name()](const std::string& words) {
             note_death(fmt::format("in rack {}, {}", rack, words));
           }});
@@ -105,7 +106,7 @@ manage::bmc::Board& Management::board_named(std::string_view name) {
   return boards_[index_of_name("BMC", name, names)];
 }
 
-const std::filesystem::path& Management::console_socket(const Blade& guest) const {
+const std::filesystem::path& Management::console_socket(const Guest& guest) const {
   return consoles_.at(&guest).shared_socket();
 }
 
@@ -122,8 +123,8 @@ std::vector<std::string> Management::awaited() {
 
 void Management::tick() {
   ticking_.arm_after(kTickEvery);
-  for (auto& [blade, console] : consoles_) {
-    if (blade->guest->pid() != 0) console.connect();
+  for (auto& [guest, console] : consoles_) {
+    if (guest->pid() != 0) console.connect();
   }
   for (manage::bmc::Board& board : boards_) {
     // A rack's controller starts after its modules, so that its first sweep finds them all.
@@ -134,10 +135,8 @@ void Management::tick() {
 
 void Management::measure() {
   measuring_.arm_after(kMeasureEvery);
-  if (std::ranges::any_of(lab_.blades(), [](const Blade& blade) { return blade.kernel != nullptr; })) {
-    meter_.sample();
-  }
-  for (BladePower& blade : blades_) blade.measure();
+  blades_.sample_load();
+  for (auto& [blade, power] : powers_) power.measure();
   for (RackPower& rack : racks_) rack.update_load();
 }
 

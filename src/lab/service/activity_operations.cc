@@ -14,7 +14,7 @@ using rdma::SwitchCounter;
 
 json list_traffic(Lab& lab, const json&) {
   json ports = json::array();
-  for (const rdma::Switch& device : lab.switches()) {
+  for (const rdma::Switch& device : lab.fabric().switches()) {
     for (std::size_t index = 0; index < device.port_count(); ++index) {
       const rdma::Port& port = device.port(index);
       const rdma::SwitchCounters& counters = device.counters(index);
@@ -38,11 +38,8 @@ json list_traffic(Lab& lab, const json&) {
 json list_processes(Lab& lab, const json&) {
   json processes = json::array();
   for (const Blade& blade : lab.blades()) {
-    if (!blade.kernel) continue;
-    std::set<pid_t> pids;
-    for (const auto& file : blade.kernel->open_files()) pids.insert(file.process);
-    for (const pid_t pid : pids)
-      processes.push_back({{"blade", blade.plan->name}, {"pid", pid}, {"name", name_of_process(pid)}});
+    for (const pid_t pid : blade.processes())
+      processes.push_back({{"blade", blade.name()}, {"pid", pid}, {"name", name_of_process(pid)}});
   }
   return lab.leftovers().added_to({{"processes", std::move(processes)}});
 }

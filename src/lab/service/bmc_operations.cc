@@ -78,7 +78,8 @@ json power(Lab& lab, const json& arguments) {
                                 &PowerDomain::reset, &PowerDomain::reset};
   const std::size_t action = index_of_name("action", arguments["action"].get<std::string>(),
                                            {"on", "off", "shutdown", "reset", "cycle"});
-  if (action == 0 && board.spec().kind == "sled") lab.blade_named(board.spec().name).power->require_feed();
+  if (action == 0 && board.spec().kind == "sled")
+    lab.management().power_of(lab.blades().named(board.spec().name)).require_feed();
   (board.spec().power->*kActions[action])();
   return describe(lab, board);
 }

@@ -11,8 +11,7 @@
 #include "base/error.h"
 #include "lab/control/blade_environment.h"
 #include "lab/control/log.h"
-#include "lab/fabric/capture.h"
-#include "lab/fabric/faults.h"
+#include "lab/running/lab.h"
 #include "lab/service/service.h"
 #include "os/line_server.h"
 #include "os/process.h"
@@ -88,7 +87,9 @@ class SoleKeeper : public Keeper {
   void serve(std::string_view request, const os::LineServer::Reply& reply) override {
     reply(serve_request(lab_, request));
   }
-  void when_ready(std::function<void()> then) override { lab_.subnets().when_swept(std::move(then)); }
+  void when_ready(std::function<void()> then) override {
+    lab_.fabric().subnets().when_swept(std::move(then));
+  }
 
  private:
   Lab& lab_;
@@ -108,7 +109,6 @@ void run_daemon(DaemonOptions options) {
   const DirectoryClaim claim(directory, options.temporary);
   os::EventLoop loop;
   Lab lab(loop, std::move(plan), directory);
-  const CaptureServer captures(lab);
   const std::unique_ptr<Keeper> keeper =
       options.make_keeper ? options.make_keeper(lab) : std::make_unique<SoleKeeper>(lab);
   const os::LineServer control(
@@ -131,7 +131,7 @@ void run_daemon(DaemonOptions options) {
   }
 
   Timer announce(loop.scheduler(), [&] {
-    lab.faults().add_planned();  // only now, or they could keep the first sweep from ending
+    lab.fabric().add_planned_faults();  // only now, or they could keep the first sweep from ending
     if (options.parent) {
       detach(directory);
       send(options.parent.get(), "+", 1, 0);

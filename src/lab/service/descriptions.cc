@@ -46,8 +46,8 @@ std::string count_of(std::size_t count, std::string_view one, std::string_view m
 }  // namespace
 
 json describe_adapter(Lab& lab, const Blade& blade, std::size_t index) {
-  const rdma::Nic& nic = *blade.adapters[index];
-  json description = describe_planned_adapter(lab.plan(), *blade.plan, index);
+  const rdma::Nic& nic = *blade.adapters()[index];
+  json description = describe_planned_adapter(lab.plan(), blade.plan(), index);
   description["address"] = rdma::Gid::from_ipv4(nic.config().ipv4).text();
   description["state"] = kPortStates.at(nic.port().settings().state);
   description["lid"] = raw(nic.port().settings().lid);

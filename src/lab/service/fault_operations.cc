@@ -27,7 +27,7 @@ constexpr std::array<std::pair<const char*, std::uint64_t FaultReport::*>, 9> kC
 
 json describe(const Faults::Standing& fault) {
   const FaultReport& report = *fault.report;
-  json description = describe_fault(fault.adapter.blade->plan->name, fault.adapter.index, report.spec);
+  json description = describe_fault(fault.adapter.blade->name, fault.adapter.index, report.spec);
   description["id"] = report.id;
   description["state"] = kFaultStates.at(static_cast<std::size_t>(report.state));
   for (const auto& [name, counter] : kCounters) description["counters"][name] = report.*counter;
@@ -36,9 +36,10 @@ json describe(const Faults::Standing& fault) {
 
 // All, or those of the blade and with the id that the arguments give.
 std::vector<Faults::Standing> chosen_faults(Lab& lab, const json& arguments) {
-  const Blade* blade =
-      arguments.contains("blade") ? &lab.blade_named(arguments["blade"].get<std::string>()) : nullptr;
-  std::vector<Faults::Standing> faults = lab.faults().all();
+  const BladePlan* blade = arguments.contains("blade")
+                               ? &lab.blades().named(arguments["blade"].get<std::string>()).plan()
+                               : nullptr;
+  std::vector<Faults::Standing> faults = lab.fabric().faults().all();
   std::erase_if(faults, [&](const Faults::Standing& fault) {
     return (blade != nullptr && fault.adapter.blade != blade) ||
            (arguments.contains("id") && arguments["id"] != fault.report->id);
@@ -60,13 +61,13 @@ void check_qp_exists(AdapterRef adapter, const rdma::FaultSpec& spec) {
   if (spec.qp == rdma::FaultSpec::kEveryQp || spec.nth || spec.after != Duration{}) return;
   if (const auto qp = adapter.nic().find_qp(spec.qp); !qp || qp->destroyed)
     throw InputError("{} has no queue pair {:#x}; `cnuas nic {}` lists them", adapter.name(), spec.qp,
-                     adapter.blade->plan->name);
+                     adapter.blade->name);
 }
 
 json add(Lab& lab, const json& arguments) {
-  const Blade& blade = lab.blade_named(arguments["blade"].get<std::string>());
-  const AdapterRef adapter{&blade,
-                           index_of_adapter(*blade.plan, arguments.value("device", name_of_adapter(0)))};
+  const BladePlan& blade = lab.blades().named(arguments["blade"].get<std::string>()).plan();
+  const AdapterRef adapter =
+      lab.fabric().adapter(blade, index_of_adapter(blade, arguments.value("device", name_of_adapter(0))));
   rdma::FaultSpec spec;
   for (const rdma::Setting<rdma::FaultSpec>& setting : rdma::fault_settings()) {
     if (const auto value = arguments.find(setting.name); value != arguments.end())
@@ -76,14 +77,14 @@ json add(Lab& lab, const json& arguments) {
   spec.check();
   check_qp_exists(adapter, spec);
   const std::string options = spec.options();
-  const std::uint32_t id = lab.faults().add(adapter, std::move(spec));
+  const std::uint32_t id = lab.fabric().faults().add(adapter, std::move(spec));
   log_line(fmt::format("fault {} on {}: {}", id, adapter.name(), options));
   return describe(chosen_faults(lab, {{"id", id}}).front());
 }
 
 json clear(Lab& lab, const json& arguments) {
   json cleared = list_faults(lab, arguments)["faults"];
-  for (const Faults::Standing& fault : chosen_faults(lab, arguments)) lab.faults().remove(fault);
+  for (const Faults::Standing& fault : chosen_faults(lab, arguments)) lab.fabric().faults().remove(fault);
   return {{"cleared", std::move(cleared)}};
 }
 

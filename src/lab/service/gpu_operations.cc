@@ -47,8 +47,9 @@ json describe(const BladePlan& blade, std::uint32_t index, const gpu::rack::Boar
 }
 
 json list_accelerators(Lab& lab, const json& arguments) {
-  const BladePlan* only =
-      arguments.contains("blade") ? lab.blade_named(arguments["blade"].get<std::string>()).plan : nullptr;
+  const BladePlan* only = arguments.contains("blade")
+                              ? &lab.blades().named(arguments["blade"].get<std::string>()).plan()
+                              : nullptr;
   json all = json::array();
   for (const BladePlan& blade : lab.plan().blades) {
     if (only != nullptr && only != &blade) continue;

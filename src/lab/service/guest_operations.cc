@@ -17,18 +17,18 @@ using Use = Parameter::Use;
 // In the order of the enumerators.
 constexpr std::array kGuestStates{"stopped", "booting", "running", "stopping"};
 
-json describe(const Blade& blade) {
-  json description{{"blade", blade.plan->name},
-                   {"mode", name_of(blade.plan->settings.mode)},
+json describe(Lab& lab, const Blade& blade) {
+  json description{{"blade", blade.name()},
+                   {"mode", name_of(blade.plan().settings.mode)},
                    {"state", "running"},
-                   {"address", rdma::Gid::from_ipv4(blade.adapters.front()->config().ipv4).text()}};
+                   {"address", rdma::Gid::from_ipv4(blade.adapters().front()->config().ipv4).text()}};
   for (const char* member : {"pid", "hypervisor", "transport", "kernel"}) description[member] = nullptr;
-  if (blade.power != nullptr && !blade.power->power_good()) description["state"] = "stopped";
-  if (!blade.guest) return description;
+  if (lab.is_managed() && !lab.management().power_of(blade).power_good()) description["state"] = "stopped";
+  if (blade.plan().settings.mode == BladeMode::kHost) return description;
 
-  const Guest& guest = *blade.guest;
+  const auto& guest = dynamic_cast<const Guest&>(blade);
   description["state"] = kGuestStates[static_cast<std::size_t>(guest.state())];
-  description["kernel"] = blade.plan->settings.guest.kernel;
+  description["kernel"] = blade.plan().settings.guest.kernel;
   if (guest.pid() == 0) return description;
   description["pid"] = guest.pid();
   description["hypervisor"] = guest.machine().kvm ? "kvm" : "tcg";
@@ -39,9 +39,9 @@ json describe(const Blade& blade) {
 json list_blades(Lab& lab, const json&) {
   json blades = json::array();
   for (const Blade& blade : lab.blades()) {
-    blades.push_back(describe(blade));
+    blades.push_back(describe(lab, blade));
     // A shadow's line is used only while its host is lost.
-    if (!lab.plan().placement.is_here(*blade.plan)) blades.back()["state"] = "stopped";
+    if (!lab.plan().placement.is_here(blade.plan())) blades.back()["state"] = "stopped";
   }
   return {{"blades", std::move(blades)}};
 }
@@ -51,18 +51,18 @@ std::string render_blade_list(const json& result) {
                      {"blade", "mode", "state", "address", "pid", "hypervisor", "transport"});
 }
 
-Blade& guest_blade(Lab& lab, const json& arguments) {
-  Blade& blade = lab.blade_named(arguments["blade"].get<std::string>());
-  if (blade.guest) return blade;
+Guest& guest_blade(Lab& lab, const json& arguments) {
+  Blade& blade = lab.blades().named(arguments["blade"].get<std::string>());
+  if (auto* guest = dynamic_cast<Guest*>(&blade)) return *guest;
   throw InputError(
       "blade {0} is in host mode, and has no machine of its own; use `cnuas up --mode {0}=guest`",
-      blade.plan->name);
+      blade.name());
 }
 
 json start(Lab& lab, const json& arguments) {
-  const Blade& blade = guest_blade(lab, arguments);
-  if (blade.power != nullptr) blade.power->require_feed();
-  Machine machine = blade.guest->machine();
+  Guest& blade = guest_blade(lab, arguments);
+  if (lab.is_managed()) lab.management().power_of(blade).require_feed();
+  Machine machine = blade.machine();
   machine.qemu = arguments.value("qemu", machine.qemu);
   machine.image = arguments.value("image", machine.image.native());
   if (machine.work.empty()) machine.work = arguments.value("work", "");
@@ -72,21 +72,20 @@ json start(Lab& lab, const json& arguments) {
   }
   if (machine.qemu.empty() || !machine.image.is_absolute() || !machine.work.is_absolute())
     throw InputError("a blade's first start needs 'qemu', and absolute paths for 'image' and 'work'");
-  blade.guest->start(machine);
-  return describe(blade);
+  blade.start(machine);
+  return describe(lab, blade);
 }
 
 json stop(Lab& lab, const json& arguments) {
-  const Blade& blade = guest_blade(lab, arguments);
-  blade.guest->stop();
-  return describe(blade);
+  Guest& blade = guest_blade(lab, arguments);
+  blade.switch_off();
+  return describe(lab, blade);
 }
 
 json console(Lab& lab, const json& arguments) {
-  const Blade& blade = guest_blade(lab, arguments);
-  const std::filesystem::path& directory = blade.guest->directory();
-  const auto socket =
-      blade.power != nullptr ? lab.management().console_socket(blade) : directory / kConsoleSocket;
+  Guest& blade = guest_blade(lab, arguments);
+  const std::filesystem::path& directory = blade.directory();
+  const auto socket = lab.is_managed() ? lab.management().console_socket(blade) : directory / kConsoleSocket;
   return {{"log", (directory / kConsoleLog).native()},
           {"socket", socket.native()},
           {"qemu_log", (directory / kQemuLog).native()}};

@@ -39,7 +39,7 @@ json describe_qp(const rdma::QpReport& qp, rdma::LinkLayer link_layer) {
 }
 
 json report_on_adapter(Lab& lab, const Blade& blade, std::size_t index) {
-  rdma::Nic& nic = *blade.adapters[index];
+  rdma::Nic& nic = *blade.adapters()[index];
   json report = describe_adapter(lab, blade, index);
   for (std::size_t number = 0; number < rdma::kNicCounterCount; ++number) {
     const auto counter = static_cast<rdma::NicCounter>(number);
@@ -52,12 +52,8 @@ json report_on_adapter(Lab& lab, const Blade& blade, std::size_t index) {
   report["qps"] = report["listeners"] = report["neighbours"] = report["mishaps"] = json::array();
   for (const rdma::QpReport& qp : nic.qps())
     report["qps"].push_back(describe_qp(qp, nic.port().link_layer()));
-  // A guest's listeners are in its own kernel.
-  if (blade.connection_manager) {
-    for (const auto& [space, address, port] : blade.connection_manager->listeners_on(nic)) {
-      report["listeners"].push_back({{"rdma_cm_listener", address}, {"port_space", space}, {"port", port}});
-    }
-  }
+  for (const auto& [space, address, port] : blade.listeners_on(nic))
+    report["listeners"].push_back({{"rdma_cm_listener", address}, {"port_space", space}, {"port", port}});
   for (const auto& [gid, entry] : nic.port().neighbours().table()) {
     report["neighbours"].push_back({{"neighbour", gid.text()},
                                     {"mac", entry.mac.text()},
@@ -72,9 +68,9 @@ json report_on_adapter(Lab& lab, const Blade& blade, std::size_t index) {
 }
 
 json report_on_blade(Lab& lab, const json& arguments) {
-  const Blade& blade = lab.blade_named(arguments["blade"].get<std::string>());
-  json report{{"blade", blade.plan->name}};
-  for (std::size_t index = 0; index < blade.adapters.size(); ++index) {
+  const Blade& blade = lab.blades().named(arguments["blade"].get<std::string>());
+  json report{{"blade", blade.name()}};
+  for (std::size_t index = 0; index < blade.adapters().size(); ++index) {
     report["adapters"].push_back(report_on_adapter(lab, blade, index));
   }
   for (std::size_t number = 0; number < rdma::kNicCounterCount; ++number) {

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "lab/control/log.h"
-#include "lab/power/blade_power.h"
+#include "lab/power/management.h"
 #include "lab/running/lab.h"
 #include "lab/service/descriptions.h"
 #include "lab/service/service.h"
@@ -19,17 +19,9 @@ using nlohmann::json;
 using Kind = Parameter::Kind;
 using Use = Parameter::Use;
 
-json processes_on(const Blade& blade) {
-  std::set<pid_t> processes;
-  if (blade.kernel) {
-    for (const auto& file : blade.kernel->open_files()) processes.insert(file.process);
-  }
-  return processes;
-}
-
 json describe_switches(Lab& lab) {
   json all = json::array();
-  for (const rdma::Switch& device : lab.switches()) {
+  for (const rdma::Switch& device : lab.fabric().switches()) {
     std::uint64_t links_up = 0;
     std::uint64_t frames = 0;
     std::uint64_t drops = 0;
@@ -55,20 +47,20 @@ json status(Lab& lab, const json&) {
   json blades = json::array();
   for (const Blade& blade : lab.blades()) {
     json adapters = json::array();
-    for (std::size_t index = 0; index < blade.adapters.size(); ++index) {
+    for (std::size_t index = 0; index < blade.adapters().size(); ++index) {
       adapters.push_back(describe_adapter(lab, blade, index));
     }
     const json address = adapters[0]["address"];
-    blades.push_back({{"name", blade.plan->name},
-                      {"rack", blade.plan->rack.empty() ? json() : json(blade.plan->rack)},
+    blades.push_back({{"name", blade.name()},
+                      {"rack", blade.plan().rack.empty() ? json() : json(blade.plan().rack)},
                       {"address", address},
                       {"adapters", std::move(adapters)},
-                      {"processes", processes_on(blade)}});
+                      {"processes", blade.processes()}});
   }
   return {{"directory", lab.directory().path().native()},
           {"pid", getpid()},
           {"network", name_of(lab.plan().network)},
-          {"subnet", rdma::Gid::from_ipv4(lab.subnet()).text() + "/16"},
+          {"subnet", rdma::Gid::from_ipv4(lab.fabric().subnet()).text() + "/16"},
           {"blades", std::move(blades)},
           {"switches", describe_switches(lab)},
           {"links", describe_links(lab.plan())}};
@@ -95,33 +87,26 @@ std::string render_status(const json& result) {
 }
 
 std::size_t chosen_adapter(const Blade& blade, const json& arguments) {
-  return index_of_adapter(*blade.plan, arguments.value("device", name_of_adapter(0)));
+  return index_of_adapter(blade.plan(), arguments.value("device", name_of_adapter(0)));
 }
 
 json address(Lab& lab, const json& arguments) {
-  const Blade& blade = lab.blade_named(arguments["blade"].get<std::string>());
+  const Blade& blade = lab.blades().named(arguments["blade"].get<std::string>());
   return describe_adapter(lab, blade, chosen_adapter(blade, arguments));
 }
 
 json enter(Lab& lab, const json& arguments) {
-  Blade& blade = lab.blade_named(arguments["blade"].get<std::string>());
-  if (blade.power != nullptr) blade.power->require_power();
-  if (blade.guest) {
-    if (blade.guest->state() == Guest::State::kRunning)
-      return {{"agent", (blade.guest->directory() / kAgentSocket).native()}};
-    throw Failure(
-        "blade {0} is not running; see `cnuas blade list`, and boot it with `cnuas blade start {0}`",
-        blade.plan->name);
-  }
-  lab.enter(blade);
-  return {{"root", blade.kernel->spec().root.native()}};
+  Blade& blade = lab.blades().named(arguments["blade"].get<std::string>());
+  if (lab.is_managed()) lab.management().power_of(blade).require_feed();
+  const Blade::Entrance entrance = blade.enter();
+  return {{entrance.kind == Blade::Entrance::Kind::kAgent ? "agent" : "root", entrance.path.native()}};
 }
 
 json locate_capture(Lab& lab, const json& arguments) {
-  const Blade& blade = lab.blade_named(arguments["blade"].get<std::string>());
-  const rdma::Nic* wanted = blade.adapters[chosen_adapter(blade, arguments)];
+  const Blade& blade = lab.blades().named(arguments["blade"].get<std::string>());
+  const rdma::Nic* wanted = blade.adapters()[chosen_adapter(blade, arguments)];
   std::size_t index = 0;
-  while (&lab.adapters()[index] != wanted) ++index;
+  while (&lab.fabric().adapters()[index] != wanted) ++index;
   return {{"socket", lab.directory().capture_socket().native()}, {"adapter", index}};
 }
 
@@ -140,7 +125,8 @@ Operation from_switch_command(const rdma::SwitchCommand& command) {
                       .changes_state = command.changes_state,
                       .run =
                           [run = command.run](Lab& lab, const json& arguments) {
-                            return run(lab.switch_named(arguments["switch"].get<std::string>()), arguments);
+                            return run(lab.fabric().switch_named(arguments["switch"].get<std::string>()),
+                                       arguments);
                           },
                       .render = command.render};
   for (const rdma::SwitchParameter& parameter : command.parameters) {
@@ -187,15 +173,15 @@ void add_switch_operations(std::vector<Operation>& all) {
                  render_switches});
   for (const rdma::SwitchCommand& command : rdma::switch_commands())
     all.push_back(from_switch_command(command));
-  all.push_back(
-      {"switch sockets",
-       "Open the switch's sockets for outside clients, and print their directory",
-       {kSwitch},
-       true,
-       [](Lab& lab, const json& arguments) {
-         return json{{"directory", lab.open_switch_sockets(arguments["switch"].get<std::string>()).native()}};
-       },
-       [](const json& result) { return cell_text(result["directory"]) + "\n"; }});
+  all.push_back({"switch sockets",
+                 "Open the switch's sockets for outside clients, and print their directory",
+                 {kSwitch},
+                 true,
+                 [](Lab& lab, const json& arguments) {
+                   return json{{"directory",
+                                lab.switch_access().open(arguments["switch"].get<std::string>()).native()}};
+                 },
+                 [](const json& result) { return cell_text(result["directory"]) + "\n"; }});
 }
 
 }  // namespace cnuas::lab

@@ -16,10 +16,10 @@ using rdma::subnet::SubnetManager;
 std::string guid_text(std::uint64_t guid) { return fmt::format("{:#018x}", guid); }
 
 const std::vector<Subnets::Subnet>& subnets_of(Lab& lab) {
-  if (lab.subnets().all().empty()) {
+  if (lab.fabric().subnets().all().empty()) {
     throw Failure("this lab has no InfiniBand adapters; start one with `cnuas up --link-layer ib`");
   }
-  return lab.subnets().all();
+  return lab.fabric().subnets().all();
 }
 
 json describe_node(ManagedNode& node, const std::string& name) {
@@ -36,13 +36,14 @@ json describe_node(ManagedNode& node, const std::string& name) {
 
 json describe_nodes(Lab& lab) {
   json nodes = json::array();
-  for (rdma::Nic& adapter : lab.adapters()) {
-    if (ManagedNode* node = lab.subnets().nodes_of({&adapter}).front()) {
+  for (rdma::Nic& adapter : lab.fabric().adapters()) {
+    if (ManagedNode* node = lab.fabric().subnets().nodes_of({&adapter}).front()) {
       nodes.push_back(describe_node(*node, adapter.config().description));
     }
   }
-  for (std::size_t index = 0; index < lab.switches().size(); ++index) {
-    nodes.push_back(describe_node(lab.subnets().node_of_switch(index), lab.switches()[index].name()));
+  for (std::size_t index = 0; index < lab.fabric().switches().size(); ++index) {
+    nodes.push_back(
+        describe_node(lab.fabric().subnets().node_of_switch(index), lab.fabric().switches()[index].name()));
   }
   return nodes;
 }
@@ -53,7 +54,7 @@ json describe_managers(Lab& lab) {
     if (!subnet.manager) continue;
     const SubnetManager& manager = *subnet.manager;
     managers.push_back(
-        {{"switch", lab.switches()[subnet.home].name()},
+        {{"switch", lab.fabric().switches()[subnet.home].name()},
          {"state", manager.settled() ? "settled" : "sweeping"},
          {"nodes", manager.map().nodes.size()},
          {"sweeps", manager.sweeps()},
@@ -80,7 +81,7 @@ std::string render_all(const json& result) {
 }
 
 json show_routes(Lab& lab, const json& arguments) {
-  rdma::Switch& device = lab.switch_named(arguments["switch"].get<std::string>());
+  rdma::Switch& device = lab.fabric().switch_named(arguments["switch"].get<std::string>());
   const rdma::ForwardingTables& tables = device.infiniband().tables();
   const auto via = [&](std::size_t port) { return port == 0 ? "itself" : device.label(port - 1); };
   std::map<std::size_t, json> names;
@@ -138,7 +139,7 @@ json sweep(Lab& lab, const json&) {
 json switch_manager(Lab& lab, const json& arguments) {
   const std::string state = arguments["state"];
   if (state != "on" && state != "off") throw InputError("the state is {}; give on or off", quote_word(state));
-  lab.subnets().set_managed(state == "on");
+  lab.fabric().subnets().set_managed(state == "on");
   return {{"managers", describe_managers(lab)}};
 }
 

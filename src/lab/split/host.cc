@@ -57,7 +57,7 @@ class Host : public Keeper {
         follows_first_(follows_first),
         phases_(seat_.hosts),
         mesh_(lab.loop(), task, purpose_of(lab.plan()), [this](const std::string& words) { report(words); }),
-        cables_(lab.loop().scheduler(), lab.plan(), lab.switches(), mesh_),
+        cables_(lab.loop().scheduler(), lab.plan(), lab.fabric().switches(), mesh_),
         side_lan_(lab, mesh_),
         sessions_(lab, mesh_),
         requests_(lab, mesh_, sessions_, {[this] { cables_.announce_changes(); }, [this] { end_lab(); }}),
@@ -69,8 +69,8 @@ class Host : public Keeper {
             mesh_.presence_observers().add([this](std::size_t host, bool present) { follow(host, present); }),
             mesh_.take<Progress>(mesh::Topic::kProgress, [this](std::size_t host, Progress progress,
                                                                 Bytes) { hear(host, progress); }),
-            lab.fault_ids().observers().add([this] { tell_all(); }),
-            lab.journal_ids().observers().add([this] { tell_all(); })} {
+            lab.fabric().faults().ids().observers().add([this] { tell_all(); }),
+            lab.journal().ids().observers().add([this] { tell_all(); })} {
     step_.arm_at_once();
     look_at_cables();
   }
@@ -82,7 +82,7 @@ class Host : public Keeper {
 
  private:
   void tell(std::size_t host) {
-    const Progress progress{phase_, lab_.fault_ids().highest(), lab_.journal_ids().highest()};
+    const Progress progress{phase_, lab_.fabric().faults().ids().highest(), lab_.journal().ids().highest()};
     mesh_.send(host, mesh::Topic::kProgress, bytes_of(progress), {});
   }
 
@@ -98,8 +98,8 @@ class Host : public Keeper {
   }
 
   void hear(std::size_t host, const Progress& progress) {
-    lab_.fault_ids().skip_to(progress.highest_fault_id);
-    lab_.journal_ids().skip_to(progress.highest_journal_id);
+    lab_.fabric().faults().ids().skip_to(progress.highest_fault_id);
+    lab_.journal().ids().skip_to(progress.highest_journal_id);
     if (std::exchange(phases_[host], progress.phase) == progress.phase) return;
     if (progress.phase == Phase::kEnding) end_lab();
     if (progress.phase == Phase::kUp && phase_ < Phase::kUp && !stop_waiting_.armed())
@@ -130,8 +130,8 @@ class Host : public Keeper {
   void step() {
     if (phase_ == Phase::kMeeting && others_have_reached(Phase::kMeeting)) enter(Phase::kMet);
     if (phase_ == Phase::kMet && others_have_reached(Phase::kMet) && !std::exchange(sweeping_, true)) {
-      lab_.subnets().set_managed(lab_.plan().subnet_manager);
-      lab_.subnets().when_swept([this] { enter(Phase::kSwept); });
+      lab_.fabric().subnets().set_managed(lab_.plan().subnet_manager);
+      lab_.fabric().subnets().when_swept([this] { enter(Phase::kSwept); });
     }
     if (phase_ == Phase::kSwept && others_have_reached(Phase::kSwept)) come_up();
     if (phase_ == Phase::kEnding && others_have_reached(Phase::kEnding)) lab_.loop().stop();

@@ -50,14 +50,14 @@ void Requests::route(const json& request, std::string_view line, const Reply& re
   // A blade's entries in `why` include those of its peers.
   std::optional<std::size_t> owner = operation == "why" ? std::nullopt : owners_.host_of(arguments);
   if (!owner && operation == "fault clear" && arguments.contains("id"))
-    owner = lab_.fault_ids().giver_of(arguments["id"]);
+    owner = lab_.fabric().faults().ids().giver_of(arguments["id"]);
   if (!owner) return gather(request, line, reply);
 
   const std::size_t host = *owner;
   // These give paths, which mean nothing on another host.
   if (mesh_.is_present(host) && (operation == "enter" || operation == "capture")) {
     if (arguments.contains("device"))
-      index_of_adapter(*lab_.blade_named(arguments["blade"].get<std::string>()).plan,
+      index_of_adapter(lab_.blades().named(arguments["blade"].get<std::string>()).plan(),
                        arguments["device"].get<std::string>());
     json result{{"host", host}};
     if (operation == "enter") result["agent"] = sessions_.door_to(arguments["blade"]).native();

@@ -37,7 +37,7 @@ Sessions::Sessions(Lab& lab, mesh::Post& post)
 
 std::filesystem::path Sessions::door_to(const std::string& blade) {
   std::filesystem::path path = lab_.directory().blade(blade + ".sock");
-  const std::size_t host = lab_.plan().placement.host_of(*lab_.blade_named(blade).plan);
+  const std::size_t host = lab_.plan().placement.host_of(lab_.blades().named(blade).plan());
   doors_.try_emplace(blade, lab_.loop(), path, SOCK_STREAM, [this, host, blade](os::Fd command) {
     if (!post_.is_present(host)) return;
     post_.send(host, mesh::Topic::kOpenSession, bytes_of(++last_number_), mesh::bytes_in(blade));

@@ -20,10 +20,12 @@ SideLan::SideLan(Lab& lab, mesh::Post& post)
         if (frame.size() >= ETH_HLEN) deliver(frame);
       })) {
   for (const Blade& blade : lab.blades()) {
-    if (blade.plan->settings.link_layer != rdma::LinkLayer::kInfiniBand) continue;
-    for (std::size_t index = 0; index < blade.adapters.size(); ++index) {
-      const int tap = blade.network ? blade.network->tap(index) : -1;
-      stations_[blade.adapters[index]->config().mac.bytes] = {placement_.host_of(*blade.plan), tap};
+    if (blade.plan().settings.link_layer != rdma::LinkLayer::kInfiniBand) continue;
+    // A split lab has no guests.
+    const BladeNetwork* network = dynamic_cast<const HostBlade&>(blade).network();
+    for (std::size_t index = 0; index < blade.adapters().size(); ++index) {
+      const int tap = network != nullptr ? network->tap(index) : -1;
+      stations_[blade.adapters()[index]->config().mac.bytes] = {placement_.host_of(blade.plan()), tap};
       if (tap < 0) continue;
       watches_.emplace_back(lab.loop(), tap, EPOLLIN, [this, tap, own = watches_.size()](std::uint32_t) {
         read_from_tap(tap, watches_[own], [this](Bytes frame) { send(frame); });

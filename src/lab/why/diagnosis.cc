@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "lab/fabric/faults.h"
 #include "rdma/nic/qp_transitions.h"
 
 namespace cnuas::lab {
@@ -69,18 +68,14 @@ const Mishap* last_failure_of(AdapterRef adapter, std::uint32_t qp) {
   return found != mishaps.rend() ? &*found : nullptr;
 }
 
-const SwitchPort& socket_of(AdapterRef adapter) {
-  return adapter.blade->plan->adapters[adapter.index].cabled_to;
-}
-
 // Which switches are joined by links that are up.
 class Islands {
  public:
-  explicit Islands(Lab& lab) : leaders_(lab.switches().size()) {
+  explicit Islands(Fabric& fabric) : leaders_(fabric.switches().size()) {
     std::iota(leaders_.begin(), leaders_.end(), 0);
-    for (const LinkPlan& link : lab.plan().links) {
-      const rdma::Port& port = lab.switches()[link.from.device].port(link.from.port);
-      if (port.link_up() && port.peer() == &lab.switches()[link.to.device].port(link.to.port))
+    for (const LinkPlan& link : fabric.plan().links) {
+      const rdma::Port& port = fabric.switches()[link.from.device].port(link.from.port);
+      if (port.link_up() && port.peer() == &fabric.switches()[link.to.device].port(link.to.port))
         leaders_[of(link.from.device)] = of(link.to.device);
     }
   }
@@ -90,7 +85,7 @@ class Islands {
     return device;
   }
   bool join(AdapterRef one, AdapterRef other) {
-    return of(socket_of(one).device) == of(socket_of(other).device);
+    return of(one.cabled_to().device) == of(other.cabled_to().device);
   }
 
  private:
@@ -99,7 +94,8 @@ class Islands {
 
 class Inquiry {
  public:
-  Inquiry(Lab& lab, AdapterRef adapter, const Mishap& mishap) : lab_(lab), own_(adapter), mishap_(mishap) {}
+  Inquiry(Fabric& fabric, AdapterRef adapter, const Mishap& mishap)
+      : fabric_(fabric), own_(adapter), mishap_(mishap) {}
 
   Finding run() {
     if (mishap_.inherited) {
@@ -128,29 +124,26 @@ class Inquiry {
   // Separate InfiniBand subnets use the same LIDs, so one that can be reached is preferred.
   std::optional<AdapterRef> find_adapter(const std::function<bool(AdapterRef)>& wanted) {
     std::optional<AdapterRef> found;
-    for (const Blade& blade : lab_.blades()) {
-      for (std::size_t index = 0; index < blade.adapters.size(); ++index) {
-        const AdapterRef adapter{&blade, index};
-        if (is_roce(adapter) != is_roce(own_) || !wanted(adapter)) continue;
-        if (!found || islands().join(own_, adapter)) found = adapter;
-      }
+    for (const AdapterRef adapter : fabric_.adapter_refs()) {
+      if (is_roce(adapter) != is_roce(own_) || !wanted(adapter)) continue;
+      if (!found || islands().join(own_, adapter)) found = adapter;
     }
     return found;
   }
 
-  Islands& islands() { return islands_ ? *islands_ : islands_.emplace(lab_); }
+  Islands& islands() { return islands_ ? *islands_ : islands_.emplace(fabric_); }
   Cause wrong_address() const { return is_roce(own_) ? Cause::kWrongGid : Cause::kWrongLid; }
 
-  bool is_shadow(AdapterRef adapter) const { return !lab_.plan().placement.is_here(*adapter.blade->plan); }
+  bool is_shadow(AdapterRef adapter) const { return !fabric_.plan().placement.is_here(*adapter.blade); }
   // Shadows have no LIDs, so one that is unknown here may well be another host's.
   bool peer_is_elsewhere() const {
-    return peer_ ? is_shadow(peer_->adapter) : lab_.plan().placement.is_split() && !is_roce(own_);
+    return peer_ ? is_shadow(peer_->adapter) : fabric_.plan().placement.is_split() && !is_roce(own_);
   }
 
   // Only this end and the links can be seen.
   Finding across_hosts() {
     const std::string where = peer_ ? fmt::format("{} is on host {}", peer_->adapter.name(),
-                                                  lab_.plan().placement.host_of(*peer_->adapter.blade->plan))
+                                                  fabric_.plan().placement.host_of(*peer_->adapter.blade))
                                     : "No adapter on this host has " + target_of(own_, qp_);
     if (mishap_.cause == Cause::kNoAnswer || mishap_.sought) {
       if (Verdict verdict = dead_link(own_)) return *verdict;
@@ -225,15 +218,12 @@ class Inquiry {
   // The queue pair that is connected to ours, which is most likely the one that ours was meant to reach.
   std::optional<ConnectionEnd> find_partner() const {
     std::size_t searched = 0;
-    for (const Blade& blade : lab_.blades()) {
-      for (std::size_t index = 0; index < blade.adapters.size(); ++index) {
-        const AdapterRef adapter{&blade, index};
-        if ((searched += adapter.nic().resource_counts().qps) > kMostQpsSearched) return std::nullopt;
-        for (const QpReport& other : adapter.nic().qps()) {
-          const bool is_ours = adapter == own_ && other.number == qp_.number;
-          if (!is_ours && is_roce(adapter) == is_roce(own_) && leads_back_here(other))
-            return ConnectionEnd{adapter, other};
-        }
+    for (const AdapterRef adapter : fabric_.adapter_refs()) {
+      if ((searched += adapter.nic().resource_counts().qps) > kMostQpsSearched) return std::nullopt;
+      for (const QpReport& other : adapter.nic().qps()) {
+        const bool is_ours = adapter == own_ && other.number == qp_.number;
+        if (!is_ours && is_roce(adapter) == is_roce(own_) && leads_back_here(other))
+          return ConnectionEnd{adapter, other};
       }
     }
     return std::nullopt;
@@ -273,7 +263,7 @@ class Inquiry {
   Verdict dead_link(AdapterRef adapter) const {
     if (is_shadow(adapter)) return std::nullopt;
     const rdma::NicPort& port = adapter.nic().port();
-    const std::string& device = lab_.plan().switches[socket_of(adapter).device].name;
+    const std::string& device = fabric_.plan().switches[adapter.cabled_to().device].name;
     if (port.cable().is_cut()) {
       if (Verdict verdict = injected_fault(adapter)) return verdict;
     }
@@ -281,9 +271,9 @@ class Inquiry {
       return Finding{
           Cause::kLinkDown,
           fmt::format("The link between {} and port {} of switch {} is down.", adapter.name(),
-                      socket_of(adapter).port, device),
+                      adapter.cabled_to().port, device),
           port.cable().enabled()
-              ? fmt::format("Bring it up: `cnuas switch link {} {} up`.", device, socket_of(adapter).port)
+              ? fmt::format("Bring it up: `cnuas switch link {} {} up`.", device, adapter.cabled_to().port)
               : "The adapter's own end is off; start the blade, or enable its port."};
     }
     if (port.settings().state == IBV_PORT_ACTIVE) return std::nullopt;
@@ -306,20 +296,20 @@ class Inquiry {
 
   // One that leads from the switches that this end reaches to the others.
   Verdict link_down_at_edge(const std::string& why) {
-    const Placement& placement = lab_.plan().placement;
-    const std::size_t home = islands().of(socket_of(own_).device);
-    for (const LinkPlan& link : lab_.plan().links) {
+    const Placement& placement = fabric_.plan().placement;
+    const std::size_t home = islands().of(own_.cabled_to().device);
+    for (const LinkPlan& link : fabric_.plan().links) {
       if ((islands().of(link.from.device) == home) == (islands().of(link.to.device) == home)) continue;
       const SwitchPort& far = islands().of(link.to.device) == home ? link.from : link.to;
-      if (!placement.is_here(far.device) && lab_.switches()[far.device].port(far.port).is_cut()) {
+      if (!placement.is_here(far.device) && fabric_.switches()[far.device].port(far.port).is_cut()) {
         return Finding{Cause::kLinkDown,
                        fmt::format("{}: switch {}, on host {}, is out of reach.", why,
-                                   lab_.plan().switches[far.device].name, placement.host_of(far.device)),
+                                   fabric_.plan().switches[far.device].name, placement.host_of(far.device)),
                        "If `cnuas status` shows that host as lost, start it again with `cnuas up --split`."};
       }
       const SwitchPort& off =
-          lab_.switches()[link.to.device].port(link.to.port).enabled() ? link.from : link.to;
-      const std::string& device = lab_.plan().switches[off.device].name;
+          fabric_.switches()[link.to.device].port(link.to.port).enabled() ? link.from : link.to;
+      const std::string& device = fabric_.plan().switches[off.device].name;
       return Finding{Cause::kLinkDown,
                      fmt::format("{}: the link on port {} of switch {} is down.", why, off.port, device),
                      fmt::format("Bring it up: `cnuas switch link {} {} up`.", device, off.port)};
@@ -382,7 +372,7 @@ class Inquiry {
   }
 
   Verdict injected_fault(AdapterRef adapter) const {
-    const std::vector<const rdma::FaultReport*> faults = lab_.faults().on(adapter);
+    const std::vector<const rdma::FaultReport*> faults = fabric_.faults().on(adapter);
     const auto latest = std::ranges::max_element(faults, {}, &rdma::FaultReport::last_acted);
     if (latest == faults.end()) return std::nullopt;
     const rdma::FaultReport& fault = **latest;
@@ -409,8 +399,8 @@ class Inquiry {
                                                 rdma::priorities_text(paused), adapter.name())};
     }
     for (const AdapterRef adapter : {peer_->adapter, own_}) {
-      const auto [device, port] = socket_of(adapter);
-      const rdma::Switch& top = lab_.switches()[device];
+      const auto [device, port] = adapter.cabled_to();
+      const rdma::Switch& top = fabric_.switches()[device];
       if (const std::uint64_t drops = top.counters(port)[rdma::SwitchCounter::kDropQueueFull]) {
         return {
             Cause::kCongestion,
@@ -422,7 +412,7 @@ class Inquiry {
                                           peer_->adapter.name())};
   }
 
-  Lab& lab_;
+  Fabric& fabric_;
   AdapterRef own_;
   const Mishap& mishap_;
   QpReport qp_;
@@ -432,8 +422,8 @@ class Inquiry {
 
 }  // namespace
 
-Finding diagnose(Lab& lab, AdapterRef adapter, const Mishap& mishap) {
-  return Inquiry(lab, adapter, mishap).run();
+Finding diagnose(Fabric& fabric, AdapterRef adapter, const Mishap& mishap) {
+  return Inquiry(fabric, adapter, mishap).run();
 }
 
 }  // namespace cnuas::lab

@@ -1,7 +1,7 @@
 // Looks from one adapter's mishap to the other end of its connection, and to the links and faults between.
 #pragma once
 
-#include "lab/running/lab.h"
+#include "lab/fabric/fabric.h"
 
 namespace cnuas::lab {
 
@@ -18,6 +18,6 @@ struct Finding {
 };
 
 // It only looks, so it can run inside the adapter while both ends are as they were.
-Finding diagnose(Lab& lab, AdapterRef adapter, const rdma::Mishap& mishap);
+Finding diagnose(Fabric& fabric, AdapterRef adapter, const rdma::Mishap& mishap);
 
 }  // namespace cnuas::lab

@@ -1,11 +1,6 @@
 #include "lab/why/journal.h"
 
-#include <sys/socket.h>
-
 #include <algorithm>
-
-#include "lab/why/explanations.h"
-#include "rdma/host/protocol.h"
 
 namespace cnuas::lab {
 namespace {
@@ -31,24 +26,14 @@ bool is_only_leftover(rdma::Cause hang) {
          hang == rdma::Cause::kPeerGone;
 }
 
-pid_t process_at(const os::Fd& socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  return peer.pid;
-}
-
 }  // namespace
 
-Journal::Journal(Lab& lab) : lab_(lab) {
-  for (const Blade& blade : lab.blades()) {
-    for (std::size_t index = 0; index < blade.adapters.size(); ++index) {
-      const AdapterRef adapter{&blade, index};
-      subscriptions_.push_back(adapter.nic().mishap_observers().add(
-          [this, adapter](const Mishap& mishap) { on_mishap(adapter, mishap); }));
-      subscriptions_.push_back(adapter.nic().success_observers().add(
-          [this, adapter](const rdma::VerbCall& call) { on_success(adapter, call); }));
-    }
+Journal::Journal(Fabric& fabric) : fabric_(fabric), ids_(fabric.plan().placement) {
+  for (const AdapterRef& adapter : fabric.adapter_refs()) {
+    subscriptions_.push_back(adapter.nic().mishap_observers().add(
+        [this, &adapter](const Mishap& mishap) { on_mishap(adapter, mishap); }));
+    subscriptions_.push_back(adapter.nic().success_observers().add(
+        [this, &adapter](const rdma::VerbCall& call) { on_success(adapter, call); }));
   }
 }
 
@@ -59,7 +44,7 @@ void Journal::on_mishap(AdapterRef adapter, const Mishap& mishap) {
     const auto end = good_ends_.find(process);
     const bool has_ended_well = end != good_ends_.end() && mishap.when - end->second < kJustAfter;
     const HangKey key{adapter, mishap.qp, mishap.cause};
-    if (has_ended_well && is_only_leftover(diagnose(lab_, adapter, mishap).cause)) {
+    if (has_ended_well && is_only_leftover(diagnose(fabric_, adapter, mishap).cause)) {
       withdraw(ongoing_[key]);
     } else {
       note_hang(adapter, mishap).ongoing = false;
@@ -69,7 +54,7 @@ void Journal::on_mishap(AdapterRef adapter, const Mishap& mishap) {
     note_failure(adapter, mishap);
   } else if (!probes_of(process).is_trial(mishap.call, mishap.cause)) {
     // Work that is done by now speaks only for earlier refusals.
-    for (rdma::Nic* nic : adapter.blade->adapters) {
+    for (rdma::Nic* nic : fabric_.adapters_of(*adapter.blade)) {
       nic->report_work();
       nic->watch_for_work(mishap.process);
     }
@@ -86,10 +71,10 @@ void Journal::on_success(AdapterRef adapter, const rdma::VerbCall& call) {
 
 // It may have seemed to hang before, and will again when its queue pairs are destroyed.
 void Journal::on_good_end(Process process) {
-  const Instant now = lab_.loop().scheduler().now();
+  const Instant now = fabric_.scheduler().now();
   std::erase_if(good_ends_, [now](const auto& end) { return now - end.second > kJustAfter; });
   good_ends_[process] = now;
-  for (rdma::Nic* adapter : process.first->adapters) adapter->report_work();
+  for (rdma::Nic* adapter : fabric_.adapters_of(*process.first)) adapter->report_work();
   for (const std::uint64_t id : probes_of(process).made_good()) withdraw(id);
   probes_.erase(process);
   std::erase_if(entries_, [&](const JournalEntry& entry) {
@@ -133,10 +118,10 @@ JournalEntry& Journal::add(AdapterRef adapter, const Mishap& mishap) {
       has_far_end && ++diagnoses_this_second_ > kDiagnosesPerSecond
           ? Finding{mishap.cause,
                     "Too much failed at once for every peer to be looked at; see the entries before."}
-          : diagnose(lab_, adapter, mishap);
+          : diagnose(fabric_, adapter, mishap);
   if (entries_.size() == kEntriesKept) entries_.pop_front();
   ++made_;
-  last_id_ = lab_.journal_ids().next();
+  last_id_ = ids_.next();
   return entries_.emplace_back(JournalEntry{.id = last_id_,
                                             .time = std::chrono::system_clock::now(),
                                             .adapter = adapter,
@@ -155,19 +140,16 @@ void Journal::withdraw(std::uint64_t id) {
 }
 
 const std::deque<JournalEntry>& Journal::entries() {
-  for (const Blade& blade : lab_.blades()) {
-    for (rdma::Nic* adapter : blade.adapters) {
-      adapter->record_inherited_failures();
-      adapter->report_work();
-    }
+  for (rdma::Nic& adapter : fabric_.adapters()) {
+    adapter.record_inherited_failures();
+    adapter.report_work();
   }
   for (JournalEntry& entry : entries_) entry.ongoing = false;
   std::size_t hangs = 0;
-  for (const Blade& blade : lab_.blades()) {
-    for (std::size_t index = 0; index < blade.adapters.size() && hangs < kMostHangs; ++index) {
-      for (const Mishap& hang : blade.adapters[index]->hangs()) {
-        if (hangs++ < kMostHangs) note_hang({&blade, index}, hang);
-      }
+  for (const AdapterRef& adapter : fabric_.adapter_refs()) {
+    if (hangs >= kMostHangs) break;
+    for (const Mishap& hang : adapter.nic().hangs()) {
+      if (hangs++ < kMostHangs) note_hang(adapter, hang);
     }
   }
   std::erase_if(ongoing_, [this](const auto& hang) {
@@ -177,29 +159,17 @@ const std::deque<JournalEntry>& Journal::entries() {
   return entries_;
 }
 
-void Journal::listen_on(const Blade& blade) {
-  const std::filesystem::path root = lab_.directory().blade(blade.plan->name);
-  listeners_.emplace_back(
-      lab_.loop(), root / rdma::host::kWhySocket, SOCK_STREAM, [this, &blade](os::Fd socket) {
-        const std::string text = last_words_for(blade, process_at(socket));
-        send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL);  // far less than a socket holds
-      });
-  listeners_.emplace_back(lab_.loop(), root / rdma::host::kGoodEndSocket, SOCK_STREAM,
-                          [this, &blade](os::Fd socket) {
-                            on_good_end({&blade, process_at(socket)});
-                          });
-}
-
-std::string Journal::last_words_for(const Blade& blade, pid_t process) {
-  const Instant now = lab_.loop().scheduler().now();
+std::vector<const JournalEntry*> Journal::entries_of(Process process) {
+  const Instant now = fabric_.scheduler().now();
   std::vector<const JournalEntry*> own;
   for (const JournalEntry& entry : entries()) {
     const Mishap& mishap = entry.mishap;
     const bool unowned = (mishap.inherited || (mishap.process == 0 && mishap.kind == Mishap::Kind::kEvent)) &&
                          now - mishap.when < kJustBefore;
-    if (entry.adapter.blade == &blade && (mishap.process == process || unowned)) own.push_back(&entry);
+    if (entry.adapter.blade == process.first && (mishap.process == process.second || unowned))
+      own.push_back(&entry);
   }
-  return explain_failed_program(own, now);
+  return own;
 }
 
 }  // namespace cnuas::lab

@@ -6,7 +6,6 @@
 
 #include "lab/why/diagnosis.h"
 #include "lab/why/probes.h"
-#include "os/unix_socket.h"
 
 namespace cnuas::lab {
 
@@ -25,33 +24,36 @@ class Journal {
  public:
   static constexpr std::size_t kEntriesKept = 1000;
 
-  explicit Journal(Lab& lab);
+  // All of a guest is process 0.
+  using Process = std::pair<const BladePlan*, pid_t>;
+
+  explicit Journal(Fabric& fabric);
 
   // Oldest first. Hangs are looked for at each call, so they cost nothing while nobody asks.
   const std::deque<JournalEntry>& entries();
   std::uint64_t last_id() const { return last_id_; }
   std::uint64_t made() const { return made_; }
+  Numbering& ids() { return ids_; }
 
-  // Opens the sockets on which the shim asks why its process has failed, or says that it has not.
-  void listen_on(const Blade& blade);
+  // Withdraws what only seemed to be wrong with a process that has ended well.
+  void on_good_end(Process process);
+  // The entries that concern a process that has just failed.
+  std::vector<const JournalEntry*> entries_of(Process process);
 
  private:
   using HangKey = std::tuple<AdapterRef, std::uint32_t, rdma::Cause>;
-  // All of a guest is process 0.
-  using Process = std::pair<const Blade*, pid_t>;
 
   void on_mishap(AdapterRef adapter, const rdma::Mishap& mishap);
   void on_success(AdapterRef adapter, const rdma::VerbCall& call);
-  void on_good_end(Process process);
   Probes& probes_of(Process process);
   JournalEntry& note_failure(AdapterRef adapter, const rdma::Mishap& mishap);
   JournalEntry& note_hang(AdapterRef adapter, const rdma::Mishap& mishap);
   JournalEntry& add(AdapterRef adapter, const rdma::Mishap& mishap);
   JournalEntry* find(std::uint64_t id);
   void withdraw(std::uint64_t id);
-  std::string last_words_for(const Blade& blade, pid_t process);
 
-  Lab& lab_;
+  Fabric& fabric_;
+  Numbering ids_;
   std::deque<JournalEntry> entries_;
   std::uint64_t made_ = 0;
   std::uint64_t last_id_ = 0;
@@ -61,7 +63,6 @@ class Journal {
   Instant second_began_;
   unsigned diagnoses_this_second_ = 0;
   std::vector<Subscription> subscriptions_;
-  std::deque<os::UnixListener> listeners_;
 };
 
 }  // namespace cnuas::lab

@@ -85,8 +85,15 @@ std::vector<ibv_wc_status> Completions::statuses() const {
 }
 
 Node::Node(Scheduler& scheduler, std::uint8_t number, const Options& options)
-    : nic(scheduler, config_of(number, options)), pd(nic.allocate_pd()) {
-  RandomStream random(options.seed * 2 + number);
+    : own_nic(std::in_place, scheduler, config_of(number, options)), nic(*own_nic) {
+  make_queues(options);
+}
+
+Node::Node(Nic& adapter, const Options& options) : nic(adapter) { make_queues(options); }
+
+void Node::make_queues(const Options& options) {
+  pd = nic.allocate_pd();
+  RandomStream random(options.seed * 2 + nic.config().mac.bytes[5]);
   memory->bytes.resize(options.memory_size);
   for (std::size_t i = 0; i < options.memory_size; i += 8)
     store_big_endian<8>(&memory->bytes[i], random.next());

@@ -78,6 +78,8 @@ struct Options {
 // An adapter with one queue pair, and random memory that is all registered under `key`.
 struct Node {
   Node(Scheduler& scheduler, std::uint8_t number, const Options& options);
+  // On somebody else's adapter, which must be destroyed first.
+  Node(Nic& adapter, const Options& options);
 
   ibv_ah_attr address(std::uint8_t gid_index) const;
   void move_to(ibv_qp_state state);
@@ -99,11 +101,15 @@ struct Node {
   Completions sent;
   Completions received;
   std::vector<ibv_event_type> events;
-  Nic nic;
+  std::optional<Nic> own_nic;
+  Nic& nic;
   std::uint32_t pd = 0, key = 0, send_cq = 0, receive_cq = 0, srq = 0, qp = 0;
   std::uint32_t peer_key = 0;
   SendRequest::Datagram peer_datagram;
   std::uint64_t next_id = 0;
+
+ private:
+  void make_queues(const Options& options);
 };
 
 // "RC WRITE First 7", with " NAK 0x60" and the like after a refusal.

@@ -13,7 +13,10 @@ namespace cnuas::lab {
 
 class ProgramMeter {
  public:
-  ProgramMeter(os::EventLoop& loop, const LabDirectory& directory);
+  ProgramMeter(os::EventLoop& loop, const LabDirectory& directory) : loop_(loop), directory_(directory) {}
+
+  // Starts that process. Until then the meter finds no programs.
+  void start();
 
   // Begins a new measurement, unless one is under way.
   void sample();
@@ -24,8 +27,11 @@ class ProgramMeter {
   void signal(const std::string& blade, int number, std::function<void(bool)> done);
 
  private:
+  bool is_running() const { return process_ && process_->pid() != 0; }
   void take_reply(std::string_view reply);
 
+  os::EventLoop& loop_;
+  const LabDirectory& directory_;
   std::map<std::string, double> busy_cores_;
   std::deque<std::function<void(std::string_view)>> awaited_;
   std::optional<os::Child> process_;

@@ -6,18 +6,17 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
-#include <memory>
 
-#include "lab/running/lab.h"
+#include "base/bytes.h"
+#include "lab/control/lab_directory.h"
 
 namespace cnuas::lab {
 
-// What the daemon holds for a slow reader. Past this it drops frames from the capture, never from the wire.
-inline constexpr std::size_t kMaxCaptureBacklog = 64 << 20;
+// A message is closed when it passes this size, so it can be one frame longer.
+inline constexpr std::size_t kFullCaptureMessage = 64 << 10;
 
 struct CaptureRequest {
-  std::uint64_t adapter = 0;     // an index into Lab::adapters()
+  std::uint64_t adapter = 0;     // an index into Fabric::adapters()
   std::uint64_t max_frames = 0;  // 0 for no limit
 };
 
@@ -25,19 +24,6 @@ struct CaptureProgress {
   std::uint64_t frames = 0;  // up to the end of this message
   std::uint64_t dropped = 0;
   std::uint64_t finished = 0;  // 1 in the last message
-};
-
-class CaptureServer {
- public:
-  explicit CaptureServer(Lab& lab);
-  ~CaptureServer();
-
- private:
-  class Session;
-
-  Lab& lab_;
-  std::map<const Session*, std::unique_ptr<Session>> sessions_;
-  os::UnixListener listener_;
 };
 
 // The client's end. Hands over the file piece by piece, its header first, until the request is met, `stop`

@@ -1,4 +1,4 @@
-#include "lab/power/program_meter.h"
+#include "lab/blades/program_meter.h"
 
 #include <fmt/core.h>
 #include <sys/prctl.h>
@@ -80,18 +80,18 @@ class Helper {
 
 }  // namespace
 
-ProgramMeter::ProgramMeter(os::EventLoop& loop, const LabDirectory& directory) {
-  std::filesystem::create_directories(directory.management());
+void ProgramMeter::start() {
+  std::filesystem::create_directories(directory_.management());
   std::pair<os::Fd, os::Fd> ends = os::make_socket_pair(SOCK_STREAM);
-  const os::ChildSpec spec{.directory = directory.management(),
-                           .log = "meter.log",
-                           .input = ends.second.get(),
-                           .body = [&directory] { Helper(directory).serve(); }};
-  process_.emplace(loop, spec, [this](int status) {
+  const os::ChildSpec spec{
+      .directory = directory_.management(), .log = "meter.log", .input = ends.second.get(), .body = [this] {
+        Helper(directory_).serve();
+      }};
+  process_.emplace(loop_, spec, [this](int status) {
     log_line(fmt::format("the meter of programs ended with status {}{}", status, process_->last_words()));
     while (!awaited_.empty()) take_reply("");
   });
-  line_.emplace(loop, std::move(ends.first),
+  line_.emplace(loop_, std::move(ends.first),
                 os::split_lines([this](std::string_view reply) { take_reply(reply); }));
 }
 
@@ -103,7 +103,7 @@ void ProgramMeter::take_reply(std::string_view reply) {
 }
 
 void ProgramMeter::sample() {
-  if (!awaited_.empty() || process_->pid() == 0) return;
+  if (!awaited_.empty() || !is_running()) return;
   line_->send("sample\n");
   awaited_.emplace_back([this](std::string_view reply) {
     busy_cores_.clear();
@@ -118,7 +118,7 @@ double ProgramMeter::busy_cores(const std::string& blade) const {
 }
 
 void ProgramMeter::signal(const std::string& blade, int number, std::function<void(bool)> done) {
-  if (process_->pid() == 0) return done(false);
+  if (!is_running()) return done(false);
   line_->send(fmt::format("{} {}\n", number, blade));
   awaited_.emplace_back([done = std::move(done)](std::string_view reply) { done(!reply.empty()); });
 }

@@ -1,18 +1,15 @@
-#include "lab/fabric/capture.h"
-
-#include <poll.h>
+#include "lab/fabric/capture_server.h"
 
 #include <array>
-#include <cerrno>
 
+#include "lab/control/capture.h"
 #include "rdma/capture/pcap_format.h"
 
 namespace cnuas::lab {
 namespace {
 
-// A message is closed when it passes this size, so it can be one frame longer.
-constexpr std::size_t kFullMessage = 64 << 10;
-constexpr std::size_t kLongestMessage = 2 * kFullMessage;
+// What the daemon holds for a slow reader. Past this it drops frames from the capture, never from the wire.
+constexpr std::size_t kMaxCaptureBacklog = 64 << 20;
 constexpr int kMessagesPerTurn = 16;
 // Gathering frames for this long saves a system call and a wake-up of the reader for each of them.
 constexpr Duration kGatheringTime = std::chrono::milliseconds(2);
@@ -24,9 +21,8 @@ class CaptureServer::Session {
   Session(CaptureServer& server, os::Fd socket)
       : server_(server),
         socket_(std::move(socket)),
-        watch_(server.lab_.loop(), socket_.get(), EPOLLIN,
-               [this](std::uint32_t events) { on_ready(events); }),
-        gathered_(server.lab_.loop().scheduler(), [this] { send_backlog(); }) {}
+        watch_(server.loop_, socket_.get(), EPOLLIN, [this](std::uint32_t events) { on_ready(events); }),
+        gathered_(server.loop_.scheduler(), [this] { send_backlog(); }) {}
 
   // What the socket still takes of the backlog is not lost when the lab ends.
   ~Session() {
@@ -53,8 +49,8 @@ class CaptureServer::Session {
 
   bool start() {
     if (recv(socket_.get(), &request_, sizeof request_, MSG_TRUNC) != sizeof request_) return false;
-    if (request_.adapter >= server_.lab_.adapters().size()) return false;
-    rdma::NicPort& port = server_.lab_.adapters()[request_.adapter].port();
+    if (request_.adapter >= server_.fabric_.adapters().size()) return false;
+    rdma::NicPort& port = server_.fabric_.adapters()[request_.adapter].port();
     link_layer_ = port.link_layer();
     rdma::append_pcap_header(backlog_.emplace_back().records, link_layer_);
     tap_ = port.cable().taps().add([this](rdma::Direction, Bytes frame) { record(frame); });
@@ -62,12 +58,12 @@ class CaptureServer::Session {
   }
 
   void record(Bytes frame) {
-    if (backlog_.empty() || backlog_.back().records.size() >= kFullMessage) {
-      if (backlog_.size() >= kMaxCaptureBacklog / kFullMessage) {
+    if (backlog_.empty() || backlog_.back().records.size() >= kFullCaptureMessage) {
+      if (backlog_.size() >= kMaxCaptureBacklog / kFullCaptureMessage) {
         ++progress_.dropped;
         return;
       }
-      backlog_.emplace_back().records.reserve(kFullMessage + rdma::Frame::kMaxSize);
+      backlog_.emplace_back().records.reserve(kFullCaptureMessage + rdma::Frame::kMaxSize);
     }
     rdma::append_pcap_record(backlog_.back().records, link_layer_, std::chrono::system_clock::now(), frame);
     ++progress_.frames;
@@ -110,38 +106,15 @@ class CaptureServer::Session {
   Subscription tap_;
 };
 
-CaptureServer::CaptureServer(Lab& lab)
-    : lab_(lab),
-      listener_(lab.loop(), lab.directory().capture_socket(), SOCK_SEQPACKET, [this](os::Fd socket) {
+CaptureServer::CaptureServer(os::EventLoop& loop, const LabDirectory& directory, Fabric& fabric)
+    : loop_(loop),
+      fabric_(fabric),
+      listener_(loop, directory.capture_socket(), SOCK_SEQPACKET, [this](os::Fd socket) {
         auto session = std::make_unique<Session>(*this, std::move(socket));
         const Session* key = session.get();
         sessions_[key] = std::move(session);
       }) {}
 
 CaptureServer::~CaptureServer() = default;
-
-CaptureProgress receive_capture(const LabDirectory& directory, const CaptureRequest& request, int stop,
-                                const std::function<void(Bytes)>& on_piece) {
-  constexpr int kStopPatienceMs = 5000;
-  const os::Fd socket = os::connect_unix(directory.capture_socket(), SOCK_SEQPACKET);
-  os::checked(send(socket.get(), &request, sizeof request, MSG_NOSIGNAL), "ask for a capture");
-
-  CaptureProgress progress;
-  std::vector<std::uint8_t> message(kLongestMessage);
-  std::array<pollfd, 2> sources{{{socket.get(), POLLIN, 0}, {stop, POLLIN, 0}}};
-  while (progress.finished == 0 && TEMP_FAILURE_RETRY(poll(sources.data(), sources.size(),
-                                                           sources[1].fd < 0 ? kStopPatienceMs : -1)) > 0) {
-    if (sources[1].revents != 0) {
-      shutdown(socket.get(), SHUT_WR);
-      sources[1].fd = -1;
-    }
-    if (sources[0].revents == 0) continue;
-    const ssize_t size = recv(socket.get(), message.data(), message.size(), 0);
-    if (size < static_cast<ssize_t>(sizeof progress)) break;
-    std::memcpy(&progress, message.data(), sizeof progress);
-    on_piece(Bytes(message).subspan(sizeof progress, size - sizeof progress));
-  }
-  return progress;
-}
 
 }  // namespace cnuas::lab
