@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "os/unix_peer.h"
 
 namespace cnuas::os {
 namespace {
@@ -40,10 +41,8 @@ Fd listen_unix(const std::filesystem::path& path, int type) {
 }
 
 bool peer_is_trusted(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-         (peer.uid == geteuid() || peer.uid == 0);
+  const uid_t user = peer_of(socket).uid;
+  return user == geteuid() || user == 0;
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "tamperer.h"
 
-#include "rdma/wire/crc.h"
+#include "base/internet_checksum.h"
 #include "rdma/wire/ethernet.h"
 
 namespace cnuas::fuzz {

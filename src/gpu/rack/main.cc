@@ -12,6 +12,7 @@
 #include "gpu/function/gpu_function.h"
 #include "gpu/rack/accelerator.h"
 #include "os/program.h"
+#include "os/unix_peer.h"
 #include "os/unix_socket.h"
 #include "pci/transport.h"
 
@@ -73,11 +74,8 @@ class Client {
   }
 
   Reply open(std::uint64_t index, std::vector<int>& fds) {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (index >= blade_.accelerators.size() ||
-        getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
-      return kRefused;
+    if (index >= blade_.accelerators.size()) return kRefused;
+    const ucred peer = os::peer_of(socket_.get());
     std::string name;
     std::getline(std::ifstream(fmt::format("/proc/{}/comm", peer.pid)), name);
     tenant_ = blade_.accelerators[index].admit(peer.pid, name);

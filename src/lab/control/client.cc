@@ -15,6 +15,7 @@
 #include "lab/why/explanations.h"
 #include "os/line_server.h"
 #include "os/process.h"
+#include "os/unix_peer.h"
 
 namespace cnuas::lab {
 namespace {
@@ -56,10 +57,7 @@ std::string fatal_error_in_log(const LabDirectory& directory) {
 std::optional<pid_t> daemon_process(const LabDirectory& directory) {
   try {
     const os::Fd socket = os::connect_unix(directory.control_socket(), SOCK_STREAM);
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-    return peer.pid;  // 0 if it is outside our PID namespace
+    return os::peer_of(socket.get()).pid;
   } catch (const std::system_error&) {
     return std::nullopt;
   }

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "os/unix_peer.h"
 #include "os/unix_socket.h"
 #include "rdma/nic/verb_error.h"
 
@@ -43,9 +44,7 @@ bool Connection::take_request() {
 void Connection::open_device() {
   if (request_.call != Call::kOpen || request_.argument != kProtocolVersion) return finish(-EPROTO);
   // Not caller_: this message may have been sent before we asked for credentials.
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  os::checked(getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify a program");
+  const ucred peer = os::peer_of(socket_.get());
   std::string device(body_.begin(), body_.end());
   file_ = open_(device, peer.pid);
   device_ = std::move(device);

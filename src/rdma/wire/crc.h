@@ -26,7 +26,4 @@ struct CrcMethod {
 template <typename State>
 std::vector<CrcMethod<State>> crc_methods();
 
-// RFC 1071, with `sum` for a pseudo-header. Over bytes that hold a right checksum the result is 0.
-std::uint16_t internet_checksum(Bytes bytes, std::uint64_t sum = 0);
-
 }  // namespace cnuas::rdma

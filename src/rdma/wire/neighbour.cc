@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "rdma/wire/crc.h"
+#include "base/internet_checksum.h"
 #include "rdma/wire/ethernet.h"
 
 namespace cnuas::rdma {

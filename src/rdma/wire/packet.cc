@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/internet_checksum.h"
 #include "rdma/wire/ethernet.h"
 #include "rdma/wire/infiniband_link.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/internet_checksum.h"
 #include "base/random.h"
 #include "rdma/wire/infiniband_link.h"
 #include "rdma/wire/neighbour.h"
