@@ -7,7 +7,6 @@
 
 #include <atomic>
 #include <map>
-#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -272,42 +271,13 @@ void random_numbers_go_on_from_call_to_call() {
   }
 }
 
-template <class State>
-__global__ void draw(unsigned long long seed, double* to, int count) {
-  State state;
-  curand_init(seed, 0, 0, &state);
-  while (count-- > 0) *to++ = curand_uniform_double(&state);
-}
-
-// Near seeds are tried too, as programs count theirs up from one generator to the next.
-void no_two_generators_share_numbers() {
-  constexpr int kEach = 64, kSeeds = 3;
-  double* numbers = nullptr;
-  OK(cudaMallocManaged(&numbers, kEach * sizeof *numbers));
-  std::set<double> from_host, from_kernels;
-  const auto keep_in = [&](std::set<double>& all) {
-    OK(cudaDeviceSynchronize());
-    all.insert(numbers, numbers + kEach);
-  };
-  for (int seed = 0; seed < kSeeds; ++seed) {
-    for (const curandRngType_t type :
-         {CURAND_RNG_PSEUDO_XORWOW, CURAND_RNG_PSEUDO_MRG32K3A, CURAND_RNG_PSEUDO_MTGP32,
-          CURAND_RNG_PSEUDO_MT19937, CURAND_RNG_PSEUDO_PHILOX4_32_10}) {
-      curandGenerator_t generator;
-      EXPECT(curandCreateGenerator(&generator, type) == 0 &&
-             curandSetPseudoRandomGeneratorSeed(generator, seed) == 0);
-      EXPECT(curandGenerateUniformDouble(generator, numbers, kEach) == 0);
-      keep_in(from_host);
-      EXPECT(curandDestroyGenerator(generator) == 0);
-    }
-    draw<curandState><<<1, 1>>>(seed, numbers, kEach);
-    keep_in(from_kernels);
-    draw<curandStateMRG32k3a><<<1, 1>>>(seed, numbers, kEach);
-    keep_in(from_kernels);
-    draw<curandStatePhilox4_32_10_t><<<1, 1>>>(seed, numbers, kEach);
-    keep_in(from_kernels);
+void generators_that_we_cannot_match() {
+  for (const curandRngType_t type :
+       {CURAND_RNG_PSEUDO_MRG32K3A, CURAND_RNG_PSEUDO_MTGP32, CURAND_RNG_PSEUDO_MT19937}) {
+    curandGenerator_t generator;
+    EXPECT(curandCreateGenerator(&generator, type) == CURAND_STATUS_TYPE_ERROR);
+    EXPECT(curandCreateGeneratorHost(&generator, type) == CURAND_STATUS_TYPE_ERROR);
   }
-  EXPECT(from_host.size() == 5 * kSeeds * kEach && from_kernels.size() == 3 * kSeeds * kEach);
 }
 
 #define NAMED(test) \
@@ -326,7 +296,7 @@ int main(int, char** arguments) {
                                                    NAMED(what_the_manuals_forbid),
                                                    NAMED(memsets_wait_if_the_flag_says_so),
                                                    NAMED(random_numbers_go_on_from_call_to_call),
-                                                   NAMED(no_two_generators_share_numbers),
+                                                   NAMED(generators_that_we_cannot_match),
                                                    NAMED(the_stack_limit_bounds_recursion)};
   tests.at(arguments[1])();
   return verdict();

@@ -19,6 +19,9 @@ DIFFERENCES = {
     r"bad=-1 cublasSetVector\(bad": "7",
     # The manual lets a device lack this, and ours could not stop a kernel from writing.
     r"flags=8 cudaHostRegister|cudaHostRegister\(pages\(1, PROT_READ\), 4096, 8\)": "cudaErrorNotSupported",
+    # We could not give their numbers, so these generators are refused, and the later calls have no handle.
+    r"type=(121|141|142) curandCreate": "103",
+    r"type=(121|141|142) curand(Set|Generate|Destroy)": "101",
     # The manuals call these invalid, so no program can count on them, though CUDA 13 lets them through.
     r"(size=-1|op=3|op=9) cublasSgemv": "7",
     r"bytes=0 cudaMallocManaged|cudaMallocManaged\(&p, 0, 99": "cudaErrorInvalidValue",

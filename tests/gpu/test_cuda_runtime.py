@@ -14,10 +14,18 @@ def strictness(programs, laptop):
 @pytest.mark.parametrize("rule", ["two_devices", "a_copy_between_devices_takes_its_turn_on_both",
                                   "stale_handles", "memory_that_a_stream_will_free",
                                   "the_stack_limit_bounds_recursion", "what_the_manuals_forbid",
-                                  "memsets_wait_if_the_flag_says_so", "no_two_generators_share_numbers",
+                                  "memsets_wait_if_the_flag_says_so",
                                   "random_numbers_go_on_from_call_to_call"])
 def test_the_runtime_keeps_the_rule(strictness, rule):
     assert strictness(rule).stdout == "passed\n"
+
+
+def test_generators_whose_numbers_would_not_be_a_gpus_are_refused(strictness, laptop):
+    done = strictness("generators_that_we_cannot_match")
+    assert done.stdout == "passed\n" and "use CURAND_RNG_PSEUDO_XORWOW" in done.stderr
+    source = laptop.write("mrg.cu", "#include <curand_kernel.h>\n"
+                          "__global__ void seed(curandStateMRG32k3a* s) { curand_init(1, 0, 0, s); }\n")
+    assert "use curandState or" in laptop.shell("cnuas-cc", "-c", source, check=False).stderr
 
 
 def test_a_reset_waits_for_kernels(strictness):

@@ -18,11 +18,13 @@ typedef struct curandStateXORWOW : __cnuas_xorwow, __cnuas_spare_normals {
 } curandState, curandState_t, curandStateXORWOW_t;
 typedef struct curandStatePhilox4_32_10 : __cnuas_philox, __cnuas_spare_normals {
 } curandStatePhilox4_32_10_t;
-typedef struct curandStateMRG32k3a : __cnuas_philox, __cnuas_spare_normals {
-  __host__ __device__ void start(unsigned long long new_seed) {
-    __cnuas_philox::start(__cnuas_stand_in_key(new_seed, 121));  // CURAND_RNG_PSEUDO_MRG32K3A
-  }
-} curandStateMRG32k3a_t;
+// How cuRAND seeds it is not public, so its numbers would not be a GPU's.
+struct curandStateMRG32k3a {};
+typedef curandStateMRG32k3a curandStateMRG32k3a_t;
+__attribute__((unavailable(
+    "Cnuas cannot give a GPU's numbers for MRG32k3a; use curandState or curandStatePhilox4_32_10_t")))
+__host__ __device__ void
+curand_init(unsigned long long, unsigned long long, unsigned long long, curandStateMRG32k3a*);
 
 template <class State>
 __CNUAS_ANYWHERE void curand_init(unsigned long long seed, unsigned long long sequence,

@@ -30,9 +30,6 @@ struct Generator {
   std::shared_ptr<Source> source;
 
   bool is_xorwow() const { return type == CURAND_RNG_PSEUDO_DEFAULT || type == CURAND_RNG_PSEUDO_XORWOW; }
-  std::uint64_t key() const {
-    return is_xorwow() || type == CURAND_RNG_PSEUDO_PHILOX4_32_10 ? seed : __cnuas_stand_in_key(seed, type);
-  }
 };
 
 Handles<curandGenerator_t, Generator>& generators() {
@@ -56,12 +53,22 @@ curandStatus_t create(curandGenerator_t* handle, curandRngType_t type, bool is_o
   switch (type) {
     case CURAND_RNG_PSEUDO_DEFAULT:
     case CURAND_RNG_PSEUDO_XORWOW:
-    case CURAND_RNG_PSEUDO_MRG32K3A:
-    case CURAND_RNG_PSEUDO_MTGP32:
-    case CURAND_RNG_PSEUDO_MT19937:
     case CURAND_RNG_PSEUDO_PHILOX4_32_10:
       return attempt(add, function) == cudaSuccess ? CURAND_STATUS_SUCCESS
                                                    : CURAND_STATUS_INITIALIZATION_FAILED;
+    case CURAND_RNG_PSEUDO_MRG32K3A:
+    case CURAND_RNG_PSEUDO_MTGP32:
+    case CURAND_RNG_PSEUDO_MT19937:
+      // How cuRAND seeds these is not public.
+      attempt(
+          [] {
+            refuse(cudaErrorNotSupported,
+                   "Cnuas cannot give a GPU's numbers for MRG32k3a, MTGP32 or MT19937; use "
+                   "CURAND_RNG_PSEUDO_XORWOW or CURAND_RNG_PSEUDO_PHILOX4_32_10");
+          },
+          function);
+      // A program that ignores the status then has each later call refused too.
+      if (handle != nullptr) *handle = nullptr;
   }
   return CURAND_STATUS_TYPE_ERROR;
 }
@@ -106,11 +113,10 @@ curandStatus_t generate(curandGenerator_t handle, T* to, size_t count, Draw draw
   constexpr std::size_t kEachDraw = std::tuple_size_v<std::invoke_result_t<Draw, curandState*>>;
   Generator generator;
   const auto take = [&](Generator& kept) {
-    if (count % kEachDraw != 0 && (kept.is_xorwow() || kept.type == CURAND_RNG_PSEUDO_MRG32K3A))
-      return CURAND_STATUS_LENGTH_NOT_MULTIPLE;
+    if (count % kEachDraw != 0 && kept.is_xorwow()) return CURAND_STATUS_LENGTH_NOT_MULTIPLE;
     if (const auto session = kept.place.session.lock(); session && session->fault() != cudaSuccess)
       return CURAND_STATUS_PREEXISTING_FAILURE;
-    if (!kept.source) kept.source = std::make_shared<Source>(kept.key(), kept.position);
+    if (!kept.source) kept.source = std::make_shared<Source>(kept.seed, kept.position);
     kept.position += kept.is_xorwow() ? count / kEachDraw : count;
     generator = kept;
     return CURAND_STATUS_SUCCESS;
@@ -152,9 +158,6 @@ curandStatus_t curandSetPseudoRandomGeneratorSeed(curandGenerator_t generator, u
 
 curandStatus_t curandSetGeneratorOffset(curandGenerator_t generator, unsigned long long offset) {
   return change(generator, [&](Generator& kept) {
-    // cuRAND's Mersenne twisters cannot skip ahead.
-    if (kept.type == CURAND_RNG_PSEUDO_MTGP32 || kept.type == CURAND_RNG_PSEUDO_MT19937)
-      return CURAND_STATUS_TYPE_ERROR;
     kept.position = offset;
     kept.source = nullptr;
     return CURAND_STATUS_SUCCESS;

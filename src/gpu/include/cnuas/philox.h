@@ -15,13 +15,6 @@ __CNUAS_ANYWHERE uint4 __cnuas_philox_block(unsigned long long seed, unsigned lo
   return words;
 }
 
-// Philox stands in for cuRAND's other generators. Its keys give independent streams, so each type, named by
-// its curandRngType_t, turns a seed into a key of its own.
-__CNUAS_ANYWHERE unsigned long long __cnuas_stand_in_key(unsigned long long seed, unsigned type) {
-  const uint4 mask = __cnuas_philox_block(type, 0, 0);
-  return seed ^ (static_cast<unsigned long long>(mask.y) << 32 | mask.x);
-}
-
 struct __cnuas_philox {
   unsigned long long seed, sequence, block;
   unsigned used;  // of the block's words
