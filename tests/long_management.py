@@ -1,10 +1,12 @@
 """Management's slow checks: `./dev test-renode` and `./dev test-ast2600`."""
 
+from urllib.parse import urlsplit
+
 from bmcs import SLOW, SYSTEM, Bmc, blade_state, check_ipmi_powers_a_guest, check_mains_loss_over_redfish
 from guests import boot
 from harness import wait_until
 from listeners import STRANGER, Survey, needs_second_user
-from management import await_shelf, check_registers_against_maps, needs_maps, renode_environment
+from management import await_shelf, check_registers_against_maps, needs_maps, renode_environment, shelf
 
 # A whole BMC firmware: it says hello on its console, and holds the power button down.
 FLASH = """
@@ -53,7 +55,11 @@ def test_ast2600_serves_no_other_user_even_with_the_password(make_lab):
     bmc = Bmc(lab, "a0")
     survey = Survey(lab)
     survey.check_files(lab)
-    assert len(survey.ports) == 1 + 2 * len(lab.json("bmc", "list"))
+    assert len(survey.ports) == 2 + 2 * len(lab.json("bmc", "list"))
+    known = {shelf(lab)["modbus"]["port"], *(urlsplit(e["redfish"]).port for e in lab.json("bmc", "list"))}
+    (qemus_own,) = {port for kind, _, port in survey.ports if kind == "tcp"} - known
+    around = lab.shell("curl", "-sk", "-m", 60, f"https://127.0.0.1:{qemus_own}", check=False, **STRANGER)
+    assert around.returncode == 35  # hung up on in the handshake, and not kept waiting
     for command in (["curl", "-skf", "-m", 10, bmc.entry["redfish"] + "/redfish/v1"],
                     bmc.ipmi_command("-R", 1, "power", "status")):
         lab.shell(*command)

@@ -178,6 +178,27 @@ def test_modbus_takes_nothing_from_a_stranger_who_has_hung_up(managed):
     assert read_registers(managed, *longest_discharge) == before != [77]
 
 
+HOLD_CONNECTIONS = """
+import signal, socket, sys
+held = [socket.create_connection(("127.0.0.1", int(sys.argv[1]))) for _ in range(600)]
+held[-1].recv(1)
+print("holding", flush=True)
+signal.pause()
+"""
+
+
+@needs_management
+def test_a_stranger_cannot_use_up_the_owners_connections(managed):
+    bmc = Bmc(managed, "a0")
+    site = json.loads(managed.spawn("cnuas", "serve", "--json").wait_for_output("}\n").stdout)
+    modbus = shelf(managed)["modbus"]["port"]
+    for port in (urlsplit(bmc.entry["redfish"]).port, site["port"], modbus):
+        managed.spawn("/usr/bin/python3", "-c", HOLD_CONNECTIONS, port, **STRANGER).wait_for_output("holding")
+    assert "Systems" in bmc.get("/redfish/v1")
+    assert call(managed, "127.0.0.1", site["port"], ASK_FOR_STATUS).startswith(b"HTTP/1.1 401")
+    assert call(managed, "127.0.0.1", modbus, READ_A_REGISTER).startswith(b"\xC0")
+
+
 TAKE_PORT = """
 import socket, sys
 taken = socket.socket(type=getattr(socket, sys.argv[1]))

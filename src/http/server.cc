@@ -5,6 +5,8 @@
 #include <netinet/tcp.h>
 
 #include "base/error.h"
+#include "os/loopback.h"
+#include "os/socket_owner.h"
 
 namespace cnuas::http {
 namespace {
@@ -136,6 +138,20 @@ void on_finished(void*, MHD_Connection*, void** state, MHD_RequestTerminationCod
   delete static_cast<Exchange*>(std::exchange(*state, nullptr));
 }
 
+// Marks the connections of other users, and counts them against their room.
+void on_connection(void* context, MHD_Connection* connection, void** mark,
+                   MHD_ConnectionNotificationCode event) {
+  auto& room = *static_cast<std::atomic<int>*>(context);
+  if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
+    if (*mark != nullptr) ++room;
+    return;
+  }
+  const int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+  if (os::owner_of_caller(socket) != os::Owner::kAnotherUser) return;
+  *mark = context;
+  --room;
+}
+
 // Fills in the port.
 os::Fd listen_at(ServerSpec& spec) {
   const std::string doing = fmt::format("listen on {}:{}", spec.address, spec.port);
@@ -185,13 +201,23 @@ Server::~Server() {
 }
 
 void Server::start(unsigned flags, std::vector<MHD_OptionItem> options) {
+  room_for_other_users_ = static_cast<int>(spec_.max_connections / 2);
+  const auto has_room_for = [](void* context, const sockaddr* caller, socklen_t) {
+    const Server& server = *static_cast<const Server*>(context);
+    const bool is_refused =
+        server.room_for_other_users_ <= 0 &&
+        os::owner_of_socket(IPPROTO_TCP, *reinterpret_cast<const sockaddr_in*>(caller),
+                            os::loopback_address(server.port())) == os::Owner::kAnotherUser;
+    return is_refused ? MHD_NO : MHD_YES;
+  };
   options.push_back({MHD_OPTION_END, 0, nullptr});
-  daemon_ = MHD_start_daemon(flags, 0, nullptr, nullptr, on_request, &spec_,        //
-                             MHD_OPTION_LISTEN_SOCKET, listen_at(spec_).release(),  //
-                             MHD_OPTION_NOTIFY_COMPLETED, on_finished, nullptr,     //
-                             MHD_OPTION_CONNECTION_LIMIT, spec_.max_connections,    //
-                             MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxHeaderBytes,   //
-                             MHD_OPTION_CONNECTION_TIMEOUT, spec_.idle_seconds,     //
+  daemon_ = MHD_start_daemon(flags, 0, has_room_for, this, on_request, &spec_,                     //
+                             MHD_OPTION_LISTEN_SOCKET, listen_at(spec_).release(),                 //
+                             MHD_OPTION_NOTIFY_COMPLETED, on_finished, nullptr,                    //
+                             MHD_OPTION_NOTIFY_CONNECTION, on_connection, &room_for_other_users_,  //
+                             MHD_OPTION_CONNECTION_LIMIT, spec_.max_connections,                   //
+                             MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxHeaderBytes,                  //
+                             MHD_OPTION_CONNECTION_TIMEOUT, spec_.idle_seconds,                    //
                              MHD_OPTION_ARRAY, options.data(), MHD_OPTION_END);
   if (daemon_ == nullptr) throw Failure("cannot start the HTTP server on port {}", spec_.port);
 }

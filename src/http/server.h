@@ -1,6 +1,7 @@
 // An HTTP server that knows nothing of what it serves. Only server.cc sees libmicrohttpd.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -45,7 +46,7 @@ struct ServerSpec {
   std::uint16_t port = 0;         // 0 is any free one
   bool port_is_reserved = false;  // by os::reserve_loopback()
   std::size_t max_body_bytes = 0;
-  unsigned max_connections = 0;
+  unsigned max_connections = 0;  // other users of the machine get at most half
   // How long a connection may be silent between requests, or in the middle of one.
   unsigned idle_seconds = 0;
   // If there is one, it may refuse a request before any of its body is kept.
@@ -76,6 +77,7 @@ class Server {
 
   ServerSpec spec_;
   Certificate certificate_;
+  std::atomic<int> room_for_other_users_ = 0;
   MHD_Daemon* daemon_ = nullptr;
   std::optional<os::Watch> watch_;
   std::optional<Timer> timeout_;

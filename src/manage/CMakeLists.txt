@@ -17,7 +17,8 @@ cnuas_library(board
     bmc/board/host_machine.cc
     bmc/board/ipmi_gate.cc
     bmc/board/ipmi_port.cc
+    bmc/board/redfish_relay.cc
   USES cnuas_cmis cnuas_shelf
-  TESTS bmc/board/board_test.cc bmc/board/ipmi_gate_test.cc)
+  TESTS bmc/board/board_test.cc bmc/board/ipmi_gate_test.cc bmc/board/redfish_relay_test.cc)
 
 add_subdirectory(bmc)

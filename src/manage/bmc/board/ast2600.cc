@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "manage/bmc/board/ethernet_tap.h"
 #include "manage/bmc/board/machine.h"
+#include "manage/bmc/board/redfish_relay.h"
 #include "os/child.h"
 #include "os/process.h"
 #include "os/serial_line.h"
@@ -30,7 +31,10 @@ class Ast2600 final : public Machine {
   // `ours` says whether the software is Cnuas's, which is told its ports. Serial over LAN needs the same
   // number inside and out.
   Ast2600(const Setup& setup, Words command, bool ours)
-      : ours_(ours), ipmi_port_(setup.ipmi_port), on_outputs_(setup.on_outputs) {
+      : ours_(ours),
+        ipmi_port_(setup.ipmi_port),
+        on_outputs_(setup.on_outputs),
+        redfish_(setup.loop, setup.redfish_port, [this](os::Owner caller) { return admits(caller); }) {
     settings = {{"address", "0.0.0.0"},
                 {"gpio", "/dev/gpiochip0"},
                 {"console", "/dev/ttyS0"},
@@ -56,29 +60,25 @@ class Ast2600 final : public Machine {
     console_ = add_line("-serial", "console");
     rs485 = add_line("-serial", "rs485");
     if (ours) sideband = add_line("-serial", "sideband");
-    monitor_.emplace(setup.loop, add_line("-qmp", "monitor"), [](Bytes) {});
+    monitor_.emplace(setup.loop, add_line("-qmp", "monitor"),
+                     os::split_lines([this](std::string_view line) { take_monitors_line(line); }));
     monitor_->send(R"({"execute": "qmp_capabilities"})");
+    monitor_->send(R"({"execute": "human-monitor-command", "arguments": {"command-line": "info usernet"}})");
 
     // The machine is on hub 0 and QEMU's network on hub 1, and the tap joins the two.
     os::Fd machine = connect();
     add({"-net", fmt::format("nic,macaddr={}", kGuestMac), "-net",
          fmt::format("socket,fd={}", spec.inherited.back())});
     os::Fd network = connect();
-    const std::uint16_t redfish_port = setup.redfish_port.number;
     add({"-netdev", fmt::format("socket,id=tap,fd={}", spec.inherited.back()), "-netdev",
-         fmt::format("user,id=user,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{}-{}:{}", redfish_port,
-                     kGuestAddress, ours ? redfish_port : kHttpsPort),
+         fmt::format("user,id=user,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:0-{}:{}", kGuestAddress,
+                     ours ? setup.redfish_port.number : kHttpsPort),
          "-netdev", "hubport,id=to_tap,hubid=1,netdev=tap", "-netdev",
          "hubport,id=to_user,hubid=1,netdev=user"});
-    // QEMU knows only this way of sharing a reserved port.
-    const int yes = 1;
-    setsockopt(setup.redfish_port.socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
     tap_.emplace(setup.loop,
                  EthernetTap::Spec{std::move(machine), std::move(network), ours ? setup.ipmi_port : kIpmiPort,
-                                   setup.on_ipmi_reply, [this, redfish_port](std::uint16_t client_port) {
-                                     return admits(IPPROTO_TCP, os::loopback_address(client_port),
-                                                   redfish_port);
-                                   }});
+                                   setup.on_ipmi_reply,
+                                   [this](std::uint16_t port) { return redfish_.confirm(port); }});
 
     // QEMU has no event for an output pin. Polling could miss a pulse, and a trace of the writes cannot.
     std::array<int, 2> trace{};
@@ -97,7 +97,8 @@ class Ast2600 final : public Machine {
   os::Fd take_console() override { return std::move(console_); }
 
   void send_ipmi(const sockaddr_in& client, Bytes datagram) override {
-    if (admits(IPPROTO_UDP, client, ipmi_port_)) tap_->send_ipmi(client, datagram);
+    if (admits(os::owner_of_socket(IPPROTO_UDP, client, os::loopback_address(ipmi_port_))))
+      tap_->send_ipmi(client, datagram);
   }
 
   void set_inputs(Pins inputs) override {
@@ -114,9 +115,18 @@ class Ast2600 final : public Machine {
 
  private:
   // A user's image may have well-known passwords, as OpenBMC's has, so other users are kept out altogether.
-  bool admits(int protocol, const sockaddr_in& client, std::uint16_t port) const {
-    const os::Owner owner = os::owner_of_socket(protocol, client, os::loopback_address(port));
+  bool admits(os::Owner owner) const {
     return owner == os::Owner::kUs || (ours_ && owner == os::Owner::kUnknown);
+  }
+
+  // QEMU chooses its own port, so that nobody can take it first.
+  void take_monitors_line(std::string_view line) {
+    const std::size_t at = line.find("TCP[HOST_FORWARD]");
+    std::uint16_t port = 0;
+    if (at != std::string_view::npos &&
+        std::sscanf(std::string(line.substr(at)).c_str(), "%*s %*d 127.0.0.1 %hu", &port) == 1) {
+      redfish_.relay_to(port);
+    }
   }
 
   // A pin that is not driven is not asserted.
@@ -135,6 +145,7 @@ class Ast2600 final : public Machine {
   bool ours_;
   std::uint16_t ipmi_port_;
   std::function<void(Pins)> on_outputs_;
+  RedfishRelay redfish_;
   std::optional<Pins> inputs_;
   Pins levels_ = 0;
   Pins driven_ = 0;

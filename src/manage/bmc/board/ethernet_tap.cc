@@ -7,6 +7,8 @@
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
 
+#include "base/internet_checksum.h"
+
 namespace cnuas::manage::bmc {
 namespace {
 
@@ -33,11 +35,44 @@ std::optional<Headers<Transport>> headers_of(Bytes frame, int protocol) {
   return matches ? std::optional(headers) : std::nullopt;
 }
 
-std::uint16_t checksum_of(iphdr header) {
-  const Bytes bytes = bytes_of(header);
-  std::uint32_t sum = 0;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) sum += load_big_endian<std::uint16_t>(&bytes[at]);
-  return htons(static_cast<std::uint16_t>(~(sum + (sum >> 16))));
+// The transport's header is left to fill in.
+template <typename Transport>
+Headers<Transport> make_headers(const ether_header& ethernet, in_addr_t from, in_addr_t to,
+                                std::uint8_t protocol, std::size_t payload) {
+  const auto length = static_cast<std::uint16_t>(sizeof(iphdr) + sizeof(Transport) + payload);
+  iphdr ip{.ihl = 5,
+           .version = 4,
+           .tot_len = htons(length),
+           .ttl = 64,
+           .protocol = protocol,
+           .saddr = from,
+           .daddr = to};
+  ip.check = htons(internet_checksum(bytes_of(ip)));
+  return {htonl(sizeof ethernet + length), ethernet, ip};
+}
+
+ether_header ethernet_between(const char* from, const char* to) {
+  ether_header header{.ether_type = htons(ETHERTYPE_IP)};
+  std::memcpy(header.ether_shost, ether_aton(from), ETH_ALEN);
+  std::memcpy(header.ether_dhost, ether_aton(to), ETH_ALEN);
+  return header;
+}
+
+// What the machine would answer if nothing listened there.
+Headers<tcphdr> reset_for(const Headers<tcphdr>& call) {
+  auto reset = make_headers<tcphdr>(ethernet_between(kGuestMac, kGatewayMac), call.ip.daddr, call.ip.saddr,
+                                    IPPROTO_TCP, 0);
+  tcphdr tcp{};
+  tcp.source = call.transport.dest;
+  tcp.dest = call.transport.source;
+  tcp.ack_seq = htonl(ntohl(call.transport.seq) + 1);
+  tcp.doff = sizeof tcp / 4;
+  tcp.rst = tcp.ack = 1;
+  const std::uint64_t pseudo_header =
+      std::uint64_t{ntohl(call.ip.saddr)} + ntohl(call.ip.daddr) + IPPROTO_TCP + sizeof tcp;
+  tcp.check = htons(internet_checksum(bytes_of(tcp), pseudo_header));
+  reset.transport = tcp;
+  return reset;
 }
 
 // Gives how many bytes it has taken, as os::Stream wants. A frame keeps its length in front.
@@ -70,24 +105,11 @@ EthernetTap::EthernetTap(os::EventLoop& loop, Spec spec)
 void EthernetTap::send_ipmi(const sockaddr_in& client, Bytes datagram) {
   // The gate tells clients apart by address too, so two must not share a port.
   if (client.sin_addr.s_addr != htonl(INADDR_LOOPBACK)) return;
-  const auto with_payload = [&](std::size_t headers) {
-    return static_cast<std::uint16_t>(headers + datagram.size());
-  };
-  Headers<udphdr> headers{.frame_length = htonl(with_payload(sizeof headers - sizeof(std::uint32_t)))};
-  std::memcpy(headers.ethernet.ether_dhost, ether_aton(kGuestMac), ETH_ALEN);
-  std::memcpy(headers.ethernet.ether_shost, ether_aton(kGatewayMac), ETH_ALEN);
-  headers.ethernet.ether_type = htons(ETHERTYPE_IP);
-  headers.ip = {.ihl = 5,
-                .version = 4,
-                .tot_len = htons(with_payload(sizeof(iphdr) + sizeof(udphdr))),
-                .ttl = 64,
-                .protocol = IPPROTO_UDP,
-                .saddr = inet_addr(kGatewayAddress),
-                .daddr = inet_addr(kGuestAddress)};
-  headers.ip.check = checksum_of(headers.ip);
+  auto headers = make_headers<udphdr>(ethernet_between(kGatewayMac, kGuestMac), inet_addr(kGatewayAddress),
+                                      inet_addr(kGuestAddress), IPPROTO_UDP, datagram.size());
   headers.transport.source = client.sin_port;
   headers.transport.dest = htons(spec_.guest_ipmi_port);
-  headers.transport.len = htons(with_payload(sizeof(udphdr)));
+  headers.transport.len = htons(static_cast<std::uint16_t>(sizeof(udphdr) + datagram.size()));
   send_unless_full(machine_, bytes_of(headers), datagram);
 }
 
@@ -104,7 +126,8 @@ void EthernetTap::from_machine(Bytes frame) {
 // QEMU's network calls the machine from its gateway's address, and from the caller's own port.
 void EthernetTap::from_network(Bytes frame) {
   const auto headers = headers_of<tcphdr>(frame, IPPROTO_TCP);
-  if (headers && headers->transport.syn != 0 && !spec_.admits(ntohs(headers->transport.source))) return;
+  if (headers && headers->transport.syn != 0 && !spec_.admits(ntohs(headers->transport.source)))
+    return send_unless_full(network_, bytes_of(reset_for(*headers)));
   send_unless_full(machine_, frame);
 }
 

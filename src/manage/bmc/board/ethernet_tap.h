@@ -20,7 +20,7 @@ class EthernetTap {
     os::Fd machine, network;  // on each, frames come and go behind a 32-bit big-endian length
     std::uint16_t guest_ipmi_port = 0;
     DatagramHandler on_ipmi_reply;
-    // Whether a TCP connection from this port of 127.0.0.1 may be opened.
+    // Whether a TCP connection from this port number may be opened. Otherwise it is reset.
     std::function<bool(std::uint16_t client_port)> admits;
   };
 
