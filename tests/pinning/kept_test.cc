@@ -1,8 +1,11 @@
 // The program gives pages up, and the region keeps them.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -140,6 +143,38 @@ TEST(Kept, WhenOtherPagesOfTheFileTakeTheirAddress) {
   const ibv_mr* region = peer.register_old(pages, kSize);
   ASSERT_EQ(remap_file_pages(pages, kSize, 0, kSize / kPage, 0), 0);
   expect_kept_apart(peer, region, pages, kSize);
+}
+
+TEST(Kept, WhenDiscardedByProcessMadvise) {
+  Peer peer;
+  char* pages = private_pages();
+  const ibv_mr* region = peer.register_old(pages, kSize);
+  const auto self = static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0));
+  const iovec halves[] = {{pages, kSize / 2}, {pages + kSize / 2, kSize / 2}};
+  EXPECT_EQ(process_madvise(self, reinterpret_cast<iovec*>(kPage), 2, MADV_DONTNEED, 0), -1);
+  const ssize_t advised = process_madvise(self, halves, 2, MADV_DONTNEED, 0);
+  // Linux refuses it before 6.13, and then nothing may change.
+  EXPECT_EQ(runs_in(pages, kSize), run_of(kSize, advised < 0 ? 'o' : 0));
+  ASSERT_EQ(advised < 0 ? discard(pages) + kSize : advised, kSize);
+  expect_kept_apart(peer, region, pages, kSize);
+}
+
+TEST(SecondLibc, UnmapsPagesWhetherItCameBeforeTheRegionOrAfter) {
+  const auto load_munmap = [] {
+    void* libc = verbs_check::require(dlmopen(LM_ID_NEWLM, "libc.so.6", RTLD_NOW), "dlmopen");
+    return reinterpret_cast<decltype(&munmap)>(dlsym(libc, "munmap"));
+  };
+  const auto early = load_munmap();
+  Peer peer;
+  for (const bool is_early : {true, false}) {
+    char* pages = private_pages();
+    const ibv_mr* region = peer.register_old(pages, kSize);
+    ASSERT_EQ((is_early ? early : load_munmap())(pages, kSize), 0);
+    ASSERT_EQ(cnuas::rdma::preload::raw_call(SYS_mmap, pages, kSize, kReadWrite,
+                                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+              reinterpret_cast<std::int64_t>(pages));
+    expect_kept_apart(peer, region, pages, kSize);
+  }
 }
 
 TEST(Kept, OnlyThePartThatIsGivenUpLeavesTheProgram) {
@@ -334,12 +369,47 @@ TEST(NotKept, PagesThatLeaveRoundLibcFailTheRequest) {
   EXPECT_EQ(peer.send(region), ibv_wc_status_str(IBV_WC_LOC_PROT_ERR));
 }
 
+void resize_in_another_process(const std::string& path, std::size_t size) {
+  const pid_t child = fork();
+  if (child == 0) _exit(truncate(path.c_str(), static_cast<off_t>(size)));
+  int status = -1;
+  waitpid(child, &status, 0);
+  ASSERT_EQ(status, 0);
+}
+
+void expect_failure_once_cut_and_regrown(Peer& peer, char* pages, const std::string& path) {
+  const ibv_mr* region = peer.register_old(pages, kSize);
+  resize_in_another_process(path, 2 * kSize);
+  resize_in_another_process(path, kSize);
+  EXPECT_EQ(peer.read(region), run_of(kSize, 'o'));
+  resize_in_another_process(path, kSize - kPage);
+  resize_in_another_process(path, kSize);
+  EXPECT_NE(peer.write(region, 'W'), kSuccess);
+  EXPECT_EQ(runs_in(pages + kSize - kPage, kPage), run_of(kPage, 0));
+}
+
+TEST(NotKept, AFileThatAnotherProcessCutsAndRegrowsFailsTheRequest) {
+  for (const int sharing : {MAP_SHARED, MAP_PRIVATE}) {
+    Peer first, second;
+    const int nameless = make_file(kSize, 'f');
+    expect_failure_once_cut_and_regrown(first, map_pages(kSize, nullptr, sharing, nameless),
+                                        path_of(nameless));
+
+    // This one is closed, and is mapped and moved after the first registration.
+    const int named = open("regrown", O_RDWR | O_CREAT, 0600);
+    ASSERT_EQ(ftruncate(named, kSize), 0);
+    void* moved = mremap(map_pages(kSize, nullptr, sharing, named), kSize, kSize,
+                         MREMAP_MAYMOVE | MREMAP_FIXED, private_pages());
+    close(named);
+    expect_failure_once_cut_and_regrown(second, static_cast<char*>(moved), "regrown");
+  }
+}
+
 TEST(NotKept, PagesThatCannotBeCopiedFailTheRequestAndItReachesNothingElse) {
   Peer peer;
-  const int file = make_file(kSize, 'f');
-  char* pages = map_pages(kSize, nullptr, MAP_SHARED, file);
+  char* pages = private_pages();
   const ibv_mr* region = peer.register_old(pages, kSize);
-  ASSERT_EQ(cnuas::rdma::preload::raw_call(SYS_ftruncate, file, 0) + punch_hole(pages) + map_over(pages), 0);
+  ASSERT_EQ(cnuas::rdma::preload::raw_call(SYS_munmap, pages, kSize) + map_over(pages), 0);
   EXPECT_NE(peer.write(region, 'W'), kSuccess);
   EXPECT_EQ(runs_in(pages, kSize), run_of(kSize, 0));
 }

@@ -48,6 +48,17 @@ TEST(Shared, WhateverTheirProtection) {
   }
 }
 
+TEST(Shared, WhenNewPagesAreClosedWhereClosedOnesWere) {
+  Peer peer;
+  char* pages = map_pages(kSize);
+  for (int round = 0; round < 2; ++round) {
+    const ibv_mr* region = peer.register_old(map_pages(kSize, pages), kSize);
+    ASSERT_EQ(mprotect(pages, kSize, PROT_NONE) + mprotect(pages, kSize, PROT_READ), 0);
+    EXPECT_EQ(peer.write(region, 'W'), kSuccess);
+    EXPECT_EQ(runs_in(pages, kSize), run_of(kSize, 'W'));
+  }
+}
+
 TEST(Shared, WithTheFileAfterItIsUnmapped) {
   Peer peer;
   const int file = make_file(kSize, 'f');

@@ -6,7 +6,7 @@ import pytest
 from harness import BUILD
 
 MAPPINGS = "Kept*:Shared.*:Registering.*:Allocator.*"
-WITH_GLIBCS_HEAP = f"{MAPPINGS}:Heap.*"
+WITH_GLIBCS_HEAP = f"{MAPPINGS}:Heap.*:SecondLibc.*"
 # These make the allocator give freed blocks back to Linux at once. Until it does, a real adapter too
 # reaches whatever is put in them next.
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2", "MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0"}
@@ -48,6 +48,7 @@ def test_under_valgrind(lab, checks):
 
 
 @pytest.mark.parametrize("test, words", [("*RoundLibc*", "a system call that went round libc"),
+                                         ("*CutsAndRegrows*", "another process has cut"),
                                          ("*CannotBeCopied*", "they could not be kept")])
 def test_where_pages_cannot_be_kept_why_says_so(make_lab, checks, test, words):
     lab = make_lab("--blades", "a0")

@@ -4,6 +4,7 @@ cnuas_library(host
     capabilities.cc
     connection.cc
     event_pipe.cc
+    file_guard.cc
     pinned_pages.cc
     process_memory.cc
     qp_attributes.cc

@@ -6,6 +6,7 @@
 // MemoryMessages.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace cnuas::rdma::host {
@@ -24,10 +25,25 @@ struct PageRange {
   constexpr bool empty() const { return end <= start; }
   constexpr std::uint64_t length() const { return end - start; }
   constexpr bool overlaps(PageRange other) const { return start < other.end && other.start < end; }
+  constexpr PageRange within(PageRange other) const {
+    return {std::max(start, other.start), std::min(end, other.end)};
+  }
   bool operator==(const PageRange&) const = default;
 
   std::uint64_t start = 0;
   std::uint64_t end = 0;
+};
+
+struct FileId {
+  bool operator==(const FileId&) const = default;
+
+  std::uint64_t device = 0;  // as in st_dev
+  std::uint64_t inode = 0;
+};
+
+struct FilePages {
+  FileId file;
+  PageRange offsets;
 };
 
 struct MemoryMessage {
@@ -45,11 +61,15 @@ struct MemoryMessage {
     kCollect,
     // The process has closed its devices, so that no region needs anything. It has no reply.
     kLeave,
+    // The process has copied what regions need of `file` from the offset `pages.start` on, and will now cut
+    // that off. The reply is an empty PageRange.
+    kTruncate,
   };
 
   Kind kind = Kind::kHold;
   PageRange pages;
   std::uint64_t destination = 0;
+  FileId file;
 };
 
 }  // namespace cnuas::rdma::host

@@ -89,6 +89,7 @@ void ProcessMemory::obey(const MemoryMessage& message) {
     case kLost: return pages_.lose(message.pages);
     case kCollect: return reply(pages_.take_unused());
     case kLeave: has_ended_ = true; return pages_.abandon();
+    case kTruncate: truncations_.notify(FilePages{message.file, message.pages}); return reply({});
   }
   hang_up();
 }

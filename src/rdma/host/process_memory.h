@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/observers.h"
 #include "os/event_loop.h"
 #include "rdma/host/pinned_pages.h"
 
@@ -36,6 +37,8 @@ class ProcessMemory final : public AddressSpace {
   ProcessMemory(os::EventLoop& loop, pid_t process, std::uint64_t marker, os::Fd socket, os::Fd memory_file);
 
   bool has_hung_up() const { return !watch_; }
+  // Told before the process itself cuts pages off the end of a file.
+  Observers<FilePages>& truncations() { return truncations_; }
 
   std::uint64_t read(std::span<const Extent> from, std::span<const iovec> to) override;
   std::uint64_t write(std::span<const Extent> to, std::span<const iovec> from) override;
@@ -61,6 +64,7 @@ class ProcessMemory final : public AddressSpace {
   os::Fd memory_file_;
   std::optional<os::Watch> watch_;
   PinnedPages pages_;
+  Observers<FilePages> truncations_;
   PageRange held_;
   bool hold_is_overdue_ = false;
   bool has_ended_ = false;

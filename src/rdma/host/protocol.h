@@ -33,8 +33,7 @@ enum class Call : std::uint32_t {
   // for the program. For uverbs that is the memfd holding the queues, and a second is the doorbell's eventfd.
   kOpen,
   // Body: the bytes written. A uverbs command that names a completion channel brings its descriptor along.
-  // For one that registers memory, the argument is 1 if Linux could not pin it. If it is an accelerator's,
-  // the
+  // For one that registers memory, the argument has RegionFlags. If the memory is an accelerator's, the
   // address is where the process has it mapped.
   kWrite,
   // Argument: the buffer's size. Address: the buffer.
@@ -45,7 +44,12 @@ enum class Call : std::uint32_t {
   // its socket for memory_protocol.h, and then its /proc/self/mem if it can. Address: its marker, or 0 (see
   // ProcessMemory).
   kShareMemory,
+  // Argument: the handle of a region that has kMayBeOnFiles. Body: its FilePages in one file. It brings a
+  // descriptor of that file.
+  kWatchFile,
 };
+
+enum RegionFlags : std::uint8_t { kCannotBePinned = 1, kMayBeOnFiles = 2 };
 
 struct Request {
   Call call = Call::kOpen;

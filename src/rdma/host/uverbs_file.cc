@@ -91,6 +91,7 @@ void UverbsFile::handle(SystemCall& call) {
                             [this, &call] { finish_on_error(call, [&] { run(call, true); }); });
       return command_turn_->arm_at_once();
     case Call::kShareMemory: return share_memory(call);
+    case Call::kWatchFile: return watch_file(call);
     default: return call.finish(-EINVAL);
   }
 }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "rdma/host/event_pipe.h"
+#include "rdma/host/file_guard.h"
 #include "rdma/host/process_memory.h"
 #include "rdma/host/queue_memory.h"
 #include "rdma/host/uverbs_command.h"
@@ -36,6 +37,7 @@ class UverbsFile final : public DeviceFile {
 
   struct Region {
     std::unique_ptr<ProcessMemory::Pin> pages;
+    std::shared_ptr<FileGuard> guard;  // null unless they may be on files
     std::uint32_t number = 0;
   };
 
@@ -77,6 +79,7 @@ class UverbsFile final : public DeviceFile {
   void run(SystemCall& call, bool is_first_attempt);
   void dispatch(Command command);
   void share_memory(SystemCall& call);
+  void watch_file(SystemCall& call);
   void answer_doorbells();
   MacAddress peer_mac_for(const ibv_ah_attr& address) const;
   EventHandler event_handler_for(std::uint64_t cookie);

@@ -31,6 +31,16 @@ void UverbsFile::share_memory(SystemCall& call) {
   call.finish(0);
 }
 
+void UverbsFile::watch_file(SystemCall& call) {
+  const std::shared_ptr<FileGuard>& guard =
+      regions_.at(static_cast<std::uint32_t>(call.request().argument)).guard;
+  FilePages pages;
+  if (!guard || call.descriptors().empty() || call.body().size() != sizeof pages) return call.finish(-EINVAL);
+  std::memcpy(static_cast<void*>(&pages), call.body().data(), sizeof pages);
+  guard->watch(call.descriptors().front(), pages);
+  call.finish(0);
+}
+
 void UverbsFile::allocate_pd(Command command) {
   command.require_room(sizeof(ib_uverbs_alloc_pd_resp));
   command.respond(bytes_of(ib_uverbs_alloc_pd_resp{.pd_handle = pds_.add({nic_.allocate_pd()})}));
@@ -53,21 +63,24 @@ void UverbsFile::register_region(Command command) {
   }
   const std::uint64_t device_memory = command.call().request().address;
   const Extent bytes{device_memory != 0 ? device_memory : request.start, request.length};
-  const std::optional<VerbError> refusal = refusal_to_pin(bytes, command.call().request().argument == 0);
+  const std::uint64_t flags = command.call().request().argument;
+  const std::optional<VerbError> refusal = refusal_to_pin(bytes, (flags & kCannotBePinned) == 0);
+  auto guard = (flags & kMayBeOnFiles) != 0 ? std::make_shared<FileGuard>(process->second) : nullptr;
   auto pages =
       std::make_unique<ProcessMemory::Pin>(process->second, refusal ? Extent{} : bytes, device_memory != 0);
-  const std::uint32_t key = nic_.register_region({.pd = pds_.at(request.pd_handle).number,
-                                                  .access = request.access_flags,
-                                                  .iova = request.hca_va,
-                                                  .space = process->second,
-                                                  .extents = pages->extents()});
+  const std::uint32_t key =
+      nic_.register_region({.pd = pds_.at(request.pd_handle).number,
+                            .access = request.access_flags,
+                            .iova = request.hca_va,
+                            .space = guard ? std::shared_ptr<AddressSpace>(guard) : process->second,
+                            .extents = pages->extents()});
   // Only now, since Linux looks at the domain and the flags before the pages.
   if (refusal) {
     nic_.deregister_region(key);
     throw VerbError(*refusal);
   }
-  command.respond(bytes_of(
-      ib_uverbs_reg_mr_resp{.mr_handle = regions_.add({std::move(pages), key}), .lkey = key, .rkey = key}));
+  command.respond(bytes_of(ib_uverbs_reg_mr_resp{
+      .mr_handle = regions_.add({std::move(pages), std::move(guard), key}), .lkey = key, .rkey = key}));
 }
 
 void UverbsFile::deregister_region(Command command) {

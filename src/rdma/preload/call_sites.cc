@@ -6,6 +6,9 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <climits>
+#include <cstdio>
 #include <cstring>
 #include <span>
 #include <utility>
@@ -71,6 +74,7 @@ constexpr std::uint8_t kMoveToEax = 0xB8;
 constexpr std::uint8_t kJump = 0xE9;
 // `mov 8(%rsp), %r9`, with which syscall(2) takes its last argument.
 constexpr Instruction kLoadSixthArgument{0x4C, 0x8B, 0x4C, 0x24, 0x08};
+constexpr char kLibc[] = "/libc.so";
 constexpr std::uint64_t kReachOfAJump = 1 << 30;  // with room to spare for the library's own size
 
 // What a site jumps to.
@@ -87,7 +91,7 @@ struct __attribute__((packed)) Detour {
   std::int32_t to_syscall = 0;
 };
 
-constinit const char* obstacle = nullptr;
+constinit std::atomic<const char*> obstacle = nullptr;
 constinit unsigned long long libraries_seen = 0;
 
 std::int32_t distance(const void* from, const void* to) {
@@ -198,11 +202,15 @@ void for_each_library(Visit visit) {
                   &visit);
 }
 
+bool is_code(const ElfW(Phdr) & segment) {
+  return segment.p_type == PT_LOAD && segment.p_flags == (PF_R | PF_X);
+}
+
 // Does each stretch of code that is in a library with `name` in its path, or that holds `function`.
 void divert_in(const char* name, const void* function = nullptr) {
   for_each_library([&](const dl_phdr_info& library) {
     for (const ElfW(Phdr) & segment : std::span(library.dlpi_phdr, library.dlpi_phnum)) {
-      if (segment.p_type != PT_LOAD || segment.p_flags != (PF_R | PF_X)) continue;
+      if (!is_code(segment)) continue;
       const std::span code(reinterpret_cast<std::uint8_t*>(library.dlpi_addr + segment.p_vaddr),
                            segment.p_filesz);
       if (std::strstr(library.dlpi_name, name) != nullptr ||
@@ -214,10 +222,44 @@ void divert_in(const char* name, const void* function = nullptr) {
   });
 }
 
+// Enough of the start of a library to hold its program headers.
+struct LibraryStart {
+  std::span<const ElfW(Phdr)> segments() const {
+    if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phoff != sizeof header) return {};
+    return {table.data(), std::min<std::size_t>(header.e_phnum, table.size())};
+  }
+
+  ElfW(Ehdr) header;
+  std::array<ElfW(Phdr), 16> table;
+};
+
+// dl_iterate_phdr shows only our own namespace.
+void divert_in_namespaces_after(const r_debug_extended* first) {
+  if (first == nullptr || first->base.r_version < 2) return;
+  for (const r_debug_extended* space = first->r_next; space != nullptr; space = space->r_next) {
+    for (const link_map* library = space->base.r_map; library != nullptr; library = library->l_next) {
+      if (std::strstr(library->l_name, kLibc) == nullptr) continue;
+      for (const ElfW(Phdr) & segment : reinterpret_cast<const LibraryStart*>(library->l_addr)->segments()) {
+        if (is_code(segment))
+          divert_sites_in(
+              {reinterpret_cast<std::uint8_t*>(library->l_addr + segment.p_vaddr), segment.p_filesz});
+      }
+    }
+  }
+}
+
+bool is_libc(std::uint64_t fd) {
+  std::array<char, 48> link;
+  std::snprintf(link.data(), link.size(), "/proc/thread-self/fd/%d", static_cast<int>(fd));
+  std::array<char, PATH_MAX> path{};
+  raw_call(SYS_readlink, link.data(), path.data(), path.size() - 1);
+  return std::strstr(path.data(), kLibc) != nullptr;
+}
+
 // Before any other library hooks these functions: one that later takes its hooks off puts our jumps back.
 __attribute__((constructor)) void divert_in_libc() {
   if (blade_root() == nullptr) return;
-  divert_in("/libc.so");
+  divert_in(kLibc);
   divert_in("/ld-linux");
 }
 
@@ -232,7 +274,34 @@ const char* divert_mapping_calls() {
   if (std::exchange(libraries_seen, loaded) == loaded) return obstacle;
   // UCX's brk has a `syscall` of its own.
   divert_in("/libucm", dlsym(RTLD_DEFAULT, "malloc"));
+  const auto* namespaces = static_cast<const r_debug_extended*>(dlsym(RTLD_NEXT, "_r_debug"));
+  // The loader's lock is held during a visit, so no library comes or goes.
+  for_each_library([&](const dl_phdr_info&) {
+    divert_in_namespaces_after(namespaces);
+    return false;
+  });
   return obstacle;
+}
+
+// No allocator maps code, so this may call libc.
+bool divert_if_libc(const RawCall& mmap, std::uint64_t address) {
+  const auto [wanted, length, rights, flags, fd, offset] = mmap.arguments;
+  if (rights != (PROT_READ | PROT_EXEC) || (flags & MAP_SHARED) != 0 || !is_libc(fd)) return true;
+  LibraryStart start{};
+  raw_call(SYS_pread64, fd, &start, sizeof start, 0);
+  for (const ElfW(Phdr) & segment : start.segments()) {
+    if (is_code(segment) && segment.p_offset >= offset &&
+        segment.p_offset + segment.p_filesz <= offset + length)
+      divert_sites_in(
+          {reinterpret_cast<std::uint8_t*>(address + segment.p_offset - offset), segment.p_filesz});
+  }
+  const char* reason = obstacle;
+  if (reason != nullptr)
+    std::fprintf(stderr,
+                 "cnuas: cannot load a second libc while memory is registered: the shim must rewrite a few "
+                 "of its instructions, and %s\n",
+                 reason);
+  return reason == nullptr;
 }
 
 }  // namespace cnuas::rdma::preload

@@ -15,8 +15,8 @@ constexpr std::uint64_t kEndOfOffsets = std::uint64_t{1} << 63;
 // Of the bytes from `start` to `end`.
 Cut cut_of(const struct stat& status, std::uint64_t start, std::uint64_t end) {
   if (!S_ISREG(status.st_mode) || start >= static_cast<std::uint64_t>(status.st_size)) return std::nullopt;
-  return FileCut{{status.st_dev, status.st_ino},
-                 {(start + kPageSize - 1) / kPageSize * kPageSize, end / kPageSize * kPageSize},
+  return FileCut{{{status.st_dev, status.st_ino},
+                  {(start + kPageSize - 1) / kPageSize * kPageSize, end / kPageSize * kPageSize}},
                  end == kEndOfOffsets};
 }
 

@@ -8,9 +8,8 @@
 
 namespace cnuas::rdma::preload {
 
-struct FileCut {
-  FileId file;
-  host::PageRange offsets;            // of the whole pages that go
+// Of the whole pages that go.
+struct FileCut : host::FilePages {
   bool takes_private_copies = false;  // as truncating does, and punching a hole does not
 };
 

@@ -75,7 +75,7 @@ bool can_be_pinned(PageRange pages, bool writable) {
     if (!(writable ? mapping->is_writable : mapping->is_readable)) return false;
     pages.start = std::min(mapping->pages.end, pages.end);
     // A mapping may go on past the end of its file.
-    if (mapping->file != FileId{} && populate({pages.start - kPageSize, pages.start}, false) == -EFAULT)
+    if (mapping->has_file() && populate({pages.start - kPageSize, pages.start}, false) == -EFAULT)
       return false;
   }
   return true;

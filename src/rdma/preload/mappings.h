@@ -8,20 +8,26 @@
 
 namespace cnuas::rdma::preload {
 
-struct FileId {
-  bool operator==(const FileId&) const = default;
-
-  std::uint64_t device = 0;  // as in st_dev
-  std::uint64_t inode = 0;
-};
-
 struct Mapping {
+  bool has_file() const { return file != host::FileId{}; }
+  // Where the start of its file would be, if all of that were mapped.
+  std::uint64_t origin() const { return pages.start - offset; }
+  // Both give only what lies in this mapping.
+  host::PageRange offsets_of(host::PageRange addresses) const {
+    const host::PageRange part = addresses.within(pages);
+    return part.empty() ? host::PageRange{} : host::PageRange{part.start - origin(), part.end - origin()};
+  }
+  host::PageRange addresses_of(host::PageRange offsets) const {
+    const host::PageRange part = offsets.within(offsets_of(pages));
+    return part.empty() ? host::PageRange{} : host::PageRange{part.start + origin(), part.end + origin()};
+  }
+
   host::PageRange pages;
   std::uint64_t offset = 0;
   bool is_readable = false;
   bool is_writable = false;
   bool is_shared = false;
-  FileId file;
+  host::FileId file;
   bool is_system_v = false;
 };
 

@@ -11,8 +11,10 @@
 #include <csignal>
 #include <cstdio>
 
+#include "os/unix_peer.h"
 #include "rdma/preload/call_sites.h"
 #include "rdma/preload/descriptor_table.h"
+#include "rdma/preload/file_pages.h"
 #include "rdma/preload/page_set.h"
 #include "rdma/preload/raw_call.h"
 
@@ -39,9 +41,15 @@ struct alignas(kPageSize) NotInherited {
 constinit NotInherited process;
 
 constinit PageSet pinned;
+constinit PageSet pinned_unprotected;
 constinit std::atomic<int> files_with_regions = 0;
 // It is there only for the descriptor table to hide the socket in.
 constinit OpenFile holder{.descriptors = 1};
+
+void note_pinned(PageRange pages) {
+  pinned.add(pages);
+  pinned_unprotected.add(pages);
+}
 
 template <typename Plain>
 bool transfer(std::int64_t send_or_receive, Plain& value) {
@@ -97,11 +105,7 @@ std::uint64_t map_marker() {
 
 // Under Yama the daemon may reach our memory only if we name it.
 void let_daemon_trace_us(const OpenFile& file) {
-  ucred daemon{};
-  socklen_t size = sizeof daemon;
-  if (getsockopt(file.socket, SOL_SOCKET, SO_PEERCRED, &daemon, &size) == 0) {
-    prctl(PR_SET_PTRACER, static_cast<unsigned long>(daemon.pid), 0UL, 0UL, 0UL);
-  }
+  prctl(PR_SET_PTRACER, static_cast<unsigned long>(os::peer_of(file.socket).pid), 0UL, 0UL, 0UL);
 }
 
 // A process that has forbidden core dumps cannot open even its own, though Linux would let it register
@@ -138,6 +142,7 @@ ssize_t start_link(OpenFile& file) {
   const ssize_t result = hidden ? call(file, {.request = request, .descriptors = descriptors}) : -EMFILE;
   for (const int fd : descriptors) CNUAS_NEXT(close)(fd);
   process.is_linked = result == 0;
+  note_all_mapped_files();
   return result;
 }
 
@@ -169,7 +174,7 @@ ssize_t share_memory(OpenFile& file) {
 
 void after_registering(PageRange pages) {
   const MemoryLink turn;
-  pinned.add(pages);
+  note_pinned(pages);
 }
 
 void after_deregistering() {
@@ -196,6 +201,8 @@ bool may_be_pinned(PageRange pages) {
   return pinned.may_have_any_of(pages) || (!pages.empty() && !aside.empty() && aside.overlaps(pages));
 }
 
+bool may_be_pinned_unprotected(PageRange pages) { return pinned_unprotected.may_have_any_of(pages); }
+
 MemoryLink::MemoryLink() {
   const std::uint64_t all_signals = ~std::uint64_t{0};
   raw_call(SYS_rt_sigprocmask, SIG_BLOCK, &all_signals, &saved_signals_, sizeof all_signals);
@@ -221,7 +228,7 @@ void MemoryLink::report_unchanged() { tell({kUnchanged}); }
 void MemoryLink::report_moved(PageRange pages, std::uint64_t to) {
   tell({kMoved, pages, to});
   pinned.remove(pages);
-  pinned.add({to, to + pages.length()});
+  note_pinned({to, to + pages.length()});
 }
 
 void MemoryLink::report_set_aside(PageRange pages, std::uint64_t to) {
@@ -232,11 +239,18 @@ void MemoryLink::report_set_aside(PageRange pages, std::uint64_t to) {
   process.addresses_aside += pages.length();
 }
 
-void MemoryLink::report_protected(PageRange pages) { tell({kProtected, pages}); }
+void MemoryLink::report_protected(PageRange pages) {
+  tell({kProtected, pages});
+  pinned_unprotected.remove(pages);
+}
 
 void MemoryLink::report_lost(PageRange pages) {
   tell({kLost, pages});
   vacate(pages);
+}
+
+void MemoryLink::report_truncation(host::FilePages cut) {
+  ask({.kind = kTruncate, .pages = {cut.offsets.start, cut.offsets.start}, .file = cut.file});
 }
 
 std::uint64_t MemoryLink::place_aside() const { return where_pages_are_set_aside().end; }

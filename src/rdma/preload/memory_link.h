@@ -18,11 +18,13 @@ void forget_file_with_regions();
 // Ends the link if the last such file has gone.
 void after_closing_a_device();
 
-// These call nothing in libc (see raw_call.h), and the first two are quick. A forked child has nothing
+// These call nothing in libc (see raw_call.h), and all but MemoryLink are quick. A forked child has nothing
 // pinned.
 bool has_shared_memory();
 // It may also be true of pages that once were.
 bool may_be_pinned(host::PageRange pages);
+// The same, leaving out those that have been reported as protected.
+bool may_be_pinned_unprotected(host::PageRange pages);
 
 // One thread's turn on the link, during which it takes no signals. If the lab has gone, nothing is pinned.
 class MemoryLink {
@@ -38,6 +40,9 @@ class MemoryLink {
   void report_set_aside(host::PageRange pages, std::uint64_t to);
   void report_protected(host::PageRange pages);
   void report_lost(host::PageRange pages);
+
+  // Outside a hold, once the pages that are about to be cut off the end of a file have been copied.
+  void report_truncation(host::FilePages cut);
 
   // A hint for mmap, far from the program's own mappings, so that those fall where they would without us.
   std::uint64_t place_aside() const;

@@ -8,6 +8,9 @@
 
 namespace cnuas::rdma::preload {
 
+// Linux maps nothing above this unless it is asked to.
+inline constexpr std::uint64_t kEndOfUserAddresses = std::uint64_t{1} << 47;
+
 // A bit for each page. One thread at a time may change it while any number ask. It calls nothing in libc. If
 // it cannot hold a page that is added, then from that time on it answers that it may have any.
 class PageSet {
@@ -20,7 +23,7 @@ class PageSet {
   using Word = std::atomic<std::uint64_t>;
   static constexpr std::uint64_t kPagesInGroup = 64 * 64;
   static constexpr std::uint64_t kPagesInLeaf = 64 * kPagesInGroup;
-  static constexpr std::uint64_t kPages = (std::uint64_t{1} << 47) / host::kPageSize;
+  static constexpr std::uint64_t kPages = kEndOfUserAddresses / host::kPageSize;
 
   struct Leaf {
     // A bit for each group that has ever had a page, so that a large range elsewhere is passed over quickly.

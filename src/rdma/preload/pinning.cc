@@ -7,10 +7,14 @@
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <span>
 
+#include "rdma/preload/call_sites.h"
 #include "rdma/preload/file_cuts.h"
+#include "rdma/preload/file_pages.h"
 #include "rdma/preload/mappings.h"
 #include "rdma/preload/memory_link.h"
+#include "rdma/preload/page_set.h"
 
 // The end of the heap. Those who replace libc's brk keep it true as well.
 extern "C" void* __curbrk;
@@ -22,7 +26,6 @@ using host::kPageSize;
 using host::PageRange;
 using Outcome = std::optional<std::int64_t>;
 
-constexpr std::uint64_t kEndOfUserAddresses = std::uint64_t{1} << 47;
 constexpr int kInstallGuard = 102;  // MADV_GUARD_INSTALL, of Linux 6.13
 
 // Empty if Linux refuses such a range.
@@ -168,21 +171,41 @@ Outcome before_mremap(const RawCall& call) {
   return result;
 }
 
+Outcome map_file(const RawCall& call) {
+  if (const Outcome refusal = before_mmap(call)) return refusal;
+  const std::int64_t address = call.run();
+  if (address < 0) return address;
+  const PageRange pages = PageRange::covering(address, call.arguments[1]);
+  note_mapped_file(pages);
+  if (divert_if_libc(call, address)) return address;
+  raw_call(SYS_munmap, pages.start, pages.length());
+  return -EPERM;
+}
+
+Outcome remap(const RawCall& mremap) {
+  const bool has_file =
+      may_have_mapped_file(pages_at(mremap.arguments[0], std::max(mremap.arguments[1], kPageSize)));
+  const Outcome made = before_mremap(mremap);
+  if (!has_file) return made;
+  const std::int64_t address = made ? *made : mremap.run();
+  if (address >= 0) note_mapped_file(PageRange::covering(address, mremap.arguments[2]));
+  return address;
+}
+
 // The file is about to lose those pages, at every address that has them, so the regions get copies.
 void before_cutting(const FileCut& cut) {
+  bool is_mapped = false;
   Mappings mappings;
   for (std::uint64_t at = 0; const std::optional<Mapping> mapping = mappings.next_above(at);) {
     at = mapping->pages.end;
     if (mapping->file != cut.file || !(mapping->is_shared || cut.takes_private_copies)) continue;
-    const PageRange offsets{std::max(cut.offsets.start, mapping->offset),
-                            std::min(cut.offsets.end, mapping->offset + mapping->pages.length())};
-    if (offsets.empty()) continue;
-    const std::uint64_t origin = mapping->pages.start - mapping->offset;
-    for_each_pinned({origin + offsets.start, origin + offsets.end}, [](MemoryLink& link, PageRange pages) {
+    is_mapped = true;
+    for_each_pinned(mapping->addresses_of(cut.offsets), [](MemoryLink& link, PageRange pages) {
       report(link, pages, copy_aside(link, pages), {});
       return pages.end;
     });
   }
+  if (is_mapped && cut.takes_private_copies) MemoryLink().report_truncation(cut);
 }
 
 // It punches a hole in each file, and stops at a mapping that is not shared.
@@ -190,18 +213,18 @@ void before_removing(PageRange pages) {
   Mappings mappings;
   while (const std::optional<Mapping> mapping = mappings.next_above(pages.start)) {
     if (pages.empty() || mapping->pages.start >= pages.end || !mapping->is_shared) return;
-    const std::uint64_t origin = mapping->pages.start - mapping->offset;
-    before_cutting({mapping->file,
-                    {std::max(pages.start, mapping->pages.start) - origin,
-                     std::min(pages.end, mapping->pages.end) - origin}});
+    before_cutting({{mapping->file, mapping->offsets_of(pages)}});
     pages.start = mapping->pages.end;
   }
 }
 
+bool discards(int advice) {
+  return advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED || advice == kInstallGuard;
+}
+
 Outcome before_madvise(PageRange pages, int advice) {
-  const bool discards = advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED || advice == kInstallGuard;
   if (advice == MADV_REMOVE && !pages.empty()) before_removing(unlocked_start_of(pages));
-  if (!(discards || advice == MADV_FREE) || !may_be_pinned(pages)) return std::nullopt;
+  if (!(discards(advice) || advice == MADV_FREE) || !may_be_pinned(pages)) return std::nullopt;
   // With no pages, it fails only if this kernel lacks the advice.
   if (raw_call(SYS_madvise, pages.start, 0, advice) != 0) return std::nullopt;
   // Linux may drop such pages when it likes, but never pinned ones.
@@ -211,10 +234,33 @@ Outcome before_madvise(PageRange pages, int advice) {
   return std::nullopt;
 }
 
+// process_madvise is madvise for each of a list of ranges, as far as the first that fails.
+Outcome advise_each(const RawCall& call) {
+  const auto [process, list, count, raw_advice, flags, unused] = call.arguments;
+  const int advice = static_cast<int>(raw_advice);
+  if (!(discards(advice) || advice == MADV_FREE || advice == MADV_REMOVE) || count > UIO_MAXIOV)
+    return std::nullopt;
+  // Linux takes such advice only for the caller itself, and only since 6.13.
+  if (raw_call(SYS_process_madvise, process, list, 0, advice, flags) != 0) return std::nullopt;
+  // It reads and checks the list before it looks at the descriptor.
+  const std::int64_t trial = raw_call(SYS_process_madvise, -1, list, count, advice, flags);
+  if (trial != -EBADF) return trial;
+  std::int64_t advised = 0;
+  for (const iovec& range : std::span(reinterpret_cast<const iovec*>(list), count)) {
+    const Outcome made =
+        before_madvise(pages_at(reinterpret_cast<std::uint64_t>(range.iov_base), range.iov_len), advice);
+    const std::int64_t result = made ? *made : raw_call(SYS_madvise, range.iov_base, range.iov_len, advice);
+    if (result < 0) return advised != 0 ? advised : result;
+    advised += static_cast<std::int64_t>(range.iov_len);
+  }
+  return advised;
+}
+
 // The program and the adapter go on sharing the pages. The lab can force its way into a private mapping, but
 // cannot write to a shared one, so that gets a second address which keeps the old rights.
 void before_mprotect(PageRange closing, std::uint64_t rights) {
   if ((rights & PROT_WRITE) != 0 && (rights & PROT_READ) != 0) return;
+  if (!may_be_pinned_unprotected(closing)) return;
   for_each_pinned(closing, [&](MemoryLink& link, PageRange pages) {
     const Mapping mapping = first_mapping_in(pages);
     const std::int64_t alias = mapping.is_shared ? move_aside(link, mapping.pages) : -EINVAL;
@@ -245,7 +291,7 @@ void before_shmat(std::uint64_t segment, std::uint64_t address, std::uint64_t fl
 void before_shmdt(std::uint64_t address) {
   Mappings mappings;
   for (std::uint64_t at = address; const std::optional<Mapping> mapping = mappings.next_above(at);) {
-    if (mapping->is_system_v && mapping->pages.start - mapping->offset == address) set_aside(mapping->pages);
+    if (mapping->is_system_v && mapping->origin() == address) set_aside(mapping->pages);
     at = mapping->pages.end;
   }
 }
@@ -256,8 +302,9 @@ Outcome keep_pinned_pages(const RawCall& call) {
   if (!has_shared_memory()) return std::nullopt;
   const std::uint64_t* argument = call.arguments;
   switch (call.number) {
-    case SYS_mmap: return before_mmap(call);
-    case SYS_mremap: return before_mremap(call);
+    case SYS_mmap: return (argument[3] & MAP_ANONYMOUS) != 0 ? before_mmap(call) : map_file(call);
+    case SYS_mremap: return remap(call);
+    case SYS_process_madvise: return advise_each(call);
     case SYS_madvise:
       return before_madvise(pages_at(argument[0], argument[1]), static_cast<int>(argument[2]));
     case SYS_munmap: set_aside(pages_at(argument[0], argument[1])); break;

@@ -9,6 +9,7 @@
 
 #include "os/device_memory.h"
 #include "rdma/preload/descriptor_table.h"
+#include "rdma/preload/file_pages.h"
 #include "rdma/preload/mappings.h"
 #include "rdma/preload/memory_link.h"
 #include "rdma/preload/trace.h"
@@ -54,10 +55,13 @@ ssize_t register_memory(OpenFile& file, std::span<const char> command) {
   if (!pages.empty() && os::may_be_device_pointer(start))
     request.address = resolve_device_memory(start, length);
   const bool is_ours = request.address == 0;
-  request.argument = is_ours && !can_be_pinned(pages, writable) ? 1 : 0;
+  if (is_ours && !can_be_pinned(pages, writable)) request.argument = host::kCannotBePinned;
   if (const ssize_t error = share_memory(file); error < 0) return error;
+  if (is_ours && request.argument == 0 && may_have_mapped_file(pages)) request.argument = host::kMayBeOnFiles;
   const ssize_t result = call(file, {.request = request, .body = command});
   if (result >= 0 && is_ours) after_registering(pages);
+  if (result >= 0 && request.argument == host::kMayBeOnFiles)
+    show_files_to_lab(file, field_at<ib_uverbs_reg_mr_resp*>(command, kHeaderSize)->mr_handle, pages);
   return result;
 }
 
