@@ -60,8 +60,10 @@ ssize_t register_memory(OpenFile& file, std::span<const char> command) {
   if (is_ours && request.argument == 0 && may_have_mapped_file(pages)) request.argument = host::kMayBeOnFiles;
   const ssize_t result = call(file, {.request = request, .body = command});
   if (result >= 0 && is_ours) after_registering(pages);
-  if (result >= 0 && request.argument == host::kMayBeOnFiles)
-    show_files_to_lab(file, field_at<ib_uverbs_reg_mr_resp*>(command, kHeaderSize)->mr_handle, pages);
+  if (result >= 0 && request.argument == host::kMayBeOnFiles) {
+    const auto* response = static_cast<const ib_uverbs_reg_mr_resp*>(field_at<void*>(command, kHeaderSize));
+    show_files_to_lab(file, response->mr_handle, pages);
+  }
   return result;
 }
 
