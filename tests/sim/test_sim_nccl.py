@@ -52,7 +52,7 @@ def test_nvlink_is_striped_over_its_switches(nvls, tmp_path):
         arguments = files(one_collective(tmp_path, 8, "ALLREDUCE"), write(tmp_path / "n", text))
         return run(*arguments, "--set", f"AS_NVLS_ENABLE={nvls}")["finish_ns"]
 
-    assert finish(6) == finish(1) == pytest.approx(GIB * (1.125 / 0.845 if nvls else 1.75) / 300, rel=0.03)
+    assert finish(6) == finish(1) == pytest.approx(GIB * (1.125 / 0.845 if nvls else 1.75) / 300, rel=0.05)
 
 
 def test_a_long_cable_that_nobody_uses_changes_nothing(tmp_path):

@@ -56,7 +56,7 @@ def test_the_figures_agree_with_one_another_and_with_the_summary():
     result = step(*LLAMA)
     assert result["tokens_per_second"] * result["step_ns"] / 1e9 == pytest.approx(32 * 8192, rel=1e-4)
     assert result["mfu"] == pytest.approx(result["tflops_per_gpu"] / 989, abs=1e-4)
-    parts = ["compute", "host", "optimizer", *(f"exposed_{kind}p" for kind in "tcedp")]
+    parts = ["compute", "host", "stragglers", "optimizer", *(f"exposed_{kind}p" for kind in "tcedp")]
     assert sum(result[f"{part}_ns"] for part in parts) == pytest.approx(result["step_ns"], abs=10)
     assert f"MFU {100 * result['mfu']:.1f}%" in sim("step", *H100, *LLAMA).stdout
 

@@ -24,9 +24,8 @@ struct NcclSettings {
   bool pxn = true;
 
   bool nvls = false;
-  double nvls_efficiency = 1;  // the share of NVLink's rate that reducing in the switch reaches
+  double nvls_efficiency = 1;  // the share of NVLink's rate that an all-reduce in the switch reaches
   Duration nvls_latency = 25us;
-  double nvls_fill_rounds = 1;  // rounds of chunks that pass before the first result is out
 
   bool sharp = false;
   BitRate sharp_rate = kMaxRate;  // what a switch reduces for one adapter

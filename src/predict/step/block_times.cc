@@ -28,8 +28,8 @@ double chance_of_missing(double all, double marked, std::int64_t draws) {
 }  // namespace
 
 Spent& Spent::operator+=(const Spent& more) {
-  return *this = {compute + more.compute, tp + more.tp, cp + more.cp,    ep + more.ep,
-                  dp + more.dp,           pp + more.pp, host + more.host};
+  return *this = {compute + more.compute, tp + more.tp, cp + more.cp,     ep + more.ep,
+                  dp + more.dp,           pp + more.pp, host + more.host, stragglers + more.stragglers};
 }
 
 // Groups are chosen by their best experts, so each chosen group has one of the token's; the rest fall at
@@ -171,9 +171,7 @@ BlockTime BlockTimer::time_of(const Block& block) const {
     time.forward.ep = time.backward.ep = exchange.dispatch + exchange.combine;
   }
   for (Spent* pass : {&time.forward, &time.backward}) {
-    // Only the interleaved schedule posts each receive a pass ahead. NCCL's kernel then holds multiprocessors
-    // for as long as it waits for its peer, however little it carries.
-    if (layout_.interleave > 1) pass->pp = pass->compute * kernels_.overlap_cost();
+    pass->stragglers = pass->compute * kernels_.straggling(layout_.gpus);
     const double launching = kernels_.layer_launch_time() * (pass == &time.forward ? 1 : 2) / 3;
     if (block.attention) pass->host = std::max(0.0, launching - pass->total());
   }

@@ -16,8 +16,9 @@ struct Spent {
   double dp = 0;
   double pp = 0;
   double host = 0;  // waiting for it to launch kernels
+  double stragglers = 0;
 
-  double total() const { return compute + tp + cp + ep + dp + pp + host; }
+  double total() const { return compute + tp + cp + ep + dp + pp + host + stragglers; }
   Spent& operator+=(const Spent& more);
 };
 

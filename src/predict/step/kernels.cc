@@ -26,6 +26,12 @@ Kernels::Kernels(const System& system, const Job& job)
     throw InputError("{}: the {} has no FP8; give --precision bf16", system.name, gpu_.name);
 }
 
+// Every step waits for every GPU, so one straggler costs as much as many.
+double Kernels::straggling(std::int64_t gpus) const {
+  const double chance_of_any = 1 - std::pow(1 - compute_.straggler_share, static_cast<double>(gpus));
+  return flat_tflops_ ? 0 : chance_of_any * compute_.straggler_cost;
+}
+
 double Kernels::at_flat_rate(double operations) const {
   return flat_tflops_.value() == 0 ? 0 : operations / (*flat_tflops_ * 1e3);
 }

@@ -23,6 +23,8 @@ class Kernels {
 
   // How much longer compute takes while a collective runs beside it, as a share.
   double overlap_cost() const { return flat_tflops_ ? 0 : compute_.overlap_cost; }
+  // What a job of so many GPUs can expect to wait for its slowest one, as a share of its compute.
+  double straggling(std::int64_t gpus) const;
   double layer_launch_time() const {
     return flat_tflops_ ? 0 : static_cast<double>(compute_.layer_launch_time.count());
   }

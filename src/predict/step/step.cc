@@ -16,8 +16,6 @@ namespace {
 constexpr double kTrafficPerHeldWeight = 16;
 constexpr double kTrafficPerOwnedWeight = 46;
 constexpr double kNotYet = -1;
-// With so many micro-batches for each further stage, the bubble is 5% without interleaving.
-constexpr std::int64_t kAmpleMicroBatches = 20;
 
 // One replica's pipeline. Each stage has a stream that computes, and one for its data-parallel collectives.
 class Timeline {
@@ -153,9 +151,9 @@ class Timeline {
     }
     chunk.ends[pass.forward][pass.micro_batch] = stage.now;
     // Plain 1F1B waits for every send. Interleaved, Megatron waits for a forward one, to free its
-    // activations.
+    // activations, and a backward one runs beside the next pass.
     const bool sends = pass.chunk != (pass.forward ? std::ssize(chunks_) - 1 : 0);
-    if (sends && (pass.forward || layout_.interleave == 1)) stage.now += send_;
+    if (sends) stage.now += send_ * (pass.forward || layout_.interleave == 1 ? 1 : kernels_.overlap_cost());
     ++stage.passes_done;
     return true;
   }
@@ -251,23 +249,15 @@ StepPrediction predict_step(const Job& job, const Kernels& kernels, const Room& 
     const auto known = transfers.find(transfer);
     return known != transfers.end() ? known->second : transfers[transfer] = time_transfer(transfer);
   };
-  const auto rank = [](const StepPrediction& step) {
-    const Layout& layout = step.layout;
-    return std::pair(layout.interleave == 1 && layout.micro_batches() < kAmpleMicroBatches * (layout.pp - 1),
-                     step.time);
-  };
   std::optional<StepPrediction> fastest;
-  std::optional<double> plain_time;
   for (const Layout& layout : complete_layout(job.model, job.layout, room)) {
     const BlockTimer timer(job.model, layout, kernels, gpus_used_per_domain(layout, room.domain_gpus),
                            time_once);
     StepPrediction step = Timeline(job.model, layout, kernels, timer).play();
-    if (layout.interleave == 1) plain_time = step.time;
-    if (!fastest || rank(step) < rank(*fastest)) fastest = std::move(step);
+    if (!fastest || step.time < fastest->time) fastest = std::move(step);
   }
   if (fastest.value().time > kMaxDuration)
     throw InputError("the step would take longer than the limit of {}", format_time(kMaxDuration));
-  fastest->plain_time = plain_time;
   fastest->transfers = std::move(transfers);
   return *fastest;
 }

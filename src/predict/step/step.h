@@ -22,13 +22,11 @@ struct StepPrediction {
   Spent spent;
   double optimizer = 0;
 
-  std::optional<double> plain_time;  // without interleaving, where that was among the choices
   ExpertExchange expert_exchange;
   std::map<Transfer, double> transfers;
 };
 
-// Of the layouts that complete_layout gives, the fastest. As Megatron's authors do, a pipeline is interleaved
-// if it can be, unless its bubble is small anyway.
+// Of the layouts that complete_layout gives, the fastest.
 StepPrediction predict_step(const Job& job, const Kernels& kernels, const Room& room,
                             const TransferTimer& time_transfer);
 

@@ -34,6 +34,7 @@ const std::vector<Figure> kFigures = {
     {"exposed_dp_ns", 0, [](Run r) { return r.prediction.spent.dp; }},
     {"exposed_pp_ns", 0, [](Run r) { return r.prediction.spent.pp; }},
     {"host_ns", 0, [](Run r) { return r.prediction.spent.host; }},
+    {"stragglers_ns", 0, [](Run r) { return r.prediction.spent.stragglers; }},
     {"optimizer_ns", 0, [](Run r) { return r.prediction.optimizer; }},
     {"dispatch_ns", 0, [](Run r) { return r.prediction.expert_exchange.dispatch; }},
     {"combine_ns", 0, [](Run r) { return r.prediction.expert_exchange.combine; }},
@@ -150,6 +151,7 @@ std::string step_summary(const StepRun& run) {
                                    {"exposed DP", step.spent.dp},
                                    {"pipeline", step.spent.pp},
                                    {"waiting for the host", step.spent.host},
+                                   {"waiting for stragglers", step.spent.stragglers},
                                    {"optimizer", step.optimizer}}) {
     if (time >= 1) parts.push_back({name, time_text(time), fmt::format("{:.1f}%", 100 * time / step.time)});
   }

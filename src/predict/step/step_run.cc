@@ -79,10 +79,6 @@ void note_layout(StepRun& run) {
         fmt::format("a replica has fewer micro-batches ({}) than stages ({}), so the pipeline is never full; "
                     "raise --global-batch",
                     layout.micro_batches(), layout.pp));
-  if (const auto plain = run.prediction.plain_time; plain && *plain < 0.98 * run.prediction.time)
-    run.notes.push_back(fmt::format(
-        "this pipeline is interleaved, as Megatron's authors run theirs; with --interleave 1 it takes {}",
-        format_time(std::llround(*plain))));
   if (run.prediction.spent.host > run.prediction.time / 10)
     run.notes.emplace_back(
         "these layers are so short that the GPU waits for its host; raise --micro-batch, or with CUDA graphs "

@@ -107,18 +107,28 @@ TEST(Step, APlainPipelineCostsItsBubbleAndItsSendsAndSlowsNoKernel) {
   EXPECT_NEAR(predict(text + "interleave 1", 10).time - unhindered.time, sends, sends / 50);
 }
 
-TEST(Step, AnInterleavedPipelineSlowsKernelsAndWaitsForItsForwardSends) {
-  const std::string text = kSmall + "gpus 2 pp 2 global-batch 1000 interleave 2";
+TEST(Step, AnInterleavedPipelineWaitsOnlyForItsForwardSends) {
+  const std::string text = kSmall + "gpus 2 pp 2 global-batch 1000 interleave 2 tflops 500";
   const auto unhindered = predict(text, 1e12);
-  EXPECT_NEAR(unhindered.spent.pp / unhindered.spent.compute, load_system("h100").compute.overlap_cost,
-              0.005);
   const double sends = 2 * 1000 * 4096.0 * 4096 * 2 / 10;
   EXPECT_NEAR(predict(text, 10).time - unhindered.time, sends, sends / 20);
 }
 
-TEST(Step, APipelineIsInterleavedUnlessItsBubbleIsSmall) {
-  EXPECT_GT(predict(kSmall + "gpus 2 pp 2 global-batch 16").layout.interleave, 1);
-  EXPECT_EQ(predict(kSmall + "gpus 2 pp 2 global-batch 64").layout.interleave, 1);
+TEST(Step, APipelineIsInterleavedUnlessItsSendsCostMoreThanItsBubble) {
+  const std::string text = kSmall + "gpus 2 pp 2 global-batch 16 ";
+  EXPECT_LT(predict(text).time, predict(text + "interleave 1").time);
+  EXPECT_EQ(predict(text, 1).layout.interleave, 1);
+}
+
+TEST(Step, ALargerJobIsLikelierToWaitForAStraggler) {
+  const auto share = [](const std::string& layout) {
+    const Spent spent = predict(kSmall + layout).spent;
+    return spent.stragglers / spent.compute;
+  };
+  const System::Compute compute = load_system("h100").compute;
+  EXPECT_NEAR(share("gpus 1"), compute.straggler_share * compute.straggler_cost, 1e-9);
+  EXPECT_NEAR(share("gpus 16384"), compute.straggler_cost, 1e-4);
+  EXPECT_NEAR(share("gpus 512 pp 2 interleave 2"), share("gpus 512"), 1e-9);
 }
 
 TEST(Placement, UsesAsManyGpusOfADomainAsKeepTheGroupsWhole) {

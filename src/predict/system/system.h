@@ -23,6 +23,8 @@ struct System {
     double memory_efficiency = 0.8;
     Duration kernel_time = 5us;
     double overlap_cost = 0.19;           // how much longer a kernel takes beside a collective, as a share
+    double straggler_share = 0.001;       // of the GPUs
+    double straggler_cost = 0.2;          // how much longer a kernel takes on one of those, as a share
     Duration layer_launch_time = 3550us;  // for the host to start one layer's kernels, forward and backward
   };
   // One NVLink domain, which for an NVL72 is the rack.

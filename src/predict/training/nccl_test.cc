@@ -126,6 +126,15 @@ TEST(NcclTuning, ChoosesBySizeAndShape) {
   EXPECT_EQ(Job(256).add(Pattern::kAllGather, kMiB, every(8, 256)).method(), "pat simple");
 }
 
+TEST(NcclTuning, AnAllGatherWithNvlsTakesLittleMoreThanARing) {
+  const auto time = [](const char* algorithm, std::int64_t bytes) {
+    Job job(16, {{"nccl.algorithm", algorithm}}, "gb200-nvl72");
+    return static_cast<double>(job.add(Pattern::kAllGather, bytes).run().finish);
+  };
+  for (const std::int64_t bytes : {64 * kMiB, kGiB})
+    EXPECT_NEAR(time("nvls", bytes) / time("ring", bytes), 1, 0.2);
+}
+
 TEST(NcclTraffic, RingsAndPatMoveJustWhatTheCollectiveNeeds) {
   for (const char* algorithm : {"ring", "pat"}) {
     Job job(40, {{"nccl.algorithm", algorithm}, {"nccl.protocol", "simple"}});

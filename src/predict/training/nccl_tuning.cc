@@ -185,18 +185,20 @@ class Tuner {
   }
   double nvls_chunk() const { return nvls_chunk(128, {{64, 64}, {8, 32}, {2, 16}}); }
 
-  // NCCL's estimate is a straight line, which measurements are not: a channel first has to pass a chunk to
-  // each head, and chunks grow with the size.
+  // NCCL's estimate is a straight line, which measurements are not. Chunks, which grow with the size, go in
+  // rounds through a pipeline: a copy to the heads if there is something to reduce, the switch, and a copy
+  // from the heads if there is something to gather. So each copy adds a round, in which every member takes a
+  // turn. Only an all-reduce loads the links both ways at once, and so falls short of their rate.
   Candidate through_nvswitch(Algorithm algorithm, double estimate, double chunk) const {
-    const double links = settings_.nvls_efficiency * nvlink_;
-    const double rate = pattern_ == Pattern::kAllReduce ? links * heads_ / (heads_ + 1) : links;
-    const double round = std::min(bytes_, limits_.nvls_channels_in_one_node * heads_ * chunk) / rate;
-    return {
-        estimate,
-        {.algorithm = algorithm,
-         .uses_nvswitch = true,
-         .latency = static_cast<double>(settings_.nvls_latency.count()) + settings_.nvls_fill_rounds * round,
-         .kernel_time = bytes_ / rate}};
+    const bool both_ways = pattern_ == Pattern::kAllReduce;
+    const double rate = both_ways ? settings_.nvls_efficiency * nvlink_ * heads_ / (heads_ + 1) : nvlink_;
+    const double round = limits_.nvls_channels_in_one_node * ranks_ / nodes_ * chunk;
+    const double filling = std::min(bytes_, (both_ways ? 2 : 1) * round) / rate;
+    return {estimate,
+            {.algorithm = algorithm,
+             .uses_nvswitch = true,
+             .latency = static_cast<double>(settings_.nvls_latency.count()) + filling,
+             .kernel_time = bytes_ / rate}};
   }
 
   // A chunk crosses the network whole, and beside those of the other channels.
