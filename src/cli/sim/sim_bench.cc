@@ -56,7 +56,7 @@ void refuse_what_nccl_lacks(const Scenario& scenario) {
 Timing time_one_size(Scenario& scenario, std::int64_t bytes, const EngineOptions& options) {
   Experiment& experiment = scenario.experiment;
   for (Operation& operation : experiment.plan.operations) operation.bytes = bytes;
-  scenario.planned_packets = check_size(experiment.plan, experiment.network.transports);
+  scenario.planned_packets = check_size(experiment.plan, experiment.topology, experiment.network);
   Simulation simulation(experiment, options);
   Progress progress(scenario, simulation);
   const Result result = simulation.run(kNoTime, {.on_progress = [&](Nanos) {

@@ -267,7 +267,7 @@ void load(const Request& request, Draft& draft) {
   network.buffer_bytes = draft.buffer_bytes.value_or(network.buffer_bytes);
   apply_faults(draft.faults, scenario);
   note_small_buffers(draft);
-  scenario.planned_packets = check_size(experiment.plan, network.transports);
+  scenario.planned_packets = check_size(experiment.plan, experiment.topology, network);
 }
 
 }  // namespace

@@ -84,7 +84,7 @@ double simulate_transfer(const Site& site, const Transfer& transfer) {
     }
   }
   plan.groupings.emplace_back(std::move(groups));
-  check_size(plan, experiment.network.transports);
+  check_size(plan, experiment.topology, experiment.network);
 
   const Result result = Simulation(experiment, {}).run();
   if (result.status != Result::Status::kFinished) throw Failure("the step is stuck: {}", result.stuck_reason);

@@ -1,6 +1,7 @@
 #include "predict/training/exchange.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace cnuas::predict {
 namespace {
@@ -16,7 +17,9 @@ class ChainExchange final : public Exchange {
     // A broadcast of a few bytes cannot fill every channel.
     channels_ = static_cast<std::uint32_t>(std::min(std::ssize(group().rings), operation().bytes));
     steps_ =
-        broadcast ? broadcast_steps() : (operation().pattern == Pattern::kAllReduce ? 2 : 1) * (members - 1);
+        broadcast
+            ? broadcast_steps()
+            : static_cast<std::uint32_t>(std::lround(operation().ring_steps(members) * operation().portion));
     released_.resize(std::size_t{channels_} * members);
     lanes_.resize(released_.size());
     relay_of_.resize(released_.size());

@@ -74,4 +74,14 @@ class Exchange {
   Nanos not_before_ = 0;
 };
 
+// Makes a run's exchanges in place of Exchange::make, and so can time them, or predict them instead.
+class ExchangeMaker {
+ public:
+  virtual ~ExchangeMaker() = default;
+  virtual std::unique_ptr<Exchange> make(const Exchange::Setting& setting) = 0;
+  // While this holds, which needs every flow to be over, the network's clock stands still. The next flow then
+  // finds its connection as the last one left it.
+  virtual bool pauses_network() const = 0;
+};
+
 }  // namespace cnuas::predict

@@ -91,7 +91,8 @@ NcclScheduler::NcclScheduler(const Plan& plan, const Topology& topology, const N
 }
 
 std::shared_ptr<const Schedule> NcclScheduler::schedule(const Operation& operation, std::uint32_t group) {
-  const Key key{operation.grouping, group, operation.pattern, operation.bytes, operation.transport};
+  const Key key{operation.grouping, group, operation.pattern, operation.bytes, operation.transport,
+                operation.portion};
   if (const auto known = known_.find(key); known != known_.end() && !operation.routing) return known->second;
 
   const Group& members = plan_.groups_of(operation)[group];
@@ -123,13 +124,15 @@ std::shared_ptr<const Schedule> NcclScheduler::schedule(const Operation& operati
                                transport.packets_in(bytes) / (kMaxMessagePackets - 1) + 1);
     for (std::int64_t stream = 0; stream < std::min(streams, bytes); ++stream) {
       const std::int64_t share = (bytes + stream) / std::min(streams, bytes);
-      schedule->streams.push_back({edge.from, edge.to, share,
-                                   BitRate::bps(static_cast<std::int64_t>(std::ceil(
-                                       equal.value_or(static_cast<double>(share)) * 8 * kSecond / time))),
-                                   operation.connection(static_cast<std::uint32_t>(stream))});
+      schedule->streams.push_back(
+          {edge.from, edge.to,
+           static_cast<std::int64_t>(std::ceil(static_cast<double>(share) * operation.portion)),
+           BitRate::bps(static_cast<std::int64_t>(
+               std::ceil(equal.value_or(static_cast<double>(share)) * 8 * kSecond / time))),
+           operation.connection(static_cast<std::uint32_t>(stream))});
     }
   }
-  schedule->least_time = std::llround(time);
+  schedule->least_time = std::llround(time * operation.portion);
   schedule->latency =
       std::max<Nanos>(0, std::llround(method.latency) - kUsualSendLatency) + delay_of_long_cables(*schedule);
 

@@ -38,7 +38,7 @@ class NcclScheduler {
   std::shared_ptr<const Schedule> schedule(const Operation& operation, std::uint32_t group);
 
  private:
-  using Key = std::tuple<std::uint32_t, std::uint32_t, Pattern, std::int64_t, std::uint16_t>;
+  using Key = std::tuple<std::uint32_t, std::uint32_t, Pattern, std::int64_t, std::uint16_t, double>;
 
   Nanos delay_of_long_cables(const Schedule& schedule);
 

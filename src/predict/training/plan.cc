@@ -1,6 +1,7 @@
 #include "predict/training/plan.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/spelling.h"
@@ -39,6 +40,12 @@ void Program::order(std::uint32_t first, std::uint32_t then) {
   ++steps[then].predecessors;
 }
 
+std::uint32_t servers_of(const Group& group, const Topology& topology) {
+  std::set<std::uint32_t> servers;
+  for (const NodeId rank : group.ranks) servers.insert(topology.server_of(rank));
+  return static_cast<std::uint32_t>(servers.size());
+}
+
 Volume volume_of(const Operation& operation, const Group& group) {
   const std::int64_t members = group.size();
   const auto channels = std::max<std::int64_t>(1, std::ssize(group.rings));
@@ -49,8 +56,7 @@ Volume volume_of(const Operation& operation, const Group& group) {
     case Pattern::kBroadcast: return {channels * (members - 1), operation.bytes / channels};
     default: break;
   }
-  const std::int64_t steps = (operation.pattern == Pattern::kAllReduce ? 2 : 1) * (members - 1);
-  return {channels * members * steps, operation.bytes / members / channels};
+  return {channels * members * operation.ring_steps(group.size()), operation.bytes / members / channels};
 }
 
 namespace {
@@ -64,13 +70,26 @@ void check_program(const Plan& plan, const Program& program) {
     throw InputError("a rank's compute times add up to more than the limit of {}", format_time(kMaxDuration));
 }
 
+// With PXN a rank has flows only to its own server, and to its own rail in each other one.
+void check_all_to_all(const Operation& operation, const std::vector<Group>& groups, const Topology& topology,
+                      const NetworkSettings& network) {
+  const std::int64_t members = groups.front().size();
+  const bool relays = network.nccl && network.nccl->pxn && !operation.as_written;
+  const std::int64_t servers = relays ? servers_of(groups.front(), topology) : members;
+  const std::int64_t flows = std::ssize(groups) * members * (servers - 1 + members / servers - 1);
+  if (flows > kMaxFlowsAtOnce) {
+    throw InputError("{}: this all-to-all makes {} flows at once, past the limit of {}; use smaller groups",
+                     operation.place, flows, kMaxFlowsAtOnce);
+  }
+}
+
 }  // namespace
 
-double check_size(const Plan& plan, const std::vector<Transport>& transports) {
+double check_size(const Plan& plan, const Topology& topology, const NetworkSettings& network) {
   for (const Program& program : plan.programs) check_program(plan, program);
   double packets = 0;
   for (const Operation& operation : plan.operations) {
-    const Transport& transport = transports[operation.transport];
+    const Transport& transport = network.transports[operation.transport];
     const std::vector<Group>& groups = plan.groups_of(operation);
     const Volume volume = volume_of(operation, groups.front());
     const std::int64_t members = groups.front().size();
@@ -81,10 +100,7 @@ double check_size(const Plan& plan, const std::vector<Transport>& transports) {
                        operation.place, format_bytes(largest), kMaxMessagePackets);
     }
     const std::int64_t messages = volume.messages * std::ssize(groups);
-    if (operation.pattern == Pattern::kAllToAll && messages > kMaxFlowsAtOnce) {
-      throw InputError("{}: this all-to-all makes {} flows at once, past the limit of {}; use smaller groups",
-                       operation.place, messages, kMaxFlowsAtOnce);
-    }
+    if (operation.pattern == Pattern::kAllToAll) check_all_to_all(operation, groups, topology, network);
     packets += static_cast<double>(messages) * static_cast<double>(transport.packets_in(volume.bytes));
   }
   return packets;

@@ -58,8 +58,14 @@ struct Operation {
   // SimAI's R: of each R flows of a channel, the first is not reduced. 1 gives every flow the short delay.
   std::uint32_t launch_period = 1;
   std::optional<ExpertRouting> routing;
+  // For estimates. NCCL sends this share of each of its streams, and any other ring takes this share of its
+  // steps.
+  double portion = 1;
 
   bool is_ring() const { return pattern <= Pattern::kReduceScatter && !nvls; }
+  std::uint32_t ring_steps(std::uint32_t members) const {
+    return (pattern == Pattern::kAllReduce ? 2 : 1) * (members - 1);
+  }
   // A grouping is a communicator, which has connections of its own.
   std::uint16_t connection(std::uint32_t channel) const {
     return static_cast<std::uint16_t>(32 * grouping + channel);
@@ -110,6 +116,9 @@ inline Plan idle_plan(std::uint32_t ranks) {
   return {.programs = {{}}, .program_of_rank = std::vector<std::uint32_t>(ranks)};
 }
 
+// How many servers have a member.
+std::uint32_t servers_of(const Group& group, const Topology& topology);
+
 // One group's messages in an operation. `bytes` is exact unless remainders are kept or experts are routed.
 struct Volume {
   std::int64_t messages = 0;
@@ -118,6 +127,6 @@ struct Volume {
 Volume volume_of(const Operation& operation, const Group& group);
 
 // Refuses a plan past the limits, and gives about how many data packets it will send.
-double check_size(const Plan& plan, const std::vector<Transport>& transports);
+double check_size(const Plan& plan, const Topology& topology, const NetworkSettings& network);
 
 }  // namespace cnuas::predict

@@ -9,10 +9,11 @@ constexpr std::size_t kMaxRecordedSteps = 400'000;
 
 }  // namespace
 
-Ranks::Ranks(const Plan& plan, const Topology& topology, Network& network)
+Ranks::Ranks(const Plan& plan, const Topology& topology, Network& network, ExchangeMaker* maker)
     : plan_(plan),
       topology_(topology),
       network_(network),
+      maker_(maker),
       ranks_(topology.gpus),
       operation_times_(plan.operations.size()) {
   if (network.settings().nccl) nccl_ = std::make_unique<NcclScheduler>(plan, topology, network.settings());
@@ -52,15 +53,15 @@ void Ranks::run_through(Nanos time) {
     if (event.step != Step::kNone) {
       end(event.message.source, event.step);
     } else {
-      network_.launch(now_, event.message);
+      network_.launch(now_ - lag_, event.message);
       meetings_[event.message.tag.exchange].exchange->on_launched(event.message.tag);
     }
   }
 }
 
 void Ranks::on_notice(const Notice& notice) {
-  run_through(notice.time);
-  now_ = notice.time;
+  run_through(notice.time + lag_);
+  now_ = notice.time + lag_;
   const Message::Tag& tag = network_.flow(notice.flow).message.tag;
   Exchange& exchange = *meetings_[tag.exchange].exchange;
   if (notice.kind == Notice::Kind::kSent) {
@@ -151,9 +152,10 @@ std::uint32_t Ranks::find_meeting(std::uint32_t operation, std::uint32_t group) 
 void Ranks::open_meeting(std::uint32_t id) {
   Meeting& meeting = meetings_[id];
   meeting_by_key_[meeting.key()] = id;
-  meeting.exchange =
-      Exchange::make({this, id, &plan_.operations[meeting.operation], &group_of(meeting), meeting.group,
-                      &topology_, nccl_.get(), network_.settings().send_latency.count()});
+  const Exchange::Setting setting{
+      this,       id,          &plan_.operations[meeting.operation],    &group_of(meeting), meeting.group,
+      &topology_, nccl_.get(), network_.settings().send_latency.count()};
+  meeting.exchange = maker_ != nullptr ? maker_->make(setting) : Exchange::make(setting);
 }
 
 void Ranks::release(Nanos launch_delay, const Message& message) {

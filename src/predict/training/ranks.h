@@ -29,12 +29,15 @@ struct OperationTimes {
 // Every rank's way through a plan. It launches flows into the network and is told what becomes of them.
 class Ranks final : private Exchange::Owner {
  public:
-  Ranks(const Plan& plan, const Topology& topology, Network& network);
+  Ranks(const Plan& plan, const Topology& topology, Network& network, ExchangeMaker* maker);
 
   Nanos next_event() const { return events_.empty() ? kNoTime : events_.front().time; }
   // Runs the ranks' own events up to and including `time`.
   void run_through(Nanos time);
   void on_notice(const Notice& notice);
+  // How far the network's clock is behind the ranks'. It is 0 unless an ExchangeMaker pauses the network.
+  Nanos lag() const { return lag_; }
+  void add_lag(Nanos time) { lag_ += time; }
 
   bool finished() const { return ranks_left_ == 0; }
   Nanos finish_time(NodeId rank) const { return ranks_[rank].finish; }  // kNoTime until it has finished
@@ -107,8 +110,10 @@ class Ranks final : private Exchange::Owner {
   const Plan& plan_;
   const Topology& topology_;
   Network& network_;
+  ExchangeMaker* maker_;
   std::unique_ptr<NcclScheduler> nccl_;
   Nanos now_ = 0;
+  Nanos lag_ = 0;
   std::uint64_t events_made_ = 0;
   std::vector<Event> events_;  // a heap
   std::vector<Rank> ranks_;

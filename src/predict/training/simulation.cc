@@ -2,31 +2,46 @@
 
 namespace cnuas::predict {
 
-Simulation::Simulation(const Experiment& experiment, const EngineOptions& options)
+Simulation::Simulation(const Experiment& experiment, const EngineOptions& options, ExchangeMaker* maker)
     : experiment_(experiment),
+      maker_(maker),
       network_(experiment.topology, experiment.network, options),
-      ranks_(experiment.plan, experiment.topology, network_) {}
+      ranks_(experiment.plan, experiment.topology, network_, maker) {}
 
 Result Simulation::run(Nanos cutoff, const Observers& observers) {
   while (true) {
-    const Nanos next = std::min(ranks_.next_event(), network_.next_activity());
+    const Nanos next = next_event();
     if (next == kNoTime) return collect(false);
     if (next >= cutoff) {
       if (now_ < cutoff) run_window(cutoff - 1, cutoff, observers);
       return collect(true);
     }
-    run_window(next, cutoff, observers);
+    if (maker_ != nullptr && maker_->pauses_network()) {
+      run_without_network(next);
+    } else {
+      run_window(next, cutoff, observers);
+    }
     if (observers.on_progress && !observers.on_progress(now_)) return collect(true);
   }
+}
+
+Nanos Simulation::next_event() const {
+  const Nanos in_network = maker_ != nullptr && maker_->pauses_network() ? kNoTime : network_.next_activity();
+  return std::min(ranks_.next_event(), in_network == kNoTime ? kNoTime : in_network + ranks_.lag());
+}
+
+void Simulation::run_without_network(Nanos time) {
+  ranks_.add_lag(time - std::exchange(now_, time));
+  ranks_.run_through(time);
 }
 
 void Simulation::run_window(Nanos from, Nanos cutoff, const Observers& observers) {
   ranks_.run_through(from);
   const Nanos first_unknown_launch = std::min(ranks_.next_event(), from + kLaunchDelay);
   now_ = std::min(cutoff, first_unknown_launch + experiment_.network.send_latency.count());
-  for (const Notice& notice : network_.advance(now_)) {
+  for (const Notice& notice : network_.advance(now_ - ranks_.lag())) {
     if (notice.kind == Notice::Kind::kAcknowledged) {
-      last_ack_ = notice.time;
+      last_ack_ = notice.time + ranks_.lag();
       if (observers.on_flow) observers.on_flow(network_.flow(notice.flow), notice.time);
     }
     ranks_.on_notice(notice);
@@ -62,7 +77,7 @@ Result Simulation::collect(bool stopped) {
     result.status = Result::Status::kStuck;
     const auto stuck = network_.oldest_open_flow();
     result.stuck_reason = ranks_.explain_wait(stuck);
-    if (stuck) result.end = std::max(result.end, stuck->gave_up_at);
+    if (stuck) result.end = std::max(result.end, stuck->gave_up_at + ranks_.lag());
   }
   result.history = network_.history(result.end);
   return result;

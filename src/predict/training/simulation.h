@@ -15,6 +15,19 @@ struct Experiment {
   int checkpoint_version() const { return network.nccl ? 2 : 1; }
 };
 
+// How far to trust a time that was estimated.
+struct Estimate {
+  static constexpr int kConfidencePercent = 95;
+
+  Nanos margin = 0;  // on each side
+  // Between servers: those that were simulated, as a share of all that the exact run has.
+  double share_of_packets = 1;
+  Notes notes;
+
+  Nanos low(Nanos time) const { return std::max<Nanos>(0, time - margin); }
+  Nanos high(Nanos time) const { return time + margin; }
+};
+
 struct Result {
   enum class Status { kFinished, kStopped, kStuck };
 
@@ -32,6 +45,9 @@ struct Result {
   // The rank whose times stand for the run: under `nccl` the slowest of those in `steps`, and otherwise 0.
   NodeId main_rank = 0;
   Nanos finish = 0;  // of the last rank under `nccl`, and otherwise of rank 0
+  // Of `finish`. With it, `traffic`, `totals` and `ports` have only what was simulated, and there is no
+  // history.
+  std::optional<Estimate> estimate;
 
   Nanos last_rank_finish() const { return *std::max_element(finish_by_rank.begin(), finish_by_rank.end()); }
 };
@@ -46,8 +62,8 @@ class Simulation {
     std::function<bool(Nanos now)> on_progress;
   };
 
-  // `experiment` must outlive the simulation.
-  Simulation(const Experiment& experiment, const EngineOptions& options);
+  // `experiment` and `maker` must outlive the simulation. With a `maker`, it cannot be saved.
+  Simulation(const Experiment& experiment, const EngineOptions& options, ExchangeMaker* maker = nullptr);
 
   // Simulates what happens before `cutoff`. It can be called again with a later one.
   Result run(Nanos cutoff = kNoTime, const Observers& observers = {});
@@ -59,10 +75,13 @@ class Simulation {
   void archive(Archive& archive);
 
  private:
+  Nanos next_event() const;
+  void run_without_network(Nanos time);
   void run_window(Nanos from, Nanos cutoff, const Observers& observers);
   Result collect(bool stopped);
 
   const Experiment& experiment_;
+  ExchangeMaker* maker_;
   Network network_;
   Ranks ranks_;
   Nanos now_ = 0;
