@@ -2,11 +2,11 @@
 #include <rdma/ib_user_mad.h>
 #include <sys/socket.h>
 
-#include "caller.h"
 #include "fabric.h"
 #include "memory_file.h"
 #include "rdma/host/rdma_cm_channel.h"
 #include "rdma/host/rdma_cm_device.h"
+#include "rdma/host/test_caller.h"
 #include "rdma/host/umad_device.h"
 #include "rdma/subnet/sa_records.h"
 

@@ -4,11 +4,11 @@
 #include <rdma/rdma_user_rxe.h>
 #include <sys/socket.h>
 
-#include "caller.h"
 #include "lone_adapter.h"
 #include "memory_file.h"
 #include "os/process.h"
 #include "qp_steps.h"
+#include "rdma/host/test_caller.h"
 #include "rdma/host/uverbs_file.h"
 #include "ring_driver.h"
 

@@ -3,7 +3,8 @@ cnuas_library(engine
     address_space.cc assembler.cc atomics.cc control.cc decode.cc launch.cc layout.cc lower_control.cc
     lower_convert.cc lower_float.cc lower_integer.cc lower_memory.cc lowering.cc meetings.cc operations.cc processor.cc
     scalar_operations.cc services.cc warp.cc
-  USES cnuas_ptx Threads::Threads)
+  USES cnuas_ptx Threads::Threads
+  TESTS engine_test.cc)
 # Registers are bytes that ops read as any type, and a*b+c must round as the kernel says.
 set(lane_options -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math)
 target_compile_options(cnuas_engine PRIVATE ${lane_options})

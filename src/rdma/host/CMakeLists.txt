@@ -23,4 +23,4 @@ cnuas_library(host
     uverbs_queues.cc
     vigil.cc
   USES cnuas_cm cnuas_nic cnuas_os cnuas_subnet
-  TESTS pinned_pages_test.cc)
+  TESTS device_files_test.cc pinned_pages_test.cc)

@@ -1,34 +1,38 @@
+// For unit tests and fuzzers.
 #pragma once
 
 #include <climits>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 
+#include "base/scheduler.h"
 #include "rdma/host/device_file.h"
-#include "target.h"
 
-namespace cnuas::fuzz {
+namespace cnuas::rdma::host {
 
 // A program with one open device, which it calls directly instead of through the shim and a socket.
-class Caller final : private rdma::host::SystemCall {
+class Caller final : private SystemCall {
  public:
-  Caller(Scheduler& scheduler, std::unique_ptr<rdma::host::DeviceFile> file)
+  using Buffer = std::vector<std::uint8_t>;
+
+  Caller(Scheduler& scheduler, std::unique_ptr<DeviceFile> file)
       : scheduler_(scheduler), file_(std::move(file)) {}
   virtual ~Caller() = default;
 
   // Every call must end, and only once. The result is the system call's, or minus an errno.
-  std::int64_t call(const rdma::host::Request& request, const Buffer& body,
-                    std::vector<os::Fd> descriptors = {}) {
+  std::int64_t call(const Request& request, const Buffer& body, std::vector<os::Fd> descriptors = {}) {
     request_ = request;
     body_ = Buffer(body.begin(), body.end());  // with no spare capacity to hide an overrun
     descriptors_ = std::move(descriptors);
     result_.reset();
     stores.clear();
-    rdma::host::finish_on_error(*this, [this] { file_->handle(*this); });
-    CNUAS_CHECK(scheduler_.run_until([this] { return result_.has_value(); }, std::chrono::minutes(1)));
+    finish_on_error(*this, [this] { file_->handle(*this); });
+    if (!scheduler_.run_until([this] { return result_.has_value(); }, std::chrono::minutes(1)))
+      throw std::logic_error("a call never ended");
     return result_.value_or(0);
   }
-  std::int64_t write(const Buffer& body) { return call({rdma::host::Call::kWrite}, body); }
+  std::int64_t write(const Buffer& body) { return call({Call::kWrite}, body); }
 
   // Of the last call.
   template <typename Plain>
@@ -45,7 +49,7 @@ class Caller final : private rdma::host::SystemCall {
   std::vector<os::Fd> given;                             // by all calls
 
  private:
-  const rdma::host::Request& request() const override { return request_; }
+  const Request& request() const override { return request_; }
   Bytes body() const override { return body_; }
   // No process can have this id, so DMA reaches only the file that stands for its memory.
   pid_t caller() const override { return INT_MAX; }
@@ -53,20 +57,18 @@ class Caller final : private rdma::host::SystemCall {
   void store(std::uint64_t address, Bytes bytes) override {
     stores.emplace_back(address, Buffer(bytes.begin(), bytes.end()));
   }
-  void store_descriptor(std::uint64_t, os::Fd fd, rdma::host::Store::Kind) override {
-    given.push_back(std::move(fd));
-  }
+  void store_descriptor(std::uint64_t, os::Fd fd, Store::Kind) override { given.push_back(std::move(fd)); }
   void finish(std::int64_t result) override {
-    CNUAS_CHECK(!result_);
+    if (result_) throw std::logic_error("a call ended twice");
     result_ = result;
   }
 
   Scheduler& scheduler_;
-  rdma::host::Request request_;
+  Request request_;
   Buffer body_;
   std::vector<os::Fd> descriptors_;
   std::optional<std::int64_t> result_;
-  std::unique_ptr<rdma::host::DeviceFile> file_;
+  std::unique_ptr<DeviceFile> file_;
 };
 
-}  // namespace cnuas::fuzz
+}  // namespace cnuas::rdma::host
