@@ -32,6 +32,9 @@ Function in_libibverbs(const char* name) {
 
 // The provider polls memory and makes no system call. Once programs outnumber cores, that starves the daemon
 // which would fill the queue, and it would go on for ever if the daemon died. False if it has.
+//
+// The caller then polls again, since a rest may last milliseconds. Programs such as libfabric rely on "empty"
+// being fresh, and crash if they go on to hear of a disconnection before the last completion.
 bool rest_after_empty_poll(OpenFile& file) {
   sched_yield();
   if (file.empty_polls.fetch_add(1, std::memory_order_relaxed) % kEmptyPollsBetweenChecks == 0) {
@@ -44,14 +47,16 @@ int poll_cq(ibv_cq* cq, int capacity, ibv_wc* completions) {
   OpenFile* file = descriptor_table::peek(cq->context->cmd_fd);
   if (file == nullptr) return -EBADF;
   const int count = file->poll_cq(cq, capacity, completions);
-  return count != 0 || rest_after_empty_poll(*file) ? count : -EIO;
+  if (count != 0) return count;
+  return rest_after_empty_poll(*file) ? file->poll_cq(cq, capacity, completions) : -EIO;
 }
 
 int start_poll(ibv_cq_ex* cq, ibv_poll_cq_attr* attributes) {
   OpenFile* file = descriptor_table::peek(cq->context->cmd_fd);
   if (file == nullptr) return EBADF;
-  const int error = file->start_poll.load(std::memory_order_relaxed)(cq, attributes);
-  return error != ENOENT || rest_after_empty_poll(*file) ? error : EIO;
+  const auto start = file->start_poll.load(std::memory_order_relaxed);
+  if (const int error = start(cq, attributes); error != ENOENT) return error;
+  return rest_after_empty_poll(*file) ? start(cq, attributes) : EIO;
 }
 
 ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* attributes) {
