@@ -8,6 +8,7 @@ import pytest
 
 BOOT = 1200  # the first also fetches a kernel and builds the drivers
 SLOW = 300
+LEAST_HEADER_BYTES = 46  # of an atomic request, besides its operand
 BUSYBOX = "/run/cnuas/busybox"
 
 needs_qemu = pytest.mark.skipif(not shutil.which(os.environ.get("CNUAS_QEMU", "qemu-system-x86_64")),
@@ -31,15 +32,35 @@ def listening(lab, blade, *options):
     return lambda _: lab.cnuas("wait", blade, *options, "--timeout", 0, check=False).returncode == 0
 
 
+def listening_on_tcp(lab, blade):
+    """The same for a TCP server. `cnuas wait` also asks about rdma_cm, which takes a guest much longer."""
+    if any(row["blade"] == blade and row["mode"] == "host" for row in lab.json("blade", "list")["blades"]):
+        return None
+    probe = [BUSYBOX, "grep", "-qs", " 0A ", "/proc/net/tcp", "/proc/net/tcp6"]
+    return lambda _: lab.run(blade, *probe, check=False).returncode == 0
+
+
 def pair(lab, server, client, *command):
     """Runs a pingpong or perftest, and gives what both print. A pingpong's server checks the data."""
-    programs = lab.pair(server, client, *command, ready=listening(lab, server), timeout=SLOW)
+    programs = lab.pair(server, client, *command, ready=listening_on_tcp(lab, server), timeout=SLOW)
     return "".join(program.stdout for program in programs)
 
 
 def perftest(lab, server, client, program, *options, iterations=50):
+    """perftest passes even if no data moves, so the bytes are counted where they leave the last switch."""
+    receiver = client if program == "ib_read_bw" else server
+    adapter, = [blade["adapters"][0] for blade in lab.json("status")["blades"] if blade["name"] == receiver]
+
+    def delivered():
+        port, = lab.json("switch", "counters", adapter["switch"], "--port", adapter["port"])["ports"]
+        return port["tx_bytes"]
+
+    before = delivered()
     output = pair(lab, server, client, program, "-F", "-n", iterations, *options)
-    assert re.search(rf"^ *\d+ +{iterations} ", output, re.MULTILINE), output
+    size = 8 if program == "ib_atomic_bw" else 65536
+    assert re.search(rf"^ *{size} +{iterations} ", output, re.MULTILINE), output
+    # The headers count too, or perftest's own talk over TCP would outweigh the atomics.
+    assert delivered() - before >= iterations * (size + LEAST_HEADER_BYTES)
 
 
 def rping(lab, server, client, server_is_guest=True):

@@ -8,6 +8,7 @@ import json
 import os
 import pwd
 import re
+import selectors
 import shutil
 import signal
 import socket
@@ -25,7 +26,9 @@ ROOT = Path(__file__).resolve().parent.parent
 TSAN_OPTIONS = os.environ.get("CNUAS_TEST_TSAN_OPTIONS")
 BUILD = ROOT / ("build-threads" if TSAN_OPTIONS else "build")
 IS_ROOT = os.geteuid() == 0
-TIMEOUT = 60
+SETPRIV = shutil.which("setpriv")
+# Only a hang should reach it, also with many tests at once on a machine that is busy with other work.
+TIMEOUT = 180
 # The prefix of an rdma-core whose programs and libraries are to be used in place of the system's.
 OTHER_RDMA_CORE = os.environ.get("CNUAS_TEST_RDMA_CORE")
 TWO_ADAPTERS = """
@@ -39,10 +42,12 @@ adapters_per_blade = 2
 
 def wait_until(condition, what, timeout=TIMEOUT):
     """Polls `condition` and gives its first true value. `what` completes "timed out waiting for ..."."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.01)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"timed out waiting for {what}"
+        # Most conditions start a program, which takes processor time from whatever is being waited for.
+        time.sleep(min(0.005 + waited / 4, 0.25))
     return value
 
 
@@ -52,6 +57,12 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] not in "ZX"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def is_asleep(pid):
+    """Whether each of its threads is waiting, and so has dealt with all that has woken it so far."""
+    return all(stat.read_text().rpartition(")")[2].split()[0] == "S"
+               for stat in Path(f"/proc/{pid}/task").glob("*/stat"))
 
 
 def children_of(pid):
@@ -78,7 +89,8 @@ def without_lab(*arguments, status=0, env=None):
     # `cnuas sim` takes SimAI's variables, which whoever runs the tests may have set.
     variables = {name: value for name, value in os.environ.items() if not name.startswith("AS_")}
     done = subprocess.run([BUILD / "bin" / "cnuas", *map(str, arguments)], env={**variables, **(env or {})},
-                          timeout=2 * TIMEOUT, capture_output=True, text=True, errors="replace")
+                          timeout=2 * TIMEOUT, capture_output=True, text=True, errors="replace",
+                          start_new_session=True)
     assert status is None or done.returncode == status, done.stderr
     return done
 
@@ -124,13 +136,19 @@ class Process:
     def __repr__(self):
         return f"`{' '.join(self.command)}` (status {self.returncode})\n{self.output[-4000:]}"
 
+    def _ends_within(self, timeout):
+        """Popen.wait() would poll, and so add up to half as much again to each short command."""
+        if self.returncode is None:
+            with open(os.pidfd_open(self.pid)) as ending, selectors.PollSelector() as selector:
+                selector.register(ending, selectors.EVENT_READ)
+                selector.select(timeout)
+        return self.returncode is not None
+
     def wait(self, check=True, timeout=TIMEOUT):
         """Fails the test on a timeout and, with `check`, on any exit status but 0."""
-        try:
-            self.popen.wait(timeout)
-        except subprocess.TimeoutExpired:
+        if not self._ends_within(timeout):
             self.kill()
-            raise AssertionError(f"not finished after {timeout} s: {self!r}") from None
+            raise AssertionError(f"not finished after {timeout} s: {self!r}")
         if OTHER_RDMA_CORE and re.search(r"IBVERBS_PRIVATE_\d+' not found .*/pyverbs/", self.stderr):
             pytest.skip("needs that rdma-core's own pyverbs; Debian's is tied to Debian's libibverbs")
         assert not check or self.returncode == 0, repr(self)
@@ -236,7 +254,9 @@ class Lab:
         variables = {**self.product.environment, "HOME": self.work, "XDG_RUNTIME_DIR": self.work,
                      "CNUAS_DIR": self.directory, **(env or {})}
         if account := self.product.account:
-            options = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": [], **options}
+            user, group = options.pop("user", account.pw_uid), options.pop("group", account.pw_gid)
+            # Popen could do this, but then it copies the interpreter, which costs as much as most commands.
+            command = [SETPRIV, f"--reuid={user}", f"--regid={group}", "--clear-groups", *command]
         variables = {name: str(value) for name, value in variables.items() if value is not None}
         process = Process(command, env=variables, **{"cwd": self.work, **options})
         self._processes = [old for old in self._processes if old.returncode is None] + [process]
@@ -278,7 +298,7 @@ class Lab:
     def serve(self, blade, *command, ready=None, timeout=TIMEOUT, **options):
         """Starts a server and returns when it is ready. `ready` is the TCP port that it will listen on
         (by default, any), or text that it will print, or a function of the Process."""
-        address = self.address(blade)
+        address = None if isinstance(ready, str) or callable(ready) else self.address(blade)
         server = self.start(blade, *command, **options)
         if isinstance(ready, str):
             return server.wait_for_output(ready, timeout)

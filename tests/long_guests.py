@@ -8,7 +8,7 @@ import pytest
 from guests import (BOOT, BUSYBOX, SLOW, assert_kernel_is_calm, boot, listening, needs_qemu, pair, rping, sh)
 from harness import BUILD, wait_until
 from linux_comparison import check_against_linux
-from test_rdma_core import run_suite
+from test_rdma_core import ONLY_ON_ROCE, check_suite
 
 pytestmark = needs_qemu
 
@@ -34,9 +34,8 @@ open(device + "/enable", "w").write("0")
 def test_rdma_cores_suite(make_lab, link_layer, provider):
     lab = boot(make_lab, "--mode", "guest", "--blades", "a0", "--link-layer", link_layer,
                file=f'version = 1\n[guest]\nprovider = "{provider}"\nmemory_mib = 1024\n')
-    passed = run_suite(lab, "--dev", f"{provider}0", timeout=BOOT)
-    print(f"{passed} passed")
-    assert passed >= 86
+    check_suite(lab, "--dev", f"{provider}0", leave_out=ONLY_ON_ROCE if link_layer == "ib" else [],
+                timeout=BOOT)
     assert_kernel_is_calm(lab, "a0")
 
 

@@ -43,12 +43,17 @@ def await_shelf(lab, condition, what, **options):
 
 def mbpoll(lab, address, register, *values, count=1, check=True):
     """Reads, or with values writes, through the pty at mbpoll's default 19,200 baud, even parity."""
-    return lab.shell("mbpoll", "-m", "rtu", "-0", "-1", "-o", 5, "-t", "4:hex", "-a", address, "-r", register,
-                     *([] if values else ["-c", count]), shelf(lab)["modbus"]["pty"], *values, check=check)
+    command = ["mbpoll", "-m", "rtu", "-0", "-1", "-o", 5, "-t", "4:hex", "-a", address, "-r", register,
+               *([] if values else ["-c", count]), shelf(lab)["modbus"]["pty"], *values]
+
+    # The segment gives up on a node after a second, which a starved emulator can miss.
+    def answered():
+        done = lab.shell(*command, check=False)
+        return "timed out" not in done.output and done
+    return wait_until(answered, f"an answer from node {address}").wait(check)
 
 
 def read_registers(lab, address, register, count=1):
-    # The segment gives up on a node after a second, which a starved emulator can miss.
     def attempt():
         output = mbpoll(lab, address, register, count=count, check=False).stdout
         return re.findall(r"^\[\d+\]:\s+0x(\w{4})", output, re.MULTILINE)

@@ -38,7 +38,13 @@ for kind, state in ((sushy.RESET_FORCE_OFF, sushy.SYSTEM_POWER_STATE_OFF),
 
 @pytest.fixture(scope="module")
 def lab(make_module_lab):
-    return make_module_lab("--manage", "--blades", "a0,a1")
+    lab = make_module_lab("--manage", "--blades", "a0,a1")
+    # Readings reach Redfish and IPMI some time after a BMC has started.
+    rack = Bmc(lab, "a")
+    wait_until(lambda: all(sensor["Reading"] is not None for sensor in
+                           rack.get(f"{CHASSIS}/Sensors?$expand=.")["Members"]), "every reading over Redfish")
+    wait_until(lambda: all(row[0] != "na" for row in rack.ipmi_sensors().values()), "every reading over IPMI")
+    return lab
 
 
 @pytest.fixture
@@ -115,7 +121,7 @@ def test_a_graceful_restart_lets_programs_end_and_uses_up_a_one_time_override(la
     sled.reset("GracefulRestart")
     assert program.wait(check=False).returncode == 7
     wait_until(lambda: sled.get(SYSTEM)["Boot"]["BootSourceOverrideEnabled"] == "Disabled", "the next boot")
-    assert sled.events()[-2:] == ["The power is off", "The power is on"]
+    wait_until(lambda: sled.events()[-2:] == ["The power is off", "The power is on"], "both events")
 
 
 def test_ipmitool_reads_sensors_and_cycles_a_blade(lab, sled):
@@ -126,9 +132,10 @@ def test_ipmitool_reads_sensors_and_cycles_a_blade(lab, sled):
     assert sensors["bbu3_current"][:2] == ["0.000", "Amps"] and sensors["bbu3_charge"][0] == "100.000"
     assert "Cnuas sled" in sled.ipmitool("fru", "print", 0)
     program = sleeper(lab, "a0")
+    earlier = len(sled.events())
     sled.ipmitool("power", "cycle")
     assert program.wait(check=False).returncode == -signal.SIGKILL
-    wait_until(lambda: sled.events()[-2:] == ["The power is off", "The power is on"] and
+    wait_until(lambda: sled.events()[earlier:] == ["The power is off", "The power is on"] and
                blade_state(lab, "a0") == "running", "the cycle")
 
 
@@ -209,7 +216,7 @@ def test_the_front_panel_works_both_ways(lab):
     sleds = [Bmc(lab, name) for name in ("a0", "a1")]
     for sled in sleds:
         sled.await_power("Off")
-        assert sled.events()[-1] == "The power went off unexpectedly"
+        wait_until(lambda: sled.events()[-1] == "The power went off unexpectedly", "the event")
     rack.reset("On")
     for sled in sleds:
         sled.await_post()

@@ -20,7 +20,7 @@ def test_rping_stays_correct_on_a_bad_link(make_lab, link_layer):
               "--seed", 7)
     rping = ["rping", "-V", "-v", "-S", 60000, "-C", 6, "-a", lab.address("b0")]
     lab.serve("b0", "stdbuf", "-oL", *rping, "-s", "-d", ready="rdma_listen")
-    client = lab.run("a0", *rping, "-c", timeout=180)
+    client = lab.run("a0", *rping, "-c")
     assert client.stdout.count("ping data: rdma-ping-") == 6 and "mismatch" not in client.output
     assert all(counters_of(lab)[name] > 0 for name in ("dropped", "corrupted", "duplicated", "reordered"))
     assert lab.adapter("b0")["counters"]["retransmitted_packets"] > 0

@@ -3,12 +3,12 @@
 import os
 import pty
 import signal
-import subprocess
+from pathlib import Path
 
 import pytest
-from guests import (BOOT, BUSYBOX, SLOW, assert_kernel_is_calm, boot, check_nvme, listening, needs_qemu, pair,
-                    perftest, rping, sh)
-from harness import wait_until
+from guests import (BOOT, BUSYBOX, SLOW, assert_kernel_is_calm, boot, check_nvme, listening, listening_on_tcp,
+                    needs_qemu, pair, perftest, rping, sh)
+from harness import is_asleep, wait_until
 from linux_comparison import check_against_linux
 
 pytestmark = needs_qemu
@@ -120,7 +120,7 @@ def test_posting_and_polling_make_no_system_call(lab):
     def calls(iterations):
         command = ["ibv_rc_pingpong", "-g", 1, "-n", iterations]
         lab.pair("b0", "a0", *command, "-e", client=["strace", "-o", "calls", *command, "b0"],
-                 ready=listening(lab, "b0"), timeout=SLOW)
+                 ready=listening_on_tcp(lab, "b0"), timeout=SLOW)
         return len((lab.work / "calls").read_text().splitlines())
     assert calls(300) - calls(1) < 50
 
@@ -154,7 +154,7 @@ def test_host_mode_takes_and_refuses_the_calls_that_linux_does(lab):
 
 def start_transfer(lab, source, sink):
     command = ["ib_write_bw", "-F", "-D", 1000]
-    server = lab.serve(sink, *command, ready=listening(lab, sink), timeout=SLOW)
+    server = lab.serve(sink, *command, ready=listening_on_tcp(lab, sink), timeout=SLOW)
     before = lab.adapter(sink)["counters"]["rx_bytes"]
     client = lab.start(source, *command, sink)
     client.wait_until(lambda: lab.adapter(sink)["counters"]["rx_bytes"] > before + 10**7, "traffic", SLOW)
@@ -183,8 +183,10 @@ def test_the_driver_unloads_mid_transfer_and_comes_back_for_the_rxe_provider(lab
 
 def daemon_holdings(lab):
     """Its mappings of guests' RAM and its descriptors, once the asking connection has closed."""
-    process = f"/proc/{lab.daemon_pid()}"
-    maps = subprocess.check_output(["sh", "-c", f"sleep 0.3; cat {process}/maps"], text=True)
+    daemon = lab.daemon_pid()
+    wait_until(lambda: is_asleep(daemon), "the daemon to rest")
+    process = f"/proc/{daemon}"
+    maps = Path(process, "maps").read_text()
     return len({line.split()[4] for line in maps.splitlines() if "memory-backend" in line}), len(
         os.listdir(f"{process}/fd"))
 
@@ -203,7 +205,7 @@ def test_a_blade_that_dies_mid_transfer_comes_back(lab, fate):
     assert_retry_exceeded(client)
     assert "blade b0 stopped under the program" in server.wait(check=False).stderr
 
-    assert daemon_holdings(lab) == before
+    wait_until(lambda: daemon_holdings(lab) == before, f"the daemon to hold {before} again")
     rping(lab, "b0", "a0")
     assert_kernel_is_calm(lab, "a0", "b0")
 

@@ -10,7 +10,7 @@ import stat
 from pathlib import Path
 
 import pytest
-from harness import IS_ROOT, is_running, wait_until
+from harness import IS_ROOT, TIMEOUT, is_asleep, is_running, wait_until
 
 PINGPONG = ["ibv_rc_pingpong", "-g", "1", "-c", "-n", "200"]
 
@@ -94,7 +94,7 @@ def test_a_lab_file_may_be_a_pipe_and_the_daemon_keeps_none_of_the_callers_descr
     lab = make_lab(up=False)
     # `cat` ends only when nothing holds its pipe.
     script = "cnuas up <(printf 'version = 1\\nmtu = 512') 2>&1 7>&1 | cat"
-    assert "16 blades" in lab.shell("bash", "-c", script, timeout=20).stdout
+    assert "16 blades" in lab.shell("bash", "-c", script).stdout
     assert lab.adapter("b0")["mtu"] == 512
 
 
@@ -168,8 +168,10 @@ def test_when_the_daemon_is_killed_programs_fail_and_the_next_up_works(lab):
 
 
 def test_an_idle_daemon_is_never_woken(lab):
-    status = Path(f"/proc/{lab.daemon_pid()}/status")
+    daemon = lab.daemon_pid()
+    status = Path(f"/proc/{daemon}/status")
     lab.shell("sleep", "0.2")
+    wait_until(lambda: is_asleep(daemon), "the daemon to finish with the last request")
     before = [line for line in status.read_text().splitlines() if "ctxt_switches" in line]
     lab.shell("sleep", "1.2")
     assert before and before == [line for line in status.read_text().splitlines() if "ctxt_switches" in line]
@@ -239,7 +241,7 @@ def test_malformed_requests_are_answered_and_the_lab_goes_on(lab):
         "x" * (2**20 + 1): "longer than the limit",
     }
     with socket.socket(socket.AF_UNIX) as control:
-        control.settimeout(20)
+        control.settimeout(TIMEOUT)
         control.connect(str(lab.directory / "control.sock"))
         for request, message in refusals.items():
             control.sendall(request.encode(errors="surrogateescape") + b"\n")
@@ -273,7 +275,7 @@ def test_an_outside_client_on_a_switch_port_reaches_the_blades(lab):
     question = (b"\xff" * 6 + own + bytes.fromhex("0806 0001 0800 0604 0001") + own
                 + socket.inet_aton("127.0.0.9") + bytes(6) + socket.inet_aton(lab.address("a2")))
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
-        client.settimeout(20)
+        client.settimeout(TIMEOUT)
         client.connect(str(sockets / "port9.sock"))
         client.send(question.ljust(60, b"\0"))
         assert client.recv(2000)[:12] == own + bytes.fromhex(lab.adapter("a2")["mac"].replace(":", ""))

@@ -98,7 +98,7 @@ def test_the_lab_survives_a_program_that_deletes_its_interface(lab):
     lab.run("a0", "ip", "link", "delete", "cnuas0")
     expect_pongs(lab, "a1", "b0")
     state = Path(f"/proc/{lab.daemon_pid()}/stat")
-    wait_until(lambda: state.read_text().split()[2] == "S", "the daemon to sleep", timeout=10)
+    wait_until(lambda: state.read_text().split()[2] == "S", "the daemon to sleep")
 
 
 def test_a_system_without_user_namespaces_gets_the_remedy(namespaces, make_lab):

@@ -81,7 +81,7 @@ def test_run_has_a_lab_of_its_own_and_is_on_no_blade(lab):
 ])
 def test_run_leaves_nothing_behind_however_it_is_ended(make_lab, ending, status):
     lab = make_lab(up=False)
-    script = "cnuas exec a0 -- sh -c 'echo $$ $PPID $CNUAS_DIR ready; exec sleep 100' & exec sleep 100"
+    script = "cnuas exec a0 -- sh -c 'echo $$ $PPID $CNUAS_DIR ready; exec sleep 600' & exec sleep 600"
     run = lab.spawn("env", "--default-signal", "cnuas", "run", "--", "sh", "-c", script)
     on_blade, command, directory, _ = run.wait_for_output("ready").stdout.split()
     daemon = lab.json("status", env={"CNUAS_DIR": directory})["pid"]
@@ -93,7 +93,7 @@ def test_run_leaves_nothing_behind_however_it_is_ended(make_lab, ending, status)
 
 def test_run_reports_and_clears_up_after_a_daemon_that_died(make_lab):
     lab = make_lab(up=False)
-    run = lab.spawn("cnuas", "run", "--", "sh", "-c", "echo $CNUAS_DIR ready; exec sleep 100")
+    run = lab.spawn("cnuas", "run", "--", "sh", "-c", "echo $CNUAS_DIR ready; exec sleep 600")
     directory, _ = run.wait_for_output("ready").stdout.split()
     daemon = lab.json("status", env={"CNUAS_DIR": directory})["pid"]
     os.kill(daemon, signal.SIGKILL)

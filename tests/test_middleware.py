@@ -110,7 +110,7 @@ def test_an_mpi_allreduce_over_eight_blades(lab):
     blades = [rack + str(slot) for rack in "ab" for slot in range(4)]
     before = {rack: port_bytes(lab, rack, "tx") for rack in "ab"}
     since = lab.json("why")["last_id"]
-    output = lab.cnuas("mpirun", "a0-a3,b0-3", "--", "./allreduce", timeout=120).stdout
+    output = lab.cnuas("mpirun", "a0-a3,b0-3", "--", "./allreduce").stdout
     assert lab.json("why", "--since", since)["entries"] == []
     assert sorted(output.splitlines()) == [f"rank {rank} of 8 on {blade}: 0 wrong sums"
                                            for rank, blade in enumerate(blades)]

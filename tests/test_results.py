@@ -1,7 +1,6 @@
 """No command says that it has succeeded when its result is lost, or hides that memory has run out."""
 
 import os
-import resource
 import signal
 import subprocess
 
@@ -187,9 +186,7 @@ def test_running_out_of_memory_is_said_in_words(make_lab, command):
     lab = prepared(make_lab(up=False))
     said = 0
     for kibibytes in (int(4096 * 1.03 ** step) for step in range(200)):
-        def limit():
-            resource.setrlimit(resource.RLIMIT_AS, (kibibytes << 10,) * 2)
-        done = lab.shell(*command.split(), preexec_fn=limit, check=False)
+        done = lab.shell("prlimit", f"--as={kibibytes << 10}", *command.split(), check=False)
         if done.returncode == 0:
             break
         said += "out of memory" in done.output

@@ -1,4 +1,4 @@
-"""Compiles CUDA programs with cnuas-cc, each once for the whole run."""
+"""Compiles CUDA programs with cnuas-cc, each once for as long as its sources and the compiler stay the same."""
 
 import functools
 import shutil
@@ -9,6 +9,7 @@ import pytest
 
 from harness import TSAN_OPTIONS, Lab
 from jobs import TWO_RACKS
+from object_cache import ObjectCache
 
 
 class Programs:
@@ -17,15 +18,17 @@ class Programs:
         self.examples = product.share("examples/cuda")
         self.own = product.share("tests/gpu")
         self._built = {}
+        self._objects = ObjectCache(self.lab)
 
     def build(self, source, *flags):
         """Gives the program. A bare name is a file beside the tests."""
         key = (source, *flags)
         if key not in self._built:
             program = self.lab.product.make_directory() / Path(source).stem
+            compiled = self._objects.compile(self.own / source, flags, program.with_suffix(".o"))
             if TSAN_OPTIONS:
                 flags = ("-ltsan", *flags)  # it must come before libc
-            self.lab.shell("cnuas-cc", *flags, self.own / source, "-o", program, timeout=300)
+            self.lab.shell("cnuas-cc", *flags, compiled, "-o", program)
             self._built[key] = program
         return self._built[key]
 

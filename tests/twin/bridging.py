@@ -23,7 +23,7 @@ def start_bridge(lab, name="live.usda"):
 
     def await_latest(prim, attribute, condition):
         bridge.wait_until(lambda: any(map(condition, samples(scene, prim, attribute)[-1:])),
-                          f"a change in {prim}'s {attribute}", timeout=120)
+                          f"a change in {prim}'s {attribute}")
     await_latest("Shelf", "mainsOk", bool)
     return bridge, scene, await_latest
 

@@ -4,4 +4,5 @@ cnuas_library(cm
     path.cc service_lookup.cc
   USES cnuas_nic cnuas_subnet
   TESTS cm_test.cc
-  TEST_USES cnuas_capture)
+  TEST_USES cnuas_capture
+  CASES_THAT_MAY_SKIP CmOnRoce.SaysWhatRealAdaptersSaidInTheSameSession)
