@@ -1,6 +1,6 @@
 """Runs benchmarks: every module here that has a `measure()` yielding figures.
 
-Rows that take minutes go in a module's `measure_long()`, which only --long runs.
+Rows that take minutes go in a module's `measure_long()`, which --long runs instead.
 """
 
 import argparse
@@ -19,18 +19,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="./dev bench", description="Measures each speed beside its target. Only a regression fails.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(suites)}")
-    parser.add_argument("--long", action="store_true", help="also measure the rows that take minutes")
+    parser.add_argument("--long", action="store_true", help="instead, measure the rows that take minutes")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write each row there as a test case")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(suites):
         parser.error(f"no benchmark named {', '.join(sorted(unknown))}; there are: {', '.join(suites)}")
 
     print(report.HEADING)
-    outcomes = []
-    for name in arguments.names or suites:
-        outcomes.append(report.run(name, suites[name].measure))
-        if arguments.long and hasattr(suites[name], "measure_long"):
-            outcomes.append(report.run(f"{name} --long", suites[name].measure_long))
+    part = "measure_long" if arguments.long else "measure"
+    outcomes = [report.run(name, getattr(suites[name], part))
+                for name in arguments.names or suites if hasattr(suites[name], part)]
     print(f"\n{report.summary(outcomes)}")
     if arguments.junit:
         report.write_junit(outcomes, arguments.junit)

@@ -10,6 +10,8 @@ import sys
 
 import pytest
 from harness import ROOT, Process, is_running, wait_until
+from tools.validate.host import unlisted_tests
+from tools.validate.plan import read_plan
 
 AWKWARD = "=SUM(A1), \"50% of $x_1\" & #2 | <b>{a}</b> \\input ~^ `it's` [x] -- *é* 日本"
 PYTEST = f"{sys.executable} -m pytest -p no:cacheprovider"
@@ -43,8 +45,8 @@ SUITES = {
 }
 
 
-def start(folder, suites, *arguments, inventory=()):
-    lines = [f"inventory = {json.dumps(list(inventory))}",
+def start(folder, suites, *arguments, inventory=(), outside_data=""):
+    lines = [f"inventory = {json.dumps(list(inventory))}", f"outside_data = {json.dumps(outside_data)}",
              '[tools]\nbash = "bash --version"\nabsent = "false"',
              '[requirements]\nadapter = { what = "a real adapter", check = "false" }']
     for name, keys in suites.items():
@@ -153,6 +155,26 @@ def test_a_gate_in_a_chosen_suite_has_a_status_of_its_own(tmp_path):
     assert start(tmp_path, SUITES, "linter", "lacks").wait(check=False).returncode == 3
 
 
+@pytest.mark.parametrize("outside_data, status", [("日本", 0), ("elsewhere", 3)])
+def test_a_skip_for_outside_data_is_a_gate_that_leaves_the_status_at_0(tmp_path, outside_data, status):
+    run = start(tmp_path, SUITES, "skips", outside_data=outside_data).wait(check=False)
+    assert (run.returncode, verdicts(tmp_path)["skips"]) == (status, "gated")
+    assert table(tmp_path, "summary")[-1]["Skipped"] == "1"
+
+
+@pytest.mark.parametrize("arguments, verdict", [([], "gated"), (["*"], "gated"), (["--long"], "passed"),
+                                                (["slow"], "passed")])
+def test_a_long_suite_runs_only_when_asked_for(tmp_path, arguments, verdict):
+    suites = {"quick": SUITES["linter"], "slow": {**SUITES["linter"], "long": True}}
+    start(tmp_path, suites, *arguments).wait()
+    assert verdicts(tmp_path)["slow"] == verdict
+
+
+def test_a_test_that_is_in_no_suite_spoils_a_whole_run(tmp_path):
+    run = start(tmp_path, {"quick": SUITES["linter"]}, inventory=["echo forgotten.py"])
+    assert run.wait(check=False).returncode == 3
+
+
 def test_an_interrupted_run_keeps_the_cases_that_had_ended(tmp_path):
     run = start(tmp_path, {"slow": {"command": f"{PYTEST} cases.py -k 'passes or hangs'"},
                            "last": SUITES["linter"]})
@@ -187,3 +209,12 @@ def test_the_projects_own_suites_name_only_commands_and_files_that_exist():
     known = re.findall(r"^  (\S+)", Process([ROOT / "dev", "help"]).wait().stdout, re.MULTILINE)
     assert set(re.findall(r"\./dev (\S+)", listing)) - set(known) == set()
     assert [name for name in re.findall(r" (tests/\S+)", listing) if not list(ROOT.glob(name))] == []
+
+
+def test_the_projects_own_suites_leave_out_no_test_and_run_no_file_twice(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    plan = read_plan(ROOT / "tools/validate/suites.toml")
+    assert unlisted_tests(plan) == [], "name each in tools/validate/suites.toml"
+    named = [word for suite in plan.suites for word in suite.command.split() if word.startswith("tests/")]
+    files = [file for word in named for file in ROOT.glob(word + "**/test_*.py" * word.endswith("/"))]
+    assert len(files) == len(set(files))

@@ -1,4 +1,4 @@
-"""Compiles CUDA programs with cnuas-cc, each once for as long as its sources and the compiler stay the same."""
+"""Compiles CUDA programs with cnuas-cc, each once while its sources and the compiler stay the same."""
 
 import functools
 import shutil

@@ -1,4 +1,4 @@
-"""Runs every suite, or the chosen ones, and writes the validation record."""
+"""Runs every suite but the long ones, or the chosen suites, and writes the validation record."""
 
 import argparse
 import shlex
@@ -34,7 +34,13 @@ def new_record(plan: Plan, chosen: set[str]) -> Record:
     return Record(shlex.join(["./dev", "validate", *sys.argv[1:]]), now(), describe_host(), {}, outcomes)
 
 
-def run(plan: Plan, chosen: set[str], folder: Path, grace_seconds: float) -> int:
+def lacks_only_outside_data(plan: Plan, outcome: Outcome) -> bool:
+    """Nobody who has only a clone can open such a gate, so it is recorded but leaves the exit status at 0."""
+    return outcome.verdict == Verdict.GATED and bool(plan.outside_data) and all(
+        gate.name.startswith("skipped: ") and plan.outside_data in gate.detail for gate in outcome.gates)
+
+
+def run(plan: Plan, chosen: set[str], is_whole: bool, folder: Path, grace_seconds: float) -> int:
     interruption = Interruption()
     record = new_record(plan, chosen)
     record.tools = tool_versions(plan)
@@ -57,7 +63,8 @@ def run(plan: Plan, chosen: set[str], folder: Path, grace_seconds: float) -> int
             record.outcomes[index] = run_suite(suite, own_folder, interruption, grace_seconds)
         outcome = record.outcomes[index]
         say(f"{suite.name}: {outcome.verdict}; cases: {outcome.passed} passed, {outcome.failed} failed, "
-            f"{outcome.skipped} skipped" + "".join(f"; {gate.name}" for gate in missing))
+            f"{outcome.skipped} skipped; {outcome.seconds or 0:.0f} s" +
+            "".join(f"; {gate.name}" for gate in missing))
 
     if gates := [Finding("in no suite", test) for test in unlisted_tests(plan)]:
         record.outcomes.append(Outcome("unlisted", "unlisted", "", gates=gates))
@@ -70,15 +77,19 @@ def run(plan: Plan, chosen: set[str], folder: Path, grace_seconds: float) -> int
         f"See {folder / 'summary.md'}")
     if interruption.signal:
         return 128 + interruption.signal
-    is_whole = len(chosen) == len(plan.suites)
-    asked_for = [outcome for outcome in record.outcomes if is_whole or outcome.suite in chosen]
-    return EXIT_STATUS.get(worst(outcome.verdict for outcome in asked_for), 1)
+    asked_for = chosen | {"unlisted"} if is_whole else chosen
+    verdict = worst(Verdict.PASSED if lacks_only_outside_data(plan, outcome) else outcome.verdict
+                    for outcome in record.outcomes if outcome.suite in asked_for)
+    apart = f", apart from any cases that need {plan.outside_data}" if plan.outside_data else ""
+    say(f"The suites that were asked for{apart}: {verdict}")
+    return EXIT_STATUS.get(verdict, 1)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev validate", description=__doc__)
     parser.add_argument("patterns", nargs="*", metavar="SUITE",
                         help="a suite or a component; * matches any text")
+    parser.add_argument("--long", action="store_true", help="include the long suites, which take hours")
     parser.add_argument("--list", action="store_true", help="show the suites, and run none")
     parser.add_argument("--out", type=Path, metavar="DIR",
                         help="a new or empty folder (build/validation/TIME)")
@@ -90,11 +101,11 @@ def main() -> int:
     folder = (arguments.out or Path("build/validation", now().replace(":", ""))).absolute()
     try:
         plan = read_plan(arguments.suites)
-        chosen = plan.select(arguments.patterns)
+        chosen = plan.select(arguments.patterns, arguments.long or arguments.list)
         if arguments.list:
             for suite in plan.suites:
                 if suite.name in chosen:
-                    print(f"{suite.name:<21}{suite.component:<14}{suite.command}")
+                    print(f"{suite.name:<21}{suite.component:<14}{'long' * suite.long:<6}{suite.command}")
             return 0
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
@@ -102,7 +113,7 @@ def main() -> int:
     except (PlanError, OSError) as error:
         print(f"validate: {error}", file=sys.stderr)
         return 2
-    return run(plan, chosen, folder, arguments.grace)
+    return run(plan, chosen, not arguments.patterns, folder, arguments.grace)
 
 
 sys.exit(main())

@@ -28,6 +28,7 @@ class Suite:
     needs: list[str] = field(default_factory=list)
     # Whether it must leave JUnit records. Others, such as a linter, have only their exit status.
     has_cases: bool = True
+    long: bool = False  # it runs only when named, or with --long
 
 
 @dataclass
@@ -36,9 +37,10 @@ class Plan:
     requirements: dict[str, Requirement]
     tools: dict[str, str]  # the command that prints each one's version
     inventory: list[str]  # commands that print the tests that exist
+    outside_data: str = ""  # a folder that no clone has; the reason for a skip may name it
 
-    def select(self, patterns: list[str]) -> set[str]:
-        """The suites that match, by name or by component. No pattern chooses all."""
+    def select(self, patterns: list[str], with_long: bool) -> set[str]:
+        """The suites that match, by name or by component. No pattern matches all."""
         chosen: set[str] = set()
         for pattern in patterns or ["*"]:
             matching = {suite.name for suite in self.suites
@@ -49,6 +51,10 @@ class Plan:
                 hint = f" did you mean '{near[0]}'?" if near else ""
                 raise PlanError(f"there is no suite or component '{pattern}';{hint} --list shows them")
             chosen |= matching
+        chosen -= {suite.name for suite in self.suites
+                   if suite.long and not with_long and suite.name not in patterns}
+        if not chosen:
+            raise PlanError("only long suites match; add --long")
         return chosen
 
     def covers(self, test: str) -> bool:
@@ -74,11 +80,11 @@ def _check(plan: Plan) -> None:
 def read_plan(path: Path) -> Plan:
     try:
         file = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if unknown := set(file) - {"suite", "requirements", "tools", "inventory"}:
+        if unknown := set(file) - {"suite", "requirements", "tools", "inventory", "outside_data"}:
             raise ValueError(f"unknown keys {sorted(unknown)}")
         plan = Plan([Suite(**keys) for keys in file.get("suite", [])],
                     {name: Requirement(**keys) for name, keys in file.get("requirements", {}).items()},
-                    file.get("tools", {}), file.get("inventory", []))
+                    file.get("tools", {}), file.get("inventory", []), file.get("outside_data", ""))
         _check(plan)
         return plan
     except (OSError, TypeError, ValueError) as error:

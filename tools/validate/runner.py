@@ -38,6 +38,7 @@ class Interruption:
 def _start(suite: Suite, folder: Path) -> "subprocess.Popen[bytes]":
     # Through the environment, these reach pytest and GoogleTest however deep a command starts them.
     environment = {**os.environ, "GTEST_OUTPUT": f"xml:{folder}/", "PYTHONUNBUFFERED": "1",
+                   "JUNIT_FOLDER": str(folder),
                    "PYTEST_ADDOPTS": shlex.quote(f"--junitxml={folder / 'pytest.xml'}")}
     # A filter left in the user's shell would drop cases without a trace.
     environment.pop("GTEST_FILTER", None)
