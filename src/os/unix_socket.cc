@@ -1,7 +1,7 @@
 #include "os/unix_socket.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/un.h>
 #include <unistd.h>
 

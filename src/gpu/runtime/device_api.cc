@@ -1,5 +1,5 @@
 // Errors, devices and their properties.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <utility>

@@ -1,5 +1,6 @@
 #include "lab/control/subnet_claim.h"
 
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
