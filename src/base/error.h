@@ -8,7 +8,7 @@
 
 namespace cnuas {
 
-// The user gave something wrong (exit status 2). The message says where, what and how to mend it.
+// The user gave something wrong (exit status 2). The message says where, what and how to fix it.
 class InputError : public std::runtime_error {
  public:
   template <typename... Args>

@@ -11,7 +11,7 @@ namespace cnuas::cli {
 namespace {
 
 const std::vector<Option> kLabOptions{
-    {.names = "--link-layer", .help = "What the adapters speak", .value_name = "roce|ib"},
+    {.names = "--link-layer", .help = "RoCEv2 or InfiniBand", .value_name = "roce|ib"},
     {.names = "--network",
      .help = "Whether blades share this machine's loopback, or each have a network on the emulated wire",
      .value_name = "loopback|namespace"},

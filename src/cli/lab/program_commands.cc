@@ -126,7 +126,7 @@ void add_program_commands(std::vector<Command>& commands) {
                        {"--trace", "Log its verbs and completions on standard error", Option::Kind::kFlag},
                        command},
                       exec_on_blade});
-  commands.push_back({"run", "Run a command beside a private lab that lasts as long as it does",
+  commands.push_back({"run", "Start a private lab, run a command, and then remove the lab",
                       lab_options_and(split_options_and({command})), run_in_private_lab});
 }
 

@@ -202,7 +202,7 @@ const std::vector<Parameter>& job_parameters() {
       {"value-size", "Of a value (the head size)"},
       {"kv-rank", "Latent attention: the size that keys and values are compressed to"},
       {"q-rank", "Latent attention: the size that queries are compressed to (none)"},
-      {"rotary-size", "Latent attention: what position adds to the head size (64)"},
+      {"rotary-size", "Latent attention: what rotary position adds to the head size (64)"},
       {"experts", "Experts in each layer (none: a dense model)"},
       {"topk", "Experts that each token goes to (2)"},
       {"shared-experts", "Experts that every token goes to (0)"},
