@@ -11,7 +11,7 @@
 
 namespace cnuas::gpu::rack {
 
-inline constexpr std::uint32_t kProtocolVersion = 1;
+inline constexpr std::uint32_t kProtocolVersion = 2;
 // In a blade's environment: the socket at which its programs ask for accelerators.
 inline constexpr char kSocketVariable[] = "CNUAS_GPU_SOCKET";
 // Beside that socket: the accelerator's port on the rack's CnuasLink switch, if it has one.
@@ -75,11 +75,14 @@ struct Handover {
 // From a program. Each gets one Reply.
 struct Request {
   enum class Kind : std::uint32_t {
-    kCount,      // -> how many accelerators the blade has
-    kOpen,       // an index -> the user's line; with the memory and the board. It binds the connection.
-    kFreeBytes,  // -> bytes
-    kAllocate,   // bytes -> an offset in the memory
-    kRelease,    // an offset
+    kCount,       // -> how many accelerators the blade has
+    kOpen,        // an index -> the user's line; with the memory and the board. It binds the connection.
+    kFreeBytes,   // -> bytes
+    kAllocate,    // bytes -> an offset in the memory
+    kRelease,     // an offset
+    kShare,       // an offset -> a key, which is the accelerator's index modulo kMaxPerBlade
+    kOpenShared,  // a key -> an offset, to be released. The memory lasts until all have done so.
+    kWatch,       // an index -> its bytes; with the board. It takes no line.
   };
 
   std::uint32_t version = kProtocolVersion;

@@ -51,7 +51,8 @@ void HostBlade::start_kernel() {
   const rdma::host::BladeSpec spec{.name = name(),
                                    .root = surroundings_.directory.blade(name()),
                                    .hosts_file = surroundings_.directory.hosts_file(),
-                                   .adapters = adapters()};
+                                   .adapters = adapters(),
+                                   .accelerators = plan().settings.accelerators.count};
   auto kernel = std::make_unique<rdma::host::BladeKernel>(surroundings_.loop, spec);
   rdma::host::add_umad_devices(surroundings_.loop, *kernel, surroundings_.subnets.nodes_of(adapters()));
   rdma::host::add_rdma_cm_device(*kernel, connection_manager_);

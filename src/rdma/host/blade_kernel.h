@@ -21,12 +21,13 @@ struct BladeSpec {
   std::filesystem::path root;        // made here, and removed with the kernel; see kBladeRootVariable
   std::filesystem::path hosts_file;  // the lab's, which root/hosts links to
   std::vector<Nic*> adapters;        // rxe0, rxe1, ...; they must outlive the kernel
+  std::size_t accelerators = 0;
 };
 
 class Connection;
 class Sysfs;
 
-// Making one writes some fifty files an adapter, so a lab does it when a blade is first entered.
+// Making one writes some eighty files an adapter, so a lab does it when a blade is first entered.
 class BladeKernel {
  public:
   BladeKernel(os::EventLoop& loop, BladeSpec spec);
