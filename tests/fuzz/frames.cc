@@ -55,12 +55,12 @@ Buffer make_other_ethernet(const test::Node& from, const test::Node& to, Input& 
 void damage_traffic(Input& input) {
   const test::Options options = choose_options(input);
   const bool ethernet = options.link_layer == LinkLayer::kEthernet;
-  const Dcb congested{.bits_per_second = 100'000'000,
+  const Dcb congested{.rate = BitRate::mbps(100),
                       .pfc = only(0),
-                      .pause_kib = 1,
+                      .pause = ByteSize::kib(1),
                       .ecn = only(0),
-                      .ecn_min_kib = 0,
-                      .ecn_max_kib = 1,
+                      .ecn_min = ByteSize::kib(0),
+                      .ecn_max = ByteSize::kib(1),
                       .dcqcn = true};
   Scheduler scheduler;
   test::Node a(scheduler, 1, options), b(scheduler, 2, options);

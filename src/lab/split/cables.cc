@@ -174,7 +174,7 @@ Cables::EndState Cables::state_of(std::size_t end) const {
   rdma::Switch& device = switches_[place_of(end).device];
   const rdma::Port& port = port_of(end);
   const bool reaches_far_host = host_of(end ^ 1) == host_of(end) || post_.is_present(host_of(end ^ 1));
-  return {.bits_per_second = device.queues().settings(place_of(end).port).bits_per_second,
+  return {.rate = device.queues().settings(place_of(end).port).rate,
           .end = static_cast<std::uint32_t>(end),
           .mode = static_cast<std::uint16_t>(device.mode(place_of(end).port)),
           .enabled = port.enabled(),
@@ -199,7 +199,7 @@ void Cables::copy_state(std::size_t host, const EndState& state) {
   const auto [device, port] = place_of(state.end);
   rdma::Switch& shadow = switches_[device];
   // A pause is counted in bit times, at the lower of the two ends' rates.
-  shadow.queues().configure(port, {.bits_per_second = state.bits_per_second});
+  shadow.queues().configure(port, {.rate = state.rate});
   shadow.set_mode(port, static_cast<rdma::PortMode>(state.mode));
   // In the order that cannot bring the link up for a moment.
   if (state.cut != 0) shadow.port(port).set_cut(true);

@@ -32,7 +32,7 @@ class Cables {
  private:
   class Crossing;
   struct EndState {
-    std::uint64_t bits_per_second = 0;
+    BitRate rate;
     std::uint32_t end = 0;
     std::uint16_t mode = 0;
     std::uint8_t enabled = 0;

@@ -1,18 +1,16 @@
 #include "rdma/fabric/dcb.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <numeric>
 
+#include "base/quantity.h"
 #include "rdma/fabric/setting.h"
 
 namespace cnuas::rdma {
 namespace {
 
-constexpr double kSlowest = 1e6;
-constexpr double kFastest = 1.6e12;
-constexpr std::uint32_t kLargestKib = 65536;
+constexpr Accepted<BitRate> kPortRate{BitRate::mbps(1), BitRate::gbps(1600)};
+constexpr ByteSize kLargestQueue = ByteSize::mib(64);
 
 std::string without_spaces(std::string_view text) {
   std::string kept(text);
@@ -20,19 +18,9 @@ std::string without_spaces(std::string_view text) {
   return kept;
 }
 
-// A bare number and "GB/s" are refused: either could be meant in more than one way.
-std::uint64_t parse_rate(std::string_view given) {
-  if (given == "none") return 0;
-  const std::string text = without_spaces(given);
-  double number = 0;
-  const std::string_view unit = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
-  const std::array<std::string_view, 5> endings{"", "b/s", "bps", "bit", "bit/s"};
-  if (!unit.empty() && std::ranges::count(endings, unit.substr(1)) != 0) {
-    const int prefix = std::toupper(static_cast<unsigned char>(unit[0]));
-    const double rate = number * (prefix == 'G' ? 1e9 : prefix == 'M' ? 1e6 : 0);
-    if (rate >= kSlowest && rate <= kFastest) return static_cast<std::uint64_t>(std::llround(rate));
-  }
-  throw InputError("give bits a second from 1Mb/s to 1600Gb/s, as in 2.5Gb/s, or none");
+BitRate parse_port_rate(std::string_view text) {
+  if (text == "none") return {};
+  return kPortRate.parse(text, "give none, or bits a second as in 2.5Gb/s");
 }
 
 std::vector<std::string> split_list(std::string_view given) {
@@ -69,9 +57,9 @@ EtsShares parse_shares(std::string_view text) {
   return shares;
 }
 
-template <std::uint32_t Dcb::*Field, std::uint32_t Smallest>
+template <ByteSize Dcb::*Field, int SmallestKib>
 void parse_kib(Dcb& dcb, std::string_view text) {
-  dcb.*Field = parse_integer(text, Smallest, kLargestKib);
+  dcb.*Field = Accepted<ByteSize>{ByteSize::kib(SmallestKib), kLargestQueue, "KiB"}.parse(text);
 }
 
 }  // namespace
@@ -79,23 +67,23 @@ void parse_kib(Dcb& dcb, std::string_view text) {
 const std::vector<Setting<Dcb>>& dcb_settings() {
   using enum SettingKind;
   using Text = std::string_view;
-  constexpr std::uint32_t kOneJumboFrame = 10;
+  constexpr int kOneJumboFrame = 10;
   static const std::vector<Setting<Dcb>> kAll{
       {"rate", "the port's rate, such as 1Gb/s or 400Mb/s, or none", kText,
-       [](Dcb& dcb, Text text) { dcb.bits_per_second = parse_rate(text); }},
+       [](Dcb& dcb, Text text) { dcb.rate = parse_port_rate(text); }},
       {"queue_kib", "what may wait to leave, for each priority without PFC (1024)", kInteger,
-       parse_kib<&Dcb::queue_kib, kOneJumboFrame>},
+       parse_kib<&Dcb::queue, kOneJumboFrame>},
       {"pfc", "the lossless priorities, such as 3,4, or all or none", kText,
        [](Dcb& dcb, Text text) { dcb.pfc = parse_priorities(text); }},
       {"pause_kib", "pause the sender when this much of one priority from it is waiting (256)", kInteger,
-       parse_kib<&Dcb::pause_kib, kOneJumboFrame>},
+       parse_kib<&Dcb::pause, kOneJumboFrame>},
       {"ets", "priorities with their percentages, such as 3:70,4:30, or none; the rest are strict", kText,
        [](Dcb& dcb, Text text) { dcb.ets = parse_shares(text); }},
       {"ecn", "the priorities whose packets are marked, such as 3, or all or none", kText,
        [](Dcb& dcb, Text text) { dcb.ecn = parse_priorities(text); }},
-      {"ecn_min_kib", "the depth at which marking starts (32)", kInteger, parse_kib<&Dcb::ecn_min_kib, 0>},
+      {"ecn_min_kib", "the depth at which marking starts (32)", kInteger, parse_kib<&Dcb::ecn_min, 0>},
       {"ecn_max_kib", "the depth above which every packet is marked (512)", kInteger,
-       parse_kib<&Dcb::ecn_max_kib, 0>},
+       parse_kib<&Dcb::ecn_max, 0>},
       {"ecn_probability", "the chance of a mark just below that depth (0.1)", kNumber,
        [](Dcb& dcb, Text text) { dcb.ecn_probability = parse_number(text, 0, 1); }},
       {"dcqcn", "on or off: whether the adapter on the port slows down for marks", kText,
@@ -104,17 +92,17 @@ const std::vector<Setting<Dcb>>& dcb_settings() {
 }
 
 void check_dcb(const Dcb& dcb) {
-  if (dcb.ecn_min_kib > dcb.ecn_max_kib)
-    throw InputError("'ecn_min_kib' is {}, above 'ecn_max_kib' at {}; lower it", dcb.ecn_min_kib,
-                     dcb.ecn_max_kib);
-  if (dcb.dcqcn && dcb.bits_per_second == 0)
+  if (dcb.ecn_min > dcb.ecn_max)
+    throw InputError("'ecn_min_kib' is {}, above 'ecn_max_kib' at {}; lower it", dcb.ecn_min.in_kib(),
+                     dcb.ecn_max.in_kib());
+  if (dcb.dcqcn && dcb.rate.is_zero())
     throw InputError("DCQCN starts from the port's rate; give a 'rate' too, or turn 'dcqcn' off");
 }
 
-std::string rate_text(std::uint64_t bits_per_second) {
-  const auto rate = static_cast<double>(bits_per_second);
-  if (bits_per_second == 0) return "none";
-  return rate >= 1e9 ? fmt::format("{:.6g}Gb/s", rate / 1e9) : fmt::format("{:.6g}Mb/s", rate / 1e6);
+std::string rate_text(BitRate rate) {
+  if (rate.is_zero()) return "none";
+  const auto bits = static_cast<double>(rate.bits_per_second());
+  return bits >= 1e9 ? fmt::format("{:.6g}Gb/s", bits / 1e9) : fmt::format("{:.6g}Mb/s", bits / 1e6);
 }
 
 std::string priorities_text(PrioritySet priorities) {

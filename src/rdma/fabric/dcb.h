@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/units.h"
+
 namespace cnuas::rdma {
 
 inline constexpr unsigned kPriorities = 8;
@@ -16,19 +18,20 @@ constexpr PrioritySet only(unsigned priority) { return static_cast<PrioritySet>(
 using EtsShares = std::array<std::uint8_t, kPriorities>;
 
 struct Dcb {
-  std::uint64_t bits_per_second = 0;  // 0 if the port is not shaped
-  std::uint32_t queue_kib = 1024;     // for each priority without PFC
+  BitRate rate;                          // zero if the port is not shaped
+  ByteSize queue = ByteSize::kib(1024);  // for each priority without PFC
   PrioritySet pfc = 0;
-  std::uint32_t pause_kib = 256;  // of one priority, that came in here and still wait to leave the switch
+  ByteSize pause =
+      ByteSize::kib(256);  // of one priority, that came in here and still wait to leave the switch
   EtsShares ets{};
   PrioritySet ecn = 0;
-  std::uint32_t ecn_min_kib = 32;
-  std::uint32_t ecn_max_kib = 512;
-  double ecn_probability = 0.1;  // at ecn_max_kib; above it, every packet is marked
+  ByteSize ecn_min = ByteSize::kib(32);
+  ByteSize ecn_max = ByteSize::kib(512);
+  double ecn_probability = 0.1;  // at ecn_max; above it, every packet is marked
   bool dcqcn = false;            // for the adapter on this port
 
   // Without a rate or pauses nothing ever waits, so the other settings have nothing to act on.
-  bool has_queues() const { return bits_per_second != 0 || pfc != 0; }
+  bool has_queues() const { return !rate.is_zero() || pfc != 0; }
   bool operator==(const Dcb&) const = default;
 };
 
@@ -39,7 +42,7 @@ const std::vector<Setting<Dcb>>& dcb_settings();
 void check_dcb(const Dcb& dcb);
 
 // These give what dcb_settings() take: "2.5Gb/s", "3,4" and "3:70,4:30", or "none".
-std::string rate_text(std::uint64_t bits_per_second);
+std::string rate_text(BitRate rate);
 std::string priorities_text(PrioritySet priorities);
 std::string shares_text(const EtsShares& shares);
 

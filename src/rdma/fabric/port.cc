@@ -45,10 +45,10 @@ void Port::advertise(const Dcb* dcb) {
   if (peer_ != nullptr) peer_->dcb_observers_.notify();
 }
 
-std::uint64_t Port::bits_per_second() const {
-  const std::uint64_t own = dcb_ != nullptr ? dcb_->bits_per_second : 0;
-  const std::uint64_t peers = peer_dcb() != nullptr ? peer_dcb()->bits_per_second : 0;
-  return own == 0 || peers == 0 ? own + peers : std::min(own, peers);
+BitRate Port::rate() const {
+  const BitRate own = dcb_ != nullptr ? dcb_->rate : BitRate();
+  const BitRate peers = peer_dcb() != nullptr ? peer_dcb()->rate : BitRate();
+  return own.is_zero() || peers.is_zero() ? own + peers : std::min(own, peers);
 }
 
 void Port::withhold_credits(bool withheld) {

@@ -6,6 +6,7 @@
 
 #include "base/observers.h"
 #include "base/scheduler.h"
+#include "base/units.h"
 #include "rdma/fabric/frame.h"
 
 namespace cnuas::rdma {
@@ -57,7 +58,7 @@ class Port {
   void advertise(const Dcb* dcb);
   const Dcb* peer_dcb() const { return link_up_ ? peer_->dcb_ : nullptr; }
   // The lower of the two ends' rates, or 0 if neither has one.
-  std::uint64_t bits_per_second() const;
+  BitRate rate() const;
   // Told, at once, when the peer advertises anew.
   Observers<>& dcb_observers() { return dcb_observers_; }
 

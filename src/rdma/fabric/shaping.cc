@@ -14,9 +14,10 @@ const EtsShares& or_equal(const EtsShares& shares) {
 
 }  // namespace
 
-Duration time_to_send(std::uint64_t bytes, double bits_per_second) {
-  return Duration(bits_per_second == 0 ? 0
-                                       : std::llround(static_cast<double>(bytes) * 8e9 / bits_per_second));
+Duration time_to_send(std::uint64_t bytes, BitRate rate) {
+  if (rate.is_zero()) return {};
+  return Duration(
+      std::llround(static_cast<double>(bytes) * 8e9 / static_cast<double>(rate.bits_per_second())));
 }
 
 std::optional<unsigned> EtsArbiter::choose(const EtsShares& shares, PrioritySet waiting) const {
@@ -36,9 +37,8 @@ void EtsArbiter::charge(const EtsShares& shares, unsigned priority, std::uint64_
   served_[priority] = now_serving_ + static_cast<double>(bytes) / share;
 }
 
-Duration pause_time(std::uint16_t quanta, std::uint64_t bits_per_second) {
-  return time_to_send(quanta * std::uint64_t{64},
-                      bits_per_second == 0 ? 1e9 : static_cast<double>(bits_per_second));
+Duration pause_time(std::uint16_t quanta, BitRate rate) {
+  return time_to_send(quanta * std::uint64_t{64}, rate.is_zero() ? BitRate::gbps(1) : rate);
 }
 
 // When the daemon has been held up, a pause runs out in the same turn in which the peer renews it. Going
@@ -49,10 +49,10 @@ Pauses::Pauses(Scheduler& scheduler, std::function<void()> on_resume)
       first_end_(scheduler, [this] { expiry_.arm_at_once(); }),
       expiry_(scheduler, [this] { expire(); }) {}
 
-void Pauses::obey(const PauseRequest& request, PrioritySet honoured, std::uint64_t bits_per_second) {
+void Pauses::obey(const PauseRequest& request, PrioritySet honoured, BitRate rate) {
   for (unsigned priority = 0; priority < kPriorities; ++priority) {
     if ((request.priorities & honoured & only(priority)) == 0) continue;
-    ends_[priority] = scheduler_.now() + pause_time(request.quanta[priority], bits_per_second);
+    ends_[priority] = scheduler_.now() + pause_time(request.quanta[priority], rate);
     if (request.quanta[priority] != 0) paused_ |= only(priority);
   }
   watch_for_next_end();

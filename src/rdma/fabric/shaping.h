@@ -13,7 +13,7 @@ namespace cnuas::rdma {
 inline constexpr std::size_t kEthernetOverhead = 24;
 
 // 0 for a rate of 0, which stands for no limit.
-Duration time_to_send(std::uint64_t bytes, double bits_per_second);
+Duration time_to_send(std::uint64_t bytes, BitRate rate);
 
 // Spaces sends out to a rate.
 class RateGate {
@@ -24,8 +24,8 @@ class RateGate {
 
   // The daemon wakes late, so time that was not used can be made up for. Only a millisecond of it can: after
   // a longer wait every port has lost the same time, and none of them floods a queue.
-  void charge(Instant now, std::uint64_t bytes, double bits_per_second) {
-    free_at_ = std::max(free_at_, now - std::chrono::milliseconds(1)) + time_to_send(bytes, bits_per_second);
+  void charge(Instant now, std::uint64_t bytes, BitRate rate) {
+    free_at_ = std::max(free_at_, now - std::chrono::milliseconds(1)) + time_to_send(bytes, rate);
   }
 
  private:
@@ -54,7 +54,7 @@ struct PauseRequest {
 };
 
 // A quantum is 512 bit times. A link with no rate counts as 1 Gb/s, whose pauses outlast the daemon's delays.
-Duration pause_time(std::uint16_t quanta, std::uint64_t bits_per_second);
+Duration pause_time(std::uint16_t quanta, BitRate rate);
 
 // The priorities that the peer has paused.
 class Pauses {
@@ -64,7 +64,7 @@ class Pauses {
 
   PrioritySet paused() const { return paused_; }
   // Only the priorities in `honoured` count.
-  void obey(const PauseRequest& request, PrioritySet honoured, std::uint64_t bits_per_second);
+  void obey(const PauseRequest& request, PrioritySet honoured, BitRate rate);
   void end_all();
 
  private:

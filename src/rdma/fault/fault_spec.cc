@@ -1,9 +1,9 @@
 #include "rdma/fault/fault_spec.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
+#include "base/quantity.h"
 #include "rdma/host/verb_names.h"
 
 namespace cnuas::rdma {
@@ -12,8 +12,11 @@ namespace {
 using Effect = FaultSpec::Effect;
 using Text = std::string_view;
 
-constexpr double kDayMs = 86'400'000;
-constexpr double kLongestDelayMs = 60'000;
+using namespace std::chrono_literals;
+
+constexpr Accepted<Duration> kDelay{0ms, 1min, "ms"};
+constexpr Accepted<Duration> kWait{0ms, 24h, "ms"};
+constexpr Accepted<Duration> kSpan{1ms, 24h, "ms"};
 
 // In the order of PacketKind.
 const std::vector<Text> kPacketKinds{"send", "write", "read",  "read-response", "atomic", "ack",
@@ -23,10 +26,6 @@ void choose(FaultSpec& fault, Effect effect) {
   if (fault.effect != Effect::kNone && fault.effect != effect)
     throw InputError("this fault has another effect already, so add one for each");
   fault.effect = effect;
-}
-
-Duration parse_ms(Text text, double min, double max) {
-  return Duration(std::llround(parse_number(text, min, max) * 1e6));
 }
 
 template <double FaultSpec::*Chance>
@@ -85,7 +84,7 @@ const std::vector<Setting<FaultSpec>>& fault_settings() {
       {"delay_ms", "Delay every frame by this long", kNumber,
        [](FaultSpec& fault, Text text) {
          choose(fault, Effect::kDamage);
-         fault.delay = parse_ms(text, 0, kLongestDelayMs);
+         fault.delay = kDelay.parse(text);
        }},
       {"drop",
        "Drop the nth packet of this kind: send, write, read, read-response, atomic, ack, nak, cnp, pause, "
@@ -99,7 +98,7 @@ const std::vector<Setting<FaultSpec>>& fault_settings() {
       {"flap_ms", "Take the link down for this long, then up for as long, and so on", kNumber,
        [](FaultSpec& fault, Text text) {
          choose(fault, Effect::kFlap);
-         fault.flap = parse_ms(text, 1, kDayMs);
+         fault.flap = kSpan.parse(text);
        }},
       {"fail", "Fail the nth call of this verb, such as ibv_reg_mr", kText, parse_verb},
       {"errno", "The error that the verb gives (ENOMEM)", kText, parse_errno},
@@ -117,9 +116,9 @@ const std::vector<Setting<FaultSpec>>& fault_settings() {
       {"count", "Act on this many packets or calls (1 for --drop and --fail, and otherwise all)", kInteger,
        [](FaultSpec& fault, Text text) { fault.count = parse_integer(text, 1, UINT32_MAX); }},
       {"after_ms", "Do and count nothing for this long", kNumber,
-       [](FaultSpec& fault, Text text) { fault.after = parse_ms(text, 0, kDayMs); }},
+       [](FaultSpec& fault, Text text) { fault.after = kWait.parse(text); }},
       {"for_ms", "End this long after first acting", kNumber,
-       [](FaultSpec& fault, Text text) { fault.lasts = parse_ms(text, 1, kDayMs); }},
+       [](FaultSpec& fault, Text text) { fault.lasts = kSpan.parse(text); }},
       {"seed", "The same seed gives the same decisions for the same packets (1)", kInteger,
        [](FaultSpec& fault, Text text) { fault.seed = parse_integer(text, 0, UINT32_MAX); }}};
   return kAll;

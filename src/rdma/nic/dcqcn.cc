@@ -1,6 +1,7 @@
 #include "rdma/nic/dcqcn.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace cnuas::rdma {
 namespace {
@@ -21,17 +22,18 @@ constexpr unsigned kPeriodsToForget = 256;
 
 }  // namespace
 
-Duration cnp_interval(std::uint64_t link_bits_per_second) {
-  return std::max(kShortestInterval,
-                  time_to_send(kBytesBetweenCnps, static_cast<double>(link_bits_per_second)));
+Duration cnp_interval(BitRate link) {
+  return std::max(kShortestInterval, time_to_send(kBytesBetweenCnps, link));
 }
 
 // The period is a little longer than the interval, so that a steady stream of CNPs lets none go by.
-Dcqcn::Dcqcn(std::uint64_t link_bits_per_second)
-    : link_(static_cast<double>(link_bits_per_second)),
-      period_(cnp_interval(link_bits_per_second) * 11 / 10),
+Dcqcn::Dcqcn(BitRate link)
+    : link_(static_cast<double>(link.bits_per_second())),
+      period_(cnp_interval(link) * 11 / 10),
       current_(link_),
       target_(link_) {}
+
+BitRate Dcqcn::rate() const { return BitRate::bps(std::llround(current_)); }
 
 void Dcqcn::on_cnp(Instant now) {
   catch_up(now);
@@ -44,7 +46,7 @@ void Dcqcn::on_cnp(Instant now) {
 
 void Dcqcn::on_sent(Instant now, std::uint64_t bytes) {
   catch_up(now);
-  gate_.charge(now, bytes, current_);
+  gate_.charge(now, bytes, rate());
 }
 
 // Fast recovery towards the rate before the cut, then additive increase, then hyper increase.

@@ -9,17 +9,17 @@
 namespace cnuas::rdma {
 
 // The least time between two CNPs for one queue pair.
-Duration cnp_interval(std::uint64_t link_bits_per_second);
+Duration cnp_interval(BitRate link);
 
 // One queue pair's reaction point. It has no timer: each call first catches up with the time.
 class Dcqcn {
  public:
-  explicit Dcqcn(std::uint64_t link_bits_per_second);
+  explicit Dcqcn(BitRate link);
 
   void on_cnp(Instant now);
   void on_sent(Instant now, std::uint64_t bytes);
   const RateGate& gate() const { return gate_; }
-  double bits_per_second() const { return current_; }
+  BitRate rate() const;
 
  private:
   void catch_up(Instant now);

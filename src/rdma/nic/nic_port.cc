@@ -277,7 +277,7 @@ void NicPort::receive_ethernet(Bytes frame) {
   if (const PrioritySet honoured = (link != nullptr ? link->pfc : 0) | paused()) {
     if (const std::optional<PauseRequest> request = parse_pause(frame)) {
       counters_.add(NicCounter::kPausesReceived);
-      return pauses_.obey(*request, honoured, cable_.bits_per_second());
+      return pauses_.obey(*request, honoured, cable_.rate());
     }
   }
   if (const auto message = guest_owns_addresses_ ? std::nullopt : parse_neighbour_message(frame)) {

@@ -31,7 +31,7 @@ Instant Pacer::transmit() {
     lines_[*priority].pop_front();
     if (qp == nullptr) continue;
     const std::uint64_t bytes = give_turn(*qp, now);
-    gate_.charge(now, bytes, static_cast<double>(link_.bits_per_second));
+    gate_.charge(now, bytes, link_.rate);
     arbiter_.charge(link_.ets, *priority, bytes);
     sent += bytes;
   }

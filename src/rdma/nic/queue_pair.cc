@@ -121,7 +121,7 @@ QpReport QueuePair::report() const {
           .receives_posted = receives.waiting(),
           .shares_receives = srq_ != nullptr,
           .heard_from_peer = heard_from_peer_,
-          .dcqcn_bits_per_second = dcqcn ? static_cast<std::uint64_t>(dcqcn->bits_per_second()) : 0};
+          .dcqcn_bits_per_second = dcqcn ? static_cast<std::uint64_t>(dcqcn->rate().bits_per_second()) : 0};
 }
 
 // Sends that are under way, and receives that nobody polls, finish whether or not the program goes on.
@@ -184,7 +184,7 @@ void QueuePair::answer_congestion_mark(const Packet& packet) {
   adapter_.count(NicCounter::kMarksReceived);
   const Instant now = adapter_.scheduler.now();
   if (transport_ == Transport::kUd || !traits_of(packet.bth.opcode).payload || now < next_cnp_) return;
-  next_cnp_ = now + cnp_interval(adapter_.port.cable().bits_per_second());
+  next_cnp_ = now + cnp_interval(adapter_.port.cable().rate());
   constexpr std::array<std::uint8_t, 16> kReserved{};
   Packet cnp{.route = route_,
              .bth = {.opcode = kCongestionNotification,
@@ -201,7 +201,7 @@ bool QueuePair::take_cnp(const Packet& packet) {
   if (attributes_.ah_attr.port_num == 0 || !is_from_peer(packet.route)) return false;
   adapter_.count(NicCounter::kCnpsReceived);
   if (const Dcb* link = adapter_.paced_link(); link != nullptr && link->dcqcn) {
-    if (!dcqcn) dcqcn = std::make_unique<Dcqcn>(link->bits_per_second);
+    if (!dcqcn) dcqcn = std::make_unique<Dcqcn>(link->rate);
     dcqcn->on_cnp(adapter_.scheduler.now());
   }
   return true;

@@ -15,7 +15,7 @@ using namespace test;
 using testing::DoubleNear;
 using testing::Each;
 
-constexpr std::uint64_t kGigabit = 1'000'000'000;
+constexpr BitRate kGigabit = BitRate::gbps(1);
 constexpr std::uint32_t kMessage = 1 << 16;
 constexpr std::uint8_t kPriority3 = 26 << 2;
 constexpr std::uint8_t kPriority4 = 34 << 2;
@@ -105,7 +105,7 @@ double sum(const std::vector<double>& rates) { return std::accumulate(rates.begi
 
 TEST(Congestion, APortCarriesItsRateWhetherOrNotTheSenderKnowsIt) {
   for (const std::size_t shaped : {0, 7}) {
-    Incast lab({}, {{shaped, {.bits_per_second = kGigabit, .queue_kib = 2048}}});
+    Incast lab({}, {{shaped, {.rate = kGigabit, .queue = ByteSize::kib(2048)}}});
     lab.add_flow(0, 0);
     lab.scheduler.run_for(10ms);
     EXPECT_NEAR(lab.measure(200ms)[0], kPayloadOfAGigabit, 5);
@@ -113,7 +113,7 @@ TEST(Congestion, APortCarriesItsRateWhetherOrNotTheSenderKnowsIt) {
 }
 
 TEST(Congestion, AnIncastOverflowsABoundedQueue) {
-  Incast lab({.bits_per_second = kGigabit, .queue_kib = 256});
+  Incast lab({.rate = kGigabit, .queue = ByteSize::kib(256)});
   lab.add_seven_flows();
   lab.scheduler.run_for(50ms);
   EXPECT_GT(lab.top.counters(7)[SwitchCounter::kDropQueueFull], 100);
@@ -122,7 +122,7 @@ TEST(Congestion, AnIncastOverflowsABoundedQueue) {
 }
 
 TEST(Congestion, WithPfcAnIncastLosesNothing) {
-  Incast lab({.bits_per_second = kGigabit, .queue_kib = 256, .pfc = only(3)});
+  Incast lab({.rate = kGigabit, .queue = ByteSize::kib(256), .pfc = only(3)});
   lab.add_seven_flows();
   lab.scheduler.run_for(50ms);
   EXPECT_NEAR(sum(lab.measure(300ms)), kPayloadOfAGigabit, 15);
@@ -132,13 +132,13 @@ TEST(Congestion, WithPfcAnIncastLosesNothing) {
 }
 
 TEST(Congestion, PausesSpreadAcrossSwitchesAndOutlastALateDaemon) {
-  const Dcb lossless{.pfc = only(3), .pause_kib = 64};
+  const Dcb lossless{.pfc = only(3), .pause = ByteSize::kib(64)};
   Incast lab(lossless, {},
-             SwitchConfig{.dcb = lossless, .port_dcb = {{7, {.bits_per_second = kGigabit, .pfc = only(3)}}}});
+             SwitchConfig{.dcb = lossless, .port_dcb = {{7, {.rate = kGigabit, .pfc = only(3)}}}});
   lab.add_seven_flows();
   lab.scheduler.run_for(50ms);
   const std::uint64_t sent = lab.top.counters(8)[SwitchCounter::kTxBytes];
-  lab.far->queues().configure(7, {.bits_per_second = 1'000'000, .pfc = only(3)});
+  lab.far->queues().configure(7, {.rate = BitRate::mbps(1), .pfc = only(3)});
   for (int wake = 0; wake < 8; ++wake) lab.scheduler.run(lab.scheduler.now() + 40ms, 1000);
   EXPECT_LT(lab.top.counters(8)[SwitchCounter::kTxBytes] - sent, 300'000);
   EXPECT_EQ(lab.far->counters(7).drops() + lab.top.counters(8).drops(), 0);
@@ -147,7 +147,7 @@ TEST(Congestion, PausesSpreadAcrossSwitchesAndOutlastALateDaemon) {
 }
 
 TEST(Congestion, APauseHoldsOnlyItsPriorityAndEndsByItself) {
-  Incast lab({.bits_per_second = kGigabit, .pfc = only(3) | only(4)});
+  Incast lab({.rate = kGigabit, .pfc = only(3) | only(4)});
   lab.add_flow(0, kPriority4);
   lab.add_flow(0, kPriority3);
   lab.top.port(0).send(emit_pause(kBroadcastMac, {.priorities = only(4), .quanta = {0, 0, 0, 0, 40000}}));
@@ -160,7 +160,7 @@ TEST(Congestion, APauseHoldsOnlyItsPriorityAndEndsByItself) {
 }
 
 TEST(Congestion, DcqcnSettlesTheQueueAndSharesEvenly) {
-  Incast lab({.bits_per_second = kGigabit, .pfc = only(3), .ecn = only(3), .dcqcn = true});
+  Incast lab({.rate = kGigabit, .pfc = only(3), .ecn = only(3), .dcqcn = true});
   // One after another, so that they start from very different rates.
   for (std::size_t from = 0; from < 7; ++from) {
     lab.add_flow(from, kPriority3);
@@ -172,14 +172,14 @@ TEST(Congestion, DcqcnSettlesTheQueueAndSharesEvenly) {
   const std::vector<double> rates = lab.measure(2s);
   EXPECT_THAT(rates, Each(DoubleNear(sum(rates) / 7, 0.15 * sum(rates) / 7)));
   EXPECT_GT(sum(rates), 0.95 * kPayloadOfAGigabit);
-  EXPECT_LT(lab.top.queues().report(7, 3).peak_bytes, 600 << 10);  // just over ecn_max_kib
+  EXPECT_LT(lab.top.queues().report(7, 3).peak_bytes, 600 << 10);  // just over ecn_max
   EXPECT_EQ(lab.total(NicCounter::kPausesReceived), pauses);
   EXPECT_EQ(lab.total(NicCounter::kRetransmittedPackets) + lab.total(NicCounter::kDropBadIcrc), 0);
 }
 
 TEST(Congestion, EtsSharesASwitchPortAndAnAdaptersPortAlike) {
   for (const std::size_t second_sender : {1, 0}) {
-    Incast lab({.bits_per_second = kGigabit, .pfc = only(3) | only(4), .ets = {0, 0, 0, 70, 30}});
+    Incast lab({.rate = kGigabit, .pfc = only(3) | only(4), .ets = {0, 0, 0, 70, 30}});
     lab.add_flow(second_sender, kPriority4);
     lab.scheduler.run_for(10ms);
     EXPECT_NEAR(lab.measure(100ms)[0], kPayloadOfAGigabit, 10);  // an unused share goes to the other
@@ -191,7 +191,7 @@ TEST(Congestion, EtsSharesASwitchPortAndAnAdaptersPortAlike) {
 }
 
 TEST(Congestion, TurningItOffReleasesAllThatWaits) {
-  Incast lab({.bits_per_second = kGigabit, .pfc = only(3)});
+  Incast lab({.rate = kGigabit, .pfc = only(3)});
   lab.add_seven_flows();
   lab.scheduler.run_for(20ms);
   for (std::size_t port = 0; port < 8; ++port) lab.top.queues().configure(port, {});

@@ -139,7 +139,8 @@ TEST(Lossless, ALostRequestOrAnswerStillTimesOutAmongBusyQueuePairs) {
 
 TEST(Lossless, NothingTimesOutInTheQueuesOfASlowLink) {
   for (const PrioritySet pfc : {PrioritySet{0}, only(0)}) {
-    Crowd lab(LinkLayer::kEthernet, {.dcb = {.bits_per_second = 2'000'000, .pfc = pfc, .pause_kib = 64}});
+    Crowd lab(LinkLayer::kEthernet,
+              {.dcb = {.rate = BitRate::mbps(2), .pfc = pfc, .pause = ByteSize::kib(64)}});
     lab.post_all_kinds();
     lab.scheduler.run_for(60s);
     lab.expect_all_went_once();

@@ -295,16 +295,11 @@ std::string render_addresses(const json& result) {
 }  // namespace
 
 json describe_dcb(const Dcb& dcb) {
-  return {{"rate", rate_text(dcb.bits_per_second)},
-          {"bits_per_second", dcb.bits_per_second},
-          {"queue_kib", dcb.queue_kib},
-          {"pfc", priorities_text(dcb.pfc)},
-          {"pause_kib", dcb.pause_kib},
-          {"ets", shares_text(dcb.ets)},
-          {"ecn", priorities_text(dcb.ecn)},
-          {"ecn_min_kib", dcb.ecn_min_kib},
-          {"ecn_max_kib", dcb.ecn_max_kib},
-          {"ecn_probability", dcb.ecn_probability},
+  return {{"rate", rate_text(dcb.rate)},         {"bits_per_second", dcb.rate.bits_per_second()},
+          {"queue_kib", dcb.queue.in_kib()},     {"pfc", priorities_text(dcb.pfc)},
+          {"pause_kib", dcb.pause.in_kib()},     {"ets", shares_text(dcb.ets)},
+          {"ecn", priorities_text(dcb.ecn)},     {"ecn_min_kib", dcb.ecn_min.in_kib()},
+          {"ecn_max_kib", dcb.ecn_max.in_kib()}, {"ecn_probability", dcb.ecn_probability},
           {"dcqcn", dcb.dcqcn ? "on" : "off"}};
 }
 

@@ -16,11 +16,11 @@ constexpr std::size_t kTurnBytes = 256 << 10;
 constexpr unsigned kLooksUntilStuck = 32;
 
 Duration look_interval(const Port& cable) {
-  return std::max(pause_time(PauseRequest::kLongest, cable.bits_per_second()),
-                  pause_time(PauseRequest::kLongest, 0));
+  return std::max(pause_time(PauseRequest::kLongest, cable.rate()),
+                  pause_time(PauseRequest::kLongest, BitRate()));
 }
 
-constexpr std::uint64_t bytes_in(std::uint32_t kib) { return std::uint64_t{kib} << 10; }
+constexpr std::uint64_t bytes_in(ByteSize size) { return size.in_bytes(); }
 
 // The inverse of eui64_of().
 MacAddress mac_of(std::uint64_t guid) {
@@ -31,8 +31,8 @@ MacAddress mac_of(std::uint64_t guid) {
 }
 
 double chance_of_mark(const Dcb& dcb, std::uint64_t depth) {
-  const std::uint64_t min = bytes_in(dcb.ecn_min_kib);
-  const std::uint64_t max = bytes_in(dcb.ecn_max_kib);
+  const std::uint64_t min = bytes_in(dcb.ecn_min);
+  const std::uint64_t max = bytes_in(dcb.ecn_max);
   if (depth <= min) return 0;
   return depth > max
              ? 1
@@ -133,8 +133,8 @@ void PortQueues::enqueue(std::size_t entry, std::size_t exit, Frame frame) {
   QueueReport& report = port.reports[priority];
   PortState* source = (settings(entry).pfc & only(priority)) != 0 ? ports_[entry].get() : nullptr;
   const bool fits = source != nullptr
-                        ? source->lossless_bytes[priority] < bytes_in(source->settings.pause_kib) + kHeadroom
-                        : report.queued_bytes + frame.size() <= bytes_in(port.settings.queue_kib);
+                        ? source->lossless_bytes[priority] < bytes_in(source->settings.pause) + kHeadroom
+                        : report.queued_bytes + frame.size() <= bytes_in(port.settings.queue);
   if (!fits) {
     ++report.dropped_frames;
     return switch_.counters(exit).add(source != nullptr ? SwitchCounter::kDropNoHeadroom
@@ -146,7 +146,7 @@ void PortQueues::enqueue(std::size_t entry, std::size_t exit, Frame frame) {
   port.waiting |= only(priority);
   serve(port);
   report.peak_bytes = std::max(report.peak_bytes, report.queued_bytes);
-  if (source != nullptr && source->lossless_bytes[priority] >= bytes_in(source->settings.pause_kib))
+  if (source != nullptr && source->lossless_bytes[priority] >= bytes_in(source->settings.pause))
     set_pausing(*source, source->pausing | only(priority));
 }
 
@@ -170,7 +170,7 @@ void PortQueues::serve(PortState& port) {
       switch_.counters(port.index).add(SwitchCounter::kEcnMarked);
     }
     const std::size_t on_the_cable = frame.size() + kEthernetOverhead;
-    port.gate.charge(now, on_the_cable, static_cast<double>(dcb.bits_per_second));
+    port.gate.charge(now, on_the_cable, dcb.rate);
     port.arbiter.charge(dcb.ets, *priority, on_the_cable);
     port.sent_this_turn += on_the_cable;
     report.sent_bytes += frame.size();
@@ -199,7 +199,7 @@ Frame PortQueues::dequeue(PortState& port, unsigned priority) {
   if (port.queues[priority].empty()) port.waiting &= static_cast<PrioritySet>(~only(priority));
   port.reports[priority].queued_bytes -= frame.size();
   if (source != nullptr &&
-      (source->lossless_bytes[priority] -= frame.size()) <= bytes_in(source->settings.pause_kib) / 2)
+      (source->lossless_bytes[priority] -= frame.size()) <= bytes_in(source->settings.pause) / 2)
     set_pausing(*source, source->pausing & ~only(priority));
   return std::move(frame);
 }
@@ -212,7 +212,7 @@ void PortQueues::set_pausing(PortState& port, PrioritySet wanted) {
 // Those of `priorities` that are not being paused are told to resume.
 void PortQueues::send_pause(PortState& port, PrioritySet priorities) {
   const Port& cable = switch_.port(port.index);
-  const Duration longest = pause_time(PauseRequest::kLongest, cable.bits_per_second());
+  const Duration longest = pause_time(PauseRequest::kLongest, cable.rate());
   port.renewal.arm_at(port.pausing != 0 ? scheduler_.now() + longest / 2 : kNever);
   if (!cable.link_up()) return;
   PauseRequest request{.priorities = priorities};
@@ -226,7 +226,7 @@ bool PortQueues::take_pause(std::size_t port, Bytes frame) {
   const std::optional<PauseRequest> request = parse_pause(frame);
   if (!request || settings(port).pfc == 0) return false;
   switch_.counters(port).add(SwitchCounter::kPausesReceived);
-  ports_[port]->pauses.obey(*request, settings(port).pfc, switch_.port(port).bits_per_second());
+  ports_[port]->pauses.obey(*request, settings(port).pfc, switch_.port(port).rate());
   return true;
 }
 
