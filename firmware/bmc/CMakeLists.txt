@@ -19,6 +19,10 @@ set(floor base/error.cc base/output_file.cc base/scheduler.cc base/text_file.cc 
 list(TRANSFORM floor PREPEND ${src}/)
 cnuas_library(os SOURCES ${floor} USES fmt::fmt)
 cnuas_library(readings SOURCES ${src}/manage/shelf/readings.cc)
+find_library(GNUTLS gnutls)
+if(GNUTLS)
+  cnuas_library(crypto SOURCES ${src}/base/crypto.cc USES fmt::fmt ${GNUTLS})
+endif()
 
 add_custom_target(management)
 add_subdirectory(${src}/http http)

@@ -1,13 +1,13 @@
 #include "api/guard.h"
 
 #include <fmt/format.h>
-#include <openssl/crypto.h>
 #include <strings.h>
 #include <sys/random.h>
 
 #include <algorithm>
 #include <array>
 
+#include "base/crypto.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "os/fd.h"
@@ -72,7 +72,7 @@ void check_caller(const Request& request, const std::string& token) {
   check_host(request.header("host"));
   check_origin(request);
   const std::string given = token_in(request);
-  if (given.size() != token.size() || CRYPTO_memcmp(given.data(), token.data(), token.size()) != 0) {
+  if (!same_secret(given, token)) {
     throw HttpError(kUnauthorized,
                     "the token is {}; open the address that `cnuas serve` printed, or send the header "
                     "'Authorization: Bearer TOKEN'",

@@ -6,3 +6,7 @@ cnuas_library(base
   USES fmt::fmt
   TESTS base_test.cc output_file_test.cc quantity_test.cc toml_reader_test.cc)
 target_link_libraries(cnuas_base PRIVATE tomlplusplus::tomlplusplus)
+
+# Apart from the rest, so that only the programs that need GnuTLS load it.
+find_package(GnuTLS REQUIRED)
+cnuas_library(crypto SOURCES crypto.cc USES fmt::fmt GnuTLS::GnuTLS)

@@ -1,9 +1,7 @@
 #include "mesh/channel.h"
 
 #include <fmt/format.h>
-#include <openssl/err.h>
-#include <openssl/sha.h>
-#include <openssl/ssl.h>
+#include <sys/socket.h>
 
 #include <cstring>
 
@@ -19,55 +17,90 @@ constexpr std::size_t kHeaderBytes = 5;
 constexpr std::size_t kMaxMessageBytes = os::kMaxReplyLineBytes + 4096;
 // In each direction, so that one busy host cannot keep the loop from its other work.
 constexpr std::size_t kBytesPerTurn = 256 << 10;
+constexpr std::size_t kReadAheadBytes = 64 << 10;
+// A key that no earlier session made goes only with SHA-256. The exchange keeps past traffic secret if the
+// key leaks.
+constexpr char kPriorities[] =
+    "NORMAL:-VERS-ALL:+VERS-TLS1.3:-CIPHER-ALL:+AES-128-GCM:+ECDHE-PSK:-GROUP-ALL:+GROUP-X25519";
 
-unsigned copy_key(SSL* session, unsigned char* to, unsigned room) {
-  const auto* key = static_cast<const Key*>(SSL_CTX_get_app_data(SSL_get_SSL_CTX(session)));
-  if (room < key->size()) return 0;
-  std::ranges::copy(*key, to);
-  return static_cast<unsigned>(key->size());
+void check(int result) {
+  if (result < 0) throw Failure("cannot set up TLS 1.3, which joins hosts: {}", gnutls_strerror(result));
 }
 
-unsigned offer_key(SSL* session, const char*, char* identity, unsigned identity_room, unsigned char* key,
-                   unsigned room) {
-  OPENSSL_strlcpy(identity, kIdentity.data(), identity_room);
-  return copy_key(session, key, room);
-}
-
-unsigned find_key(SSL* session, const char* identity, unsigned char* key, unsigned room) {
-  return identity == kIdentity ? copy_key(session, key, room) : 0;
+template <typename Handle, typename... Arguments>
+Held<Handle> make(void (*release)(Handle), int (*allocate)(Handle*, Arguments...),
+                  std::type_identity_t<Arguments>... arguments) {
+  Handle handle = nullptr;
+  check(allocate(&handle, arguments...));
+  return {handle, release};
 }
 
 }  // namespace
 
-Tls::Tls(const Key& key) : key_(key), context_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
-  SSL_CTX* context = context_.get();
-  // Keys that come through these callbacks go only with SHA-256.
-  if (context == nullptr || SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) != 1 ||
-      SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") != 1) {
-    throw Failure("this OpenSSL does not allow TLS 1.3 with TLS_AES_128_GCM_SHA256, which joins hosts");
-  }
-  SSL_CTX_set_app_data(context, &key_);
-  SSL_CTX_set_psk_client_callback(context, offer_key);
-  SSL_CTX_set_psk_server_callback(context, find_key);
-  SSL_CTX_set_num_tickets(context, 0);
-  SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);  // messages have lengths, so a cut one shows
-  SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-  SSL_CTX_set_read_ahead(context, 1);
-  SSL_CTX_set_default_read_buffer_len(context, 64 << 10);
+Tls::Tls(const Key& key)
+    : key_(key),
+      priorities_(make(gnutls_priority_deinit, gnutls_priority_init, kPriorities, nullptr)),
+      as_caller_(make(gnutls_psk_free_client_credentials, gnutls_psk_allocate_client_credentials)),
+      as_called_(make(gnutls_psk_free_server_credentials, gnutls_psk_allocate_server_credentials)),
+      no_authorities_(make(gnutls_certificate_free_credentials, gnutls_certificate_allocate_credentials)) {
+  const gnutls_datum_t bytes{key_.data(), static_cast<unsigned>(key_.size())};
+  check(gnutls_psk_set_client_credentials(as_caller_.get(), kIdentity.data(), &bytes, GNUTLS_PSK_KEY_RAW));
+  gnutls_psk_set_server_credentials_function(as_called_.get(), find_key);
+}
+
+int Tls::find_key(gnutls_session_t session, const char* identity, gnutls_datum_t* key) {
+  if (identity != kIdentity) return -1;
+  const Key& ours = static_cast<const Tls*>(gnutls_session_get_ptr(session))->key_;
+  *key = {static_cast<unsigned char*>(gnutls_malloc(ours.size())), static_cast<unsigned>(ours.size())};
+  if (key->data == nullptr) return -1;
+  std::ranges::copy(ours, key->data);
+  return 0;
 }
 
 Channel::Channel(os::EventLoop& loop, const Tls& tls, os::Fd socket, Role role)
-    : socket_(std::move(socket)),
-      session_(SSL_new(tls.context_.get()), SSL_free),
+    : role_(role),
+      socket_(std::move(socket)),
+      session_(make(
+          gnutls_deinit, gnutls_init,
+          (role == Role::kCaller ? GNUTLS_CLIENT : GNUTLS_SERVER) | GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS)),
+      ciphertext_(kReadAheadBytes),
       more_to_read_(loop.scheduler(), [this] { advance(); }),
       more_to_send_(loop.scheduler(), [this] { flush(); }),
       ended_(loop.scheduler(), [this] { std::exchange(on_end, nullptr)(Ending(ending_)); }) {
-  if (!session_ || SSL_set_fd(session_.get(), socket_.get()) != 1) throw std::bad_alloc();
-  role == Role::kCaller ? SSL_set_connect_state(session_.get()) : SSL_set_accept_state(session_.get());
-  // No authority is trusted, so whoever answers with a certificate in place of the key fails.
-  if (role == Role::kCaller) SSL_set_verify(session_.get(), SSL_VERIFY_PEER, nullptr);
+  gnutls_session_t session = session_.get();
+  check(gnutls_priority_set(session, tls.priorities_.get()));
+  if (role == Role::kCaller) {
+    check(gnutls_credentials_set(session, GNUTLS_CRD_PSK, tls.as_caller_.get()));
+    // No authority is trusted, so whoever answers with a certificate in place of the key fails.
+    check(gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, tls.no_authorities_.get()));
+    gnutls_session_set_verify_cert(session, nullptr, 0);
+  } else {
+    check(gnutls_credentials_set(session, GNUTLS_CRD_PSK, tls.as_called_.get()));
+    gnutls_session_set_ptr(session, const_cast<Tls*>(&tls));
+  }
+  gnutls_handshake_set_timeout(session, 0);  // the mesh keeps the time
+  // GnuTLS writes to the socket itself, and reads through pull().
+  gnutls_transport_set_int(session, socket_.get());
+  gnutls_transport_ptr_t writing = nullptr;
+  gnutls_transport_ptr_t reading = nullptr;
+  gnutls_transport_get_ptr2(session, &reading, &writing);
+  gnutls_transport_set_ptr2(session, this, writing);
+  gnutls_transport_set_pull_function(session, pull);
   watch_.emplace(loop, socket_.get(), EPOLLIN, [this](std::uint32_t) { advance(); });
   more_to_read_.arm_at_once();
+}
+
+ssize_t Channel::pull(gnutls_transport_ptr_t channel, void* to, std::size_t room) {
+  Channel& self = *static_cast<Channel*>(channel);
+  if (self.undecrypted_.empty()) {
+    const ssize_t size = recv(self.socket_.get(), self.ciphertext_.data(), self.ciphertext_.size(), 0);
+    if (size <= 0) return size;
+    self.undecrypted_ = Bytes(self.ciphertext_).first(size);
+  }
+  const std::size_t size = std::min(room, self.undecrypted_.size());
+  std::memcpy(to, self.undecrypted_.data(), size);
+  self.undecrypted_ = self.undecrypted_.subspan(size);
+  return static_cast<ssize_t>(size);
 }
 
 void Channel::send(Topic topic, Bytes head, Bytes body) {
@@ -92,25 +125,22 @@ void Channel::advance() {
 }
 
 void Channel::shake_hands() {
-  ERR_clear_error();
-  const int result = SSL_do_handshake(session_.get());
-  if (result != 1) return fail_unless_blocked(result);
-  // That is OpenSSL's name for a handshake that rested on a pre-shared key.
-  trusted_ = SSL_session_reused(session_.get()) == 1;
+  const int result = gnutls_handshake(session_.get());
+  if (result != 0) return fail_unless_blocked(result);
+  trusted_ = gnutls_auth_get_type(session_.get()) == GNUTLS_CRD_PSK;
   if (!trusted_) end({"it does not use the key"});
 }
 
 void Channel::receive() {
   if (incoming_.size() < received_ + kBytesPerTurn) incoming_.resize(received_ + kBytesPerTurn);
   const std::size_t limit = received_ + kBytesPerTurn;
-  int result = 1;
-  ERR_clear_error();
+  ssize_t result = 1;
   while (result > 0 && received_ < limit) {
-    result = SSL_read(session_.get(), &incoming_[received_], static_cast<int>(limit - received_));
-    received_ += std::max(result, 0);
+    result = gnutls_record_recv(session_.get(), &incoming_[received_], limit - received_);
+    received_ += std::max<ssize_t>(result, 0);
     heard_ |= result > 0;
   }
-  // Before the messages, whose handlers may use OpenSSL and errno. The end is reported after them all the
+  // Before the messages, whose handlers may use errno. The end is reported after them all the
   // same.
   result > 0 ? more_to_read_.arm_at_once() : fail_unless_blocked(result);
   deliver();
@@ -132,10 +162,8 @@ void Channel::deliver() {
 void Channel::flush() {
   const std::size_t limit = std::min(outgoing_.size(), sent_ + kBytesPerTurn);
   while (watch_ && trusted_ && !wants_room_ && sent_ < limit) {
-    ERR_clear_error();
-    // A write that was put off is repeated with at least as much, as OpenSSL requires.
-    const int result =
-        SSL_write(session_.get(), &outgoing_[sent_], static_cast<int>(std::min(backlog(), kBytesPerTurn)));
+    // A write that was put off is already encrypted, and the next call ends it and gives its length.
+    const ssize_t result = gnutls_record_send(session_.get(), &outgoing_[sent_], backlog());
     if (result <= 0) {
       fail_unless_blocked(result);
       break;
@@ -148,24 +176,38 @@ void Channel::flush() {
   if (trusted_ && !wants_room_ && backlog() != 0) more_to_send_.arm_at_once();
 }
 
-void Channel::fail_unless_blocked(int result) {
+void Channel::fail_unless_blocked(ssize_t result) {
   const int system_error = errno;
-  const int error = SSL_get_error(session_.get(), result);
-  wants_room_ |= error == SSL_ERROR_WANT_WRITE;
-  if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) return;
-  if (error == SSL_ERROR_SYSCALL && system_error != 0) return end({std::strerror(system_error)});
-  if (error != SSL_ERROR_SSL) return end({"it has closed the connection"});
+  const auto error = static_cast<int>(result);
+  if (error < 0 && gnutls_error_is_fatal(error) == 0) {
+    const bool was_writing = gnutls_record_get_direction(session_.get()) == 1;
+    wants_room_ |= was_writing;
+    // GnuTLS also stops after a message of its own, such as a change of keys.
+    if (!was_writing && !undecrypted_.empty()) more_to_read_.arm_at_once();
+    return;
+  }
+  // Messages have lengths, so a cut one shows without TLS's own farewell.
+  if (error == 0 || error == GNUTLS_E_PREMATURE_TERMINATION) return end({"it has closed the connection"});
+  if (error == GNUTLS_E_PULL_ERROR || error == GNUTLS_E_PUSH_ERROR) return end({std::strerror(system_error)});
+  if (trusted_) return end({gnutls_strerror(error)});
 
-  const int reason = ERR_GET_REASON(ERR_peek_error());
-  const char* known = ERR_reason_error_string(ERR_peek_error());
-  const std::string words = known != nullptr ? known : "an error in TLS";
-  if (trusted_) return end({words});
-  if (reason == SSL_R_BINDER_DOES_NOT_VERIFY) return end({"it has another key"});
-  // The standard's alert for that is the first, and OpenSSL 3.0 sends the second.
-  const bool alerted =
-      reason == SSL_R_TLSV1_ALERT_DECRYPT_ERROR || reason == SSL_R_SSLV3_ALERT_ILLEGAL_PARAMETER;
-  if (alerted && SSL_is_server(session_.get()) == 0) return end({"it has another key", true});
-  end({fmt::format("it does not speak TLS with our key ({})", words)});
+  if (error == GNUTLS_E_CERTIFICATE_VERIFICATION_ERROR) {
+    gnutls_alert_send(session_.get(), GNUTLS_AL_FATAL, GNUTLS_A_UNKNOWN_CA);
+  } else if (error != GNUTLS_E_FATAL_ALERT_RECEIVED) {
+    gnutls_alert_send_appropriate(session_.get(), error);
+  }
+  end(failed_handshake(error));
+}
+
+Channel::Ending Channel::failed_handshake(int error) const {
+  const bool is_caller = role_ == Role::kCaller;
+  const gnutls_alert_description_t alert = gnutls_alert_get(session_.get());
+  // The standard's alert for a wrong key is the first, and GnuTLS sends the second.
+  const bool refused = error == GNUTLS_E_FATAL_ALERT_RECEIVED &&
+                       (alert == GNUTLS_A_DECRYPT_ERROR || alert == GNUTLS_A_ILLEGAL_PARAMETER);
+  if (is_caller ? refused : error == GNUTLS_E_RECEIVED_ILLEGAL_PARAMETER)
+    return {"it has another key", is_caller};
+  return {fmt::format("it does not speak TLS with our key ({})", gnutls_strerror(error))};
 }
 
 void Channel::end(Ending ending) {
@@ -173,12 +215,6 @@ void Channel::end(Ending ending) {
   watch_.reset();
   ending_ = std::move(ending);
   ended_.arm_at_once();
-}
-
-std::string sha256_of(std::string_view bytes) {
-  std::array<std::uint8_t, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(bytes_in(bytes).data(), bytes.size(), digest.data());
-  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 }  // namespace cnuas::mesh

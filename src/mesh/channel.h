@@ -1,7 +1,7 @@
 // Messages to and from one other host, over TLS 1.3 with a pre-shared key (RFC 8446, section 2.2).
 #pragma once
 
-#include <openssl/types.h>
+#include <gnutls/gnutls.h>
 
 #include <memory>
 #include <optional>
@@ -14,6 +14,10 @@
 
 namespace cnuas::mesh {
 
+// Owns one of GnuTLS's handles.
+template <typename Handle>
+using Held = std::shared_ptr<std::remove_pointer_t<Handle>>;
+
 // Only those who hold the key can finish a handshake, at either end. There are no certificates.
 class Tls {
  public:
@@ -23,11 +27,16 @@ class Tls {
  private:
   friend class Channel;
 
+  static int find_key(gnutls_session_t session, const char* identity, gnutls_datum_t* key);
+
   Key key_;
-  std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context_;
+  Held<gnutls_priority_t> priorities_;
+  Held<gnutls_psk_client_credentials_t> as_caller_;
+  Held<gnutls_psk_server_credentials_t> as_called_;
+  Held<gnutls_certificate_credentials_t> no_authorities_;
 };
 
-// Never blocks. SIGPIPE must be ignored.
+// Never blocks. SIGPIPE must be ignored, and `tls` must outlive the channel.
 class Channel {
  public:
   enum class Role { kCaller, kCalled };
@@ -55,15 +64,21 @@ class Channel {
   void close(const std::string& reason);
 
  private:
+  static ssize_t pull(gnutls_transport_ptr_t channel, void* to, std::size_t room);
+
   void advance();
   void shake_hands();
   void receive();
   void deliver();
-  void fail_unless_blocked(int result);
+  void fail_unless_blocked(ssize_t result);
+  Ending failed_handshake(int error) const;
   void end(Ending ending);
 
+  Role role_;
   os::Fd socket_;
-  std::unique_ptr<SSL, void (*)(SSL*)> session_;
+  Held<gnutls_session_t> session_;
+  std::vector<std::uint8_t> ciphertext_;  // read ahead, since GnuTLS would read each record in two calls
+  Bytes undecrypted_;                     // the part of that which it has not had
   bool trusted_ = false;
   bool heard_ = false;
   bool wants_room_ = false;
@@ -77,8 +92,5 @@ class Channel {
   Timer more_to_send_;
   Timer ended_;
 };
-
-// In hexadecimal.
-std::string sha256_of(std::string_view bytes);
 
 }  // namespace cnuas::mesh

@@ -2,8 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <openssl/crypto.h>
-#include <openssl/rand.h>
+#include <gnutls/gnutls.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include <sstream>
 #include <thread>
 
+#include "base/crypto.h"
 #include "base/error.h"
 #include "base/text_file.h"
 
@@ -91,7 +91,7 @@ fs::path MeetingPlace::address_file(std::size_t host) const {
 // All the tasks may be doing this. link() lets exactly one succeed, on NFS too, and shows nobody half a key.
 void MeetingPlace::make_key() const {
   Key fresh{};
-  if (RAND_bytes(fresh.data(), fresh.size()) != 1) throw Failure("OpenSSL has no random numbers for a key");
+  fill_with_random_bytes(fresh);
   std::string draft = key_file().native() + "-XXXXXX";
   const os::Fd file(os::checked(mkostemp(draft.data(), O_CLOEXEC), "write in " + directory_.native()));
   write_text(file, fmt::format("{:02x}\n", fmt::join(fresh, "")), draft);
@@ -105,9 +105,9 @@ void MeetingPlace::read_key() {
   refuse_unless_private(key_file(), S_IRWXG | S_IRWXO, "remove it to have a new one made, or `chmod 600` it");
   std::string digits, more;
   std::istringstream(read_text_file(key_file(), kLongestFile)) >> digits >> more;
-  std::size_t size = 0;
-  if (OPENSSL_hexstr2buf_ex(key_.data(), key_.size(), &size, digits.c_str(), '\0') != 1 ||
-      size != key_.size() || !more.empty()) {
+  std::size_t size = key_.size();
+  if (gnutls_hex2bin(digits.data(), digits.size(), key_.data(), &size) != 0 || size != key_.size() ||
+      !more.empty()) {
     throw InputError("{} must hold {} hexadecimal digits; give --split a new directory to have a key made",
                      key_file().native(), 2 * key_.size());
   }

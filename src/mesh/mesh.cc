@@ -6,6 +6,7 @@
 #include <csignal>
 #include <sstream>
 
+#include "base/crypto.h"
 #include "base/error.h"
 #include "base/spelling.h"
 
@@ -65,7 +66,7 @@ Mesh::Mesh(os::EventLoop& loop, const Task& task, const Purpose& purpose,
       purpose_{.kind = purpose.kind, .star = purpose.star},
       report_(std::move(report)),
       hello_{std::string("cnuas ") + CNUAS_VERSION, purpose.kind,
-             sha256_of(purpose.description),        std::to_string(task.seat.hosts),
+             sha256(purpose.description),           std::to_string(task.seat.hosts),
              std::to_string(task.seat.host),        own_host_name()},
       place_(task.meeting_place, task.seat.host),
       tls_(place_.key()),

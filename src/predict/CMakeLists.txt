@@ -1,5 +1,3 @@
-find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-
 add_subdirectory(formats)
 add_subdirectory(network)
 add_subdirectory(system)

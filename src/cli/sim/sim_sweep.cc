@@ -11,6 +11,7 @@
 #include <sstream>
 #include <thread>
 
+#include "base/crypto.h"
 #include "cli/kit/output_option.h"
 #include "cli/kit/split_options.h"
 #include "cli/sim/sim_request.h"
@@ -21,7 +22,6 @@
 #include "predict/report/analysis.h"
 #include "predict/report/reports.h"
 #include "predict/report/sweep_plot.h"
-#include "predict/scenario/digest.h"
 #include "predict/step/step_report.h"
 
 namespace cnuas::cli {

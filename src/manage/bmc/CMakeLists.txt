@@ -3,7 +3,6 @@ cnuas_library(cmis SOURCES cmis.cc USES fmt::fmt)
 
 find_library(SYSTEMD systemd)
 find_library(MODBUS modbus)
-find_library(GNUTLS gnutls)
 if(NOT SYSTEMD OR NOT MODBUS)
   message(STATUS "libsystemd or libmodbus is missing, so the BMCs' services are left out")
   return()
@@ -24,7 +23,7 @@ add_service(cnuas-rackmond
   SOURCES services/rackmond_main.cc services/sweeper.cc
   USES cnuas_readings ${MODBUS} Threads::Threads)
 
-if(NOT TARGET cnuas_http OR NOT GNUTLS)
+if(NOT TARGET cnuas_http OR NOT TARGET cnuas_crypto)
   message(STATUS "libmicrohttpd or GnuTLS is missing, so of the BMCs' services only cnuas-rackmond is built")
   return()
 endif()
@@ -62,5 +61,5 @@ add_service(cnuas-redfishd
     redfish/redfishd_main.cc
     redfish/service.cc
     redfish/system_resources.cc
-  USES cnuas_http nlohmann_json::nlohmann_json ${GNUTLS})
+  USES cnuas_crypto cnuas_http nlohmann_json::nlohmann_json)
 target_compile_definitions(cnuas-redfishd PRIVATE CNUAS_VERSION="${PROJECT_VERSION}")

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "predict/scenario/digest.h"
+#include "base/crypto.h"
 #include "predict/scenario/draft.h"
 
 namespace cnuas::predict {

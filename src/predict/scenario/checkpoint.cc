@@ -1,9 +1,9 @@
 #include "predict/scenario/checkpoint.h"
 
+#include "base/crypto.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/text_file.h"
-#include "predict/scenario/digest.h"
 
 namespace cnuas::predict {
 namespace {

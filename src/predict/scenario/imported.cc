@@ -1,11 +1,11 @@
 // Other tools' workloads and topologies in a scenario.
 #include <filesystem>
 
+#include "base/crypto.h"
 #include "base/text_file.h"
 #include "predict/import/chakra_plan.h"
 #include "predict/import/connection_matrix.h"
 #include "predict/import/topologies.h"
-#include "predict/scenario/digest.h"
 #include "predict/scenario/draft.h"
 
 namespace cnuas::predict {

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/crypto.h"
 #include "base/text_file.h"
 #include "predict/import/chakra_file.h"
 #include "predict/network/word_reader.h"
-#include "predict/scenario/digest.h"
 #include "predict/scenario/draft.h"
 
 namespace cnuas::predict {

@@ -7,6 +7,7 @@
 #include <array>
 #include <fstream>
 
+#include "base/crypto.h"
 #include "base/error.h"
 #include "base/output_file.h"
 #include "manage/bmc/redfish/refusal.h"
@@ -18,7 +19,7 @@ constexpr char kFile[] = "accounts";
 
 std::string random_hex(std::size_t size) {
   std::vector<std::uint8_t> bytes(size);
-  CNUAS_CHECK(gnutls_rnd(GNUTLS_RND_KEY, bytes.data(), size) == 0);
+  fill_with_random_bytes(bytes);
   return fmt::format("{:02x}", fmt::join(bytes, ""));
 }
 
@@ -29,10 +30,6 @@ std::string digest_of(const std::string& salt, const std::string& password) {
   CNUAS_CHECK(gnutls_hmac_fast(GNUTLS_MAC_SHA256, salt.data(), salt.size(), password.data(), password.size(),
                                digest.data()) == 0);
   return fmt::format("{:02x}", fmt::join(digest, ""));
-}
-
-bool same_secret(const std::string& left, const std::string& right) {
-  return left.size() == right.size() && gnutls_memcmp(left.data(), right.data(), left.size()) == 0;
 }
 
 }  // namespace
