@@ -19,6 +19,8 @@ set(floor base/error.cc base/output_file.cc base/scheduler.cc base/text_file.cc 
 list(TRANSFORM floor PREPEND ${src}/)
 cnuas_library(os SOURCES ${floor} USES fmt::fmt)
 cnuas_library(readings SOURCES ${src}/manage/shelf/readings.cc)
+find_library(MODBUS modbus REQUIRED)
+cnuas_library(modbus_master SOURCES ${src}/manage/modbus/master.cc USES cnuas_os ${MODBUS})
 find_library(GNUTLS gnutls)
 if(GNUTLS)
   cnuas_library(crypto SOURCES ${src}/base/crypto.cc USES fmt::fmt ${GNUTLS})

@@ -2,6 +2,8 @@
 add_custom_target(management)
 
 cnuas_library(modbus SOURCES modbus/segment.cc USES cnuas_base TESTS modbus/segment_test.cc)
+find_library(MODBUS modbus REQUIRED)
+cnuas_library(modbus_master SOURCES modbus/master.cc USES cnuas_os ${MODBUS} TESTS modbus/master_test.cc)
 cnuas_library(readings SOURCES shelf/readings.cc)
 
 cnuas_library(shelf

@@ -13,7 +13,7 @@
 #include "base/output_file.h"
 #include "base/spelling.h"
 #include "lab/control/client.h"
-#include "manage/modbus/rtu.h"
+#include "manage/modbus/master.h"
 #include "manage/shelf/readings.h"
 #include "os/process.h"
 #include "predict/facility/telemetry.h"
@@ -38,15 +38,21 @@ constexpr std::size_t kMaxSamples = 5'000'000;
 // most.
 constexpr int kRestPerSave = 9;
 
-enum class Wake { kReadable, kTimedOut, kStopped };
+// How soon a sweep notices a signal.
+constexpr auto kLookForSignalEvery = 50ms;
 
-Wake wait_for(int fd, const os::Fd& stop, Clock::time_point deadline) {
-  std::array<pollfd, 2> watched{{{fd, POLLIN}, {stop.get(), POLLIN}}};
+bool is_stopped_by(Clock::time_point deadline, const os::Fd& stop) {
+  pollfd signals{stop.get(), POLLIN};
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-  os::checked(poll(watched.data(), watched.size(), static_cast<int>(std::max(left, 0ms).count())), "wait");
-  return watched[1].revents != 0   ? Wake::kStopped
-         : watched[0].revents != 0 ? Wake::kReadable
-                                   : Wake::kTimedOut;
+  return os::checked(poll(&signals, 1, static_cast<int>(std::max(left, 0ms).count())), "wait") != 0;
+}
+
+os::Fd join_segment(std::uint16_t port) {
+  os::Fd segment(os::checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
+  const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+  os::checked(connect(segment.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
+              "join the shelf's segment");
+  return segment;
 }
 
 double value_of(shelf::Role role, const shelf::Reading& reading, std::string_view name) {
@@ -56,18 +62,12 @@ double value_of(shelf::Role role, const shelf::Reading& reading, std::string_vie
 
 class ShelfMaster {
  public:
-  ShelfMaster(std::string rack, std::uint16_t port, const os::Fd& stop)
-      : rack_(std::move(rack)),
-        socket_(os::checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket")),
-        stop_(stop) {
-    const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-    os::checked(connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
-                "join the shelf's segment");
-  }
+  ShelfMaster(std::string rack, std::uint16_t port) : rack_(std::move(rack)), master_(join_segment(port)) {}
 
   const std::string& rack() const { return rack_; }
 
-  // Once a signal has come, every module seems absent.
+  void cut_sweep_short() { master_.hang_up(); }
+
   ShelfReading sweep() {
     ShelfReading all;
     for (const shelf::Slot& slot : shelf::slots()) {
@@ -99,42 +99,18 @@ class ShelfMaster {
  private:
   std::optional<shelf::Reading> read(const shelf::Slot& slot) {
     const shelf::Block block = shelf::reading_block(slot.role);
-    std::array<std::uint8_t, 8> request{slot.address, modbus::kReadHoldingRegisters};
-    modbus::put_word(&request[2], block.first);
-    modbus::put_word(&request[4], block.count);
-    modbus::seal(request.data(), request.size() - modbus::kCrcSize);
-    if (send(socket_.get(), request.data(), request.size(), MSG_NOSIGNAL) != std::ssize(request)) lost();
-
-    // The reply is looked for at the end of what has come, since a late one to another request may be before
-    // it.
-    const std::size_t size = 5 + 2 * std::size_t{block.count};
-    std::vector<std::uint8_t> heard;
-    for (const auto deadline = Clock::now() + kReplyTimeout;
-         Clock::now() < deadline && wait_for(socket_.get(), stop_, deadline) == Wake::kReadable;) {
-      std::array<std::uint8_t, modbus::kLongestFrame> piece{};
-      const ssize_t count = recv(socket_.get(), piece.data(), piece.size(), 0);
-      if (count <= 0) lost();
-      heard.insert(heard.end(), piece.begin(), piece.begin() + count);
-      if (heard.size() < size) continue;
-      const std::uint8_t* reply = &heard[heard.size() - size];
-      if (reply[0] != slot.address || !modbus::is_sealed(reply, size)) continue;
-      std::vector<std::uint16_t> words(block.count);
-      for (std::size_t at = 0; at < words.size(); ++at) words[at] = modbus::word_at(&reply[3 + 2 * at]);
-      return shelf::decode_reading(slot.role, words);
-    }
-    return std::nullopt;
-  }
-
-  [[noreturn]] void lost() const {
-    throw Failure("the shelf of rack {} has gone; the scene has what was read until now", quote_word(rack_));
+    const auto words = master_.read(slot.address, block.first, block.count, kReplyTimeout);
+    if (master_.has_lost_socket())
+      throw Failure("the shelf of rack {} has gone; the scene has what was read until now",
+                    quote_word(rack_));
+    return words ? std::optional(shelf::decode_reading(slot.role, *words)) : std::nullopt;
   }
 
   std::string rack_;
-  os::Fd socket_;
-  const os::Fd& stop_;
+  modbus::Master master_;
 };
 
-std::vector<ShelfMaster> join_shelves(const Campus& campus, const os::Fd& stop) {
+std::vector<ShelfMaster> join_shelves(const Campus& campus) {
   const nlohmann::json shelves =
       lab::call(lab::LabDirectory::from_environment(), "shelf status", nlohmann::json::object())["shelves"];
   if (shelves.empty()) throw Failure("the lab has no power shelves; start it with `cnuas up --manage`");
@@ -145,7 +121,7 @@ std::vector<ShelfMaster> join_shelves(const Campus& campus, const os::Fd& stop) 
     for (const Hall& hall : building.halls) {
       for (const auto& [place, rack] : hall.emulated) {
         if (ports.contains(rack)) {
-          masters.emplace_back(rack, ports[rack], stop);
+          masters.emplace_back(rack, ports[rack]);
         } else {
           fmt::print(stderr, "note: the lab has no shelf for the campus's rack {}\n", quote_word(rack));
         }
@@ -173,8 +149,7 @@ class Bridge {
       if (Clock::now() >= next_save_) save();
       const double next =
           std::min(seconds + settings_.interval_seconds, settings_.duration_seconds.value_or(HUGE_VAL));
-      if (wait_for(-1, stop_, start + std::chrono::ceil<Clock::duration>(Seconds(next))) == Wake::kStopped)
-        return;
+      if (is_stopped_by(start + std::chrono::ceil<Clock::duration>(Seconds(next)), stop_)) return;
     }
   }
 
@@ -188,14 +163,21 @@ class Bridge {
   std::size_t sweeps() const { return sweeps_; }
 
  private:
+  bool is_stopped() const { return is_stopped_by(Clock::now(), stop_); }
+
   // Each rack has a segment of its own, so they are read side by side. False if a signal cut it short.
   bool sweep(double seconds) {
     std::vector<std::future<ShelfReading>> pending;
     pending.reserve(masters_.size());
     for (ShelfMaster& master : masters_)
       pending.push_back(std::async(std::launch::async, &ShelfMaster::sweep, &master));
-    for (const std::future<ShelfReading>& reading : pending) reading.wait();
-    if (wait_for(-1, stop_, Clock::now()) == Wake::kStopped) return false;
+    for (const std::future<ShelfReading>& reading : pending) {
+      while (reading.wait_for(kLookForSignalEvery) != std::future_status::ready && !is_stopped()) continue;
+    }
+    if (is_stopped()) {
+      for (ShelfMaster& master : masters_) master.cut_sweep_short();
+      return false;
+    }
     std::size_t samples = 0;
     for (std::size_t index = 0; index < masters_.size(); ++index) {
       const ShelfReading reading = pending[index].get();
@@ -213,7 +195,7 @@ class Bridge {
   const Campus& campus_;
   const BridgeSettings& settings_;
   const os::Fd stop_ = os::catch_stop_signals();
-  std::vector<ShelfMaster> masters_ = join_shelves(campus_, stop_);
+  std::vector<ShelfMaster> masters_ = join_shelves(campus_);
   std::map<std::string, ShelfHistory> histories_;
   std::size_t sweeps_ = 0;
   bool unsaved_ = false;

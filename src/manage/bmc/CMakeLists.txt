@@ -2,9 +2,8 @@
 cnuas_library(cmis SOURCES cmis.cc USES fmt::fmt)
 
 find_library(SYSTEMD systemd)
-find_library(MODBUS modbus)
-if(NOT SYSTEMD OR NOT MODBUS)
-  message(STATUS "libsystemd or libmodbus is missing, so the BMCs' services are left out")
+if(NOT SYSTEMD)
+  message(STATUS "libsystemd is missing, so the BMCs' services are left out")
   return()
 endif()
 
@@ -21,7 +20,7 @@ endfunction()
 
 add_service(cnuas-rackmond
   SOURCES services/rackmond_main.cc services/sweeper.cc
-  USES cnuas_readings ${MODBUS} Threads::Threads)
+  USES cnuas_modbus_master cnuas_readings Threads::Threads)
 
 if(NOT TARGET cnuas_http OR NOT TARGET cnuas_crypto)
   message(STATUS "libmicrohttpd or GnuTLS is missing, so of the BMCs' services only cnuas-rackmond is built")

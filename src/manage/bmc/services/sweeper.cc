@@ -1,14 +1,8 @@
 #include "manage/bmc/services/sweeper.h"
 
-#include <modbus/modbus.h>
 #include <sys/eventfd.h>
 
-#include <cerrno>
 #include <ctime>
-
-#include "base/error.h"
-#include "manage/modbus/rtu.h"
-#include "os/serial_line.h"
 
 namespace cnuas::manage::bmc {
 namespace {
@@ -26,15 +20,10 @@ constexpr shelf::Block kProbe{8, 1};
 }  // namespace
 
 Sweeper::Sweeper(os::EventLoop& loop, const std::string& device, std::function<void(const Report&)> take)
-    : master_(modbus_new_rtu(device.c_str(), modbus::kBaudRate, 'E', 8, 1), modbus_free),
+    : master_(device),
       take_(std::move(take)),
       doorbell_(os::checked(eventfd(0, EFD_CLOEXEC), "make an eventfd")),
       watch_(loop, doorbell_.get(), EPOLLIN, [this](std::uint32_t) { hand_over(); }) {
-  // Undoes what a killed master left. On a pty, libmodbus fails if parity is all that it has to change.
-  os::open_terminal(device);
-  if (!master_ || modbus_connect(master_.get()) != 0) {
-    throw Failure("cannot open {}: {}", device, modbus_strerror(errno));
-  }
   thread_ = std::jthread([this](const std::stop_token& stop) { sweep_for_ever(stop); });
 }
 
@@ -55,7 +44,9 @@ Sweeper::Report Sweeper::visit(std::size_t module, bool first_sweep) {
   const shelf::Slot& slot = shelf::slots()[module];
   Known& known = known_[module];
   Report report{.module = module};
-  modbus_set_slave(master_.get(), slot.address);
+  const auto read = [&](shelf::Block block, Duration patience) {
+    return master_.read(slot.address, block.first, block.count, patience);
+  };
   if (!known.answering) {
     // An empty slot must not slow the sweep much, and yet a slow module must be found in the end.
     const Duration patience = ++known.misses % 8 == 2 ? kPatience : kProbePatience;
@@ -72,25 +63,17 @@ Sweeper::Report Sweeper::visit(std::size_t module, bool first_sweep) {
   if (!words) return report;
   report.reading = shelf::decode_reading(slot.role, *words);
   if (!first_sweep && Clock::now() >= known.clock_due) {
-    set_clock(slot.role);
+    set_clock(slot);
     known.clock_due = Clock::now() + kSetClockEvery;
   }
   return report;
 }
 
-std::optional<std::vector<std::uint16_t>> Sweeper::read(shelf::Block block, Duration patience) {
-  modbus_flush(master_.get());  // a late answer to something else
-  modbus_set_response_timeout(master_.get(), 0, static_cast<std::uint32_t>(patience / 1us));
-  std::vector<std::uint16_t> words(block.count);
-  if (modbus_read_registers(master_.get(), block.first, block.count, words.data()) != block.count) return {};
-  return words;
-}
-
-void Sweeper::set_clock(shelf::Role role) {
+void Sweeper::set_clock(const shelf::Slot& slot) {
   const auto now = static_cast<std::uint32_t>(std::time(nullptr));
-  const std::array words{static_cast<std::uint16_t>(now >> 16), static_cast<std::uint16_t>(now)};
-  const int clock = role == shelf::Role::kPsu ? int{shelf::psu::kClock} : int{shelf::bbu::kClock};
-  modbus_write_registers(master_.get(), clock, words.size(), words.data());
+  const modbus::Master::Words words{static_cast<std::uint16_t>(now >> 16), static_cast<std::uint16_t>(now)};
+  const int clock = slot.role == shelf::Role::kPsu ? int{shelf::psu::kClock} : int{shelf::bbu::kClock};
+  master_.write(slot.address, clock, words, kPatience);
 }
 
 void Sweeper::hand_over() {

@@ -1,16 +1,14 @@
-// Reads the shelf's modules in turn, for ever, through libmodbus. That blocks, so it has a thread of its own.
+// Reads the shelf's modules in turn, for ever. That blocks, so it has a thread of its own.
 #pragma once
 
 #include <deque>
 #include <functional>
-#include <memory>
 #include <mutex>
 #include <thread>
 
+#include "manage/modbus/master.h"
 #include "manage/shelf/readings.h"
 #include "os/event_loop.h"
-
-struct _modbus;
 
 namespace cnuas::manage::bmc {
 
@@ -34,11 +32,10 @@ class Sweeper {
 
   void sweep_for_ever(const std::stop_token& stop);
   Report visit(std::size_t module, bool first_sweep);
-  std::optional<std::vector<std::uint16_t>> read(shelf::Block block, Duration patience);
-  void set_clock(shelf::Role role);
+  void set_clock(const shelf::Slot& slot);
   void hand_over();
 
-  std::shared_ptr<_modbus> master_;
+  modbus::Master master_;
   std::array<Known, shelf::kModules> known_;
   std::function<void(const Report&)> take_;
   std::mutex mutex_;
