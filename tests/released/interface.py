@@ -9,6 +9,8 @@ from pathlib import Path
 BUILD = Path(__file__).resolve().parents[2] / "build"
 PROGRAMS = ["cnuas", "cnuasd", "cnuas-vswitchd", "cnuasgpu-link-switchd", "cnuaslink-cli"]
 LIBRARIES = ["libcnuasrt.so", "libnccl.so", "libshmem.so"]
+# Our libraries and headers call these, and the manual shows none of them.
+PRIVATE_PREFIXES = ("cnuas", "__cnuas", "shmemx_")
 
 
 def commands_of(program, *part):
@@ -32,7 +34,7 @@ def commands_of(program, *part):
 
 def symbols_of(library):
     listing = subprocess.check_output(["nm", "-Dj", "--defined-only", BUILD / "lib" / library], text=True)
-    return [f"{library}: exports {name}" for name in listing.split()]
+    return [f"{library}: exports {name}" for name in listing.split() if not name.startswith(PRIVATE_PREFIXES)]
 
 
 def current():
