@@ -13,8 +13,8 @@ find_package(nlohmann_json QUIET)
 find_package(Threads REQUIRED)
 
 # Only those parts of the floor that the services stand on.
-set(floor base/error.cc base/output_file.cc base/scheduler.cc base/text_file.cc os/child.cc os/event_loop.cc
-          os/fd.cc os/loopback.cc os/process.cc os/program.cc os/serial_line.cc os/socket_diag.cc
+set(floor base/error.cc base/output_file.cc base/scheduler.cc base/text_file.cc os/child.cc os/child_process.cc
+          os/event_loop.cc os/fd.cc os/loopback.cc os/process.cc os/program.cc os/serial_line.cc os/socket_diag.cc
           os/socket_owner.cc)
 list(TRANSFORM floor PREPEND ${src}/)
 cnuas_library(os SOURCES ${floor} USES fmt::fmt)

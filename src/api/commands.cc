@@ -2,80 +2,54 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <sstream>
-#include <thread>
 
 #include "base/error.h"
 #include "base/spelling.h"
 #include "lab/service/service.h"
+#include "os/child_process.h"
 #include "os/process.h"
 
 namespace cnuas::api {
 namespace {
 
 using nlohmann::json;
-using namespace std::chrono_literals;
 
-constexpr auto kPatienceToEnd = 3s;
+// Linux's MAX_ARG_STRLEN, which counts the NUL.
+constexpr std::size_t kMaxWordBytes = 128 << 10;
 constexpr int kBadInput = 2;
 
 // A command in a process group of its own, with its output on pipes.
 class RunningCommand {
  public:
   RunningCommand(std::vector<std::string> words, int client) : client_(client) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (std::ranges::any_of(words, [](const std::string& word) { return word.size() >= kMaxWordBytes; }))
+      throw InputError("an argument is too long for a command line");
     std::array<os::Fd, 2> write_ends;
     for (const int index : {0, 1}) {
       std::array<int, 2> ends{};
       os::checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
       pipes_[index] = os::Fd(ends[0]);
       write_ends[index] = os::Fd(ends[1]);
-      posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO + index);
     }
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigset_t signals;
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigaddset(&signals, SIGPIPE);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-    std::vector<char*> pointers(words.size() + 1);
-    std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-    errno = posix_spawn(&pid_, pointers.front(), &actions, &attributes, pointers.data(), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    if (errno == E2BIG) throw InputError("an argument is too long for a command line");
-    if (errno != 0) os::throw_errno("run " + words.front());
-  }
-
-  ~RunningCommand() {
-    if (status) return;
-    kill(-pid_, SIGTERM);
-    pipes_ = {};
-    const auto deadline = std::chrono::steady_clock::now() + kPatienceToEnd;
-    while (waitpid(pid_, nullptr, WNOHANG) == 0) {
-      if (std::chrono::steady_clock::now() > deadline) kill(-pid_, SIGKILL);
-      std::this_thread::sleep_for(10ms);
-    }
+    process_.emplace(os::ChildSpec{.command = std::move(words),
+                                   .output = write_ends[0].get(),
+                                   .errors = write_ends[1].get(),
+                                   .stop_signal = SIGTERM,
+                                   .is_users_command = true});
   }
 
   // Waits a little for more output. False when the command has ended and all that it wrote has been read,
   // even if it left something behind that holds the pipes.
   bool advance() {
-    if (int raw = 0; !status && waitpid(pid_, &raw, WNOHANG) == pid_) status = os::shell_status(raw);
+    if (const auto ended = process_->wait_status()) status = os::shell_status(*ended);
     std::array<pollfd, 3> watched{
         {{pipes_[0].get(), POLLIN, 0}, {pipes_[1].get(), POLLIN, 0}, {client_, POLLRDHUP, 0}}};
     const int patience_ms = status ? 0 : pipes_[0] || pipes_[1] ? 100 : 2;
@@ -105,8 +79,8 @@ class RunningCommand {
   }
 
   int client_;
-  pid_t pid_ = 0;
-  std::array<os::Fd, 2> pipes_;
+  std::optional<os::ChildProcess> process_;
+  std::array<os::Fd, 2> pipes_;  // closed first, so that it cannot be stuck in a write while it is stopped
 };
 
 // A value must never be read as an option, nor be cut short.

@@ -1,6 +1,7 @@
 cnuas_library(os
   SOURCES
     child.cc
+    child_process.cc
     event_loop.cc
     fd.cc
     line_server.cc
@@ -15,4 +16,4 @@ cnuas_library(os
     stream.cc
     unix_socket.cc
   USES cnuas_base
-  TESTS line_server_test.cc socket_owner_test.cc)
+  TESTS child_process_test.cc line_server_test.cc socket_owner_test.cc)

@@ -1,41 +1,20 @@
 // A helper process that is watched on the event loop, and does not outlive this one.
 #pragma once
 
-#include <sys/types.h>
-
-#include <csignal>
-#include <filesystem>
-#include <functional>
-#include <optional>
-#include <string>
-#include <vector>
-
+#include "os/child_process.h"
 #include "os/event_loop.h"
 
 namespace cnuas::os {
-
-struct ChildSpec {
-  std::vector<std::string> command;
-  std::filesystem::path directory;
-  std::string log;                       // in that directory; it gets both outputs, after what it held before
-  std::vector<std::string> environment;  // additions, as NAME=VALUE
-  int input = -1;
-  int output = -1;             // in place of the log, which still gets errors
-  std::vector<int> inherited;  // at the same numbers; no other descriptor is
-  int stop_signal = SIGKILL;
-  std::function<void()> body;  // in place of a command
-};
 
 class Child {
  public:
   // `on_exit` gets the status as a shell gives it, unless stop() was called. It may destroy the child.
   Child(EventLoop& loop, const ChildSpec& spec, std::function<void(int)> on_exit);
-  // Stops it and waits, which takes no time once it has exited.
-  ~Child();
 
-  pid_t pid() const { return pid_; }  // 0 once it has exited
-  // Does not wait.
+  pid_t pid() const { return process_.pid(); }  // 0 once it has exited
+  // Neither waits, but destroying it stops it and does.
   void stop();
+  void signal(int number) const { process_.signal(number); }
 
   // The last few lines of its log, each on a new line and indented, to end a message with.
   std::string last_words() const;
@@ -46,8 +25,7 @@ class Child {
   std::filesystem::path log_;
   int stop_signal_;
   std::function<void(int)> on_exit_;
-  pid_t pid_;
-  Fd process_;
+  ChildProcess process_;
   std::optional<Watch> exit_;
 };
 

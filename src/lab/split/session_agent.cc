@@ -6,10 +6,7 @@
 #include <pty.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
-#include <utmp.h>
 
 #include <csignal>
 #include <cstring>
@@ -18,6 +15,7 @@
 #include "base/error.h"
 #include "lab/control/lab_directory.h"
 #include "mesh/post.h"
+#include "os/child_process.h"
 #include "os/process.h"
 
 namespace cnuas::lab::split {
@@ -74,11 +72,6 @@ winsize window_of(std::uint32_t size) {
                strings.c_str(), std::strerror(errno));
     os::checked(chdir("/"), "enter /");
   }
-  // The daemon ignores some, and so may whatever launched it.
-  for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
   os::exec_command(command);
 }
 
@@ -88,20 +81,18 @@ class Program {
     const auto start = pci::read_as<cnuas_agent_start>(mesh::bytes_in(request));
     const std::array<os::Fd, 3> theirs =
         start.terminal_size != 0 ? open_terminal(start.terminal_size) : open_pipes();
-    pid_ = os::fork_child([&] {
-      if (start.terminal_size != 0) {
-        login_tty(theirs[0].get());
-      } else {
-        setsid();
-        for (const int stream : {0, 1, 2}) dup2(theirs[stream].get(), stream);
-      }
-      become(blade, start.words, request.substr(sizeof start));
-    });
-    process_ = os::Fd(static_cast<int>(os::checked(syscall(SYS_pidfd_open, pid_, 0), "watch a process")));
+    const bool has_terminal = start.terminal_size != 0;
+    const auto their = [&](int stream) { return theirs[has_terminal ? 0 : stream].get(); };
+    process_.emplace(os::ChildSpec{.input = their(STDIN_FILENO),
+                                   .output = their(STDOUT_FILENO),
+                                   .errors = their(STDERR_FILENO),
+                                   .is_users_command = true,
+                                   .body = [&] {
+                                     if (has_terminal) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+                                     become(blade, start.words, request.substr(sizeof start));
+                                   }});
     for (const os::Fd& stream : streams_) fcntl(stream.get(), F_SETFL, O_NONBLOCK);
   }
-
-  ~Program() { signal(SIGKILL); }
 
   // Returns when the command has hung up. Were we to go first, our last words might be lost.
   void attend(int stop_signals) {
@@ -115,13 +106,13 @@ class Program {
       const bool has_room = untaken_ < CNUAS_AGENT_WINDOW;
       std::array<pollfd, 6> waits{{{kSocket, POLLIN, 0},
                                    {stop_signals, POLLIN, 0},
-                                   {status_ ? -1 : process_.get(), POLLIN, 0},
+                                   {status_ ? -1 : process_->descriptor(), POLLIN, 0},
                                    {input_.empty() ? -1 : streams_[STDIN_FILENO].get(), POLLOUT, 0},
                                    {has_room ? streams_[STDOUT_FILENO].get() : -1, POLLIN, 0},
                                    {has_room ? streams_[STDERR_FILENO].get() : -1, POLLIN, 0}}};
       poll(waits.data(), waits.size(), -1);
       if (waits[1].revents != 0 || (waits[0].revents != 0 && !obey())) return;
-      if (waits[2].revents != 0) waitpid(pid_, &status_.emplace(), 0);
+      if (waits[2].revents != 0) status_ = process_->wait_status();
     }
   }
 
@@ -155,15 +146,10 @@ class Program {
     if (kind == CNUAS_AGENT_INPUT && length == 0) streams_[STDIN_FILENO] = os::Fd();
     if (kind == CNUAS_AGENT_INPUT) input_ = std::move(message->body);
     if (kind == CNUAS_AGENT_OUTPUT_TAKEN) --untaken_;
-    if (kind == CNUAS_AGENT_SIGNAL) signal(static_cast<int>(value));
+    if (kind == CNUAS_AGENT_SIGNAL) process_->signal(static_cast<int>(value));
     if (const winsize window = window_of(value); kind == CNUAS_AGENT_RESIZE)
       ioctl(streams_[STDOUT_FILENO].get(), TIOCSWINSZ, &window);
     return true;
-  }
-
-  // The group does not exist until the child has run a little.
-  void signal(int number) const {
-    if (!status_ && kill(-pid_, number) != 0) kill(pid_, number);
   }
 
   void feed() {
@@ -187,8 +173,7 @@ class Program {
     }
   }
 
-  pid_t pid_ = 0;
-  os::Fd process_;
+  std::optional<os::ChildProcess> process_;
   std::array<os::Fd, 3> streams_;  // our ends
   std::string input_;
   int untaken_ = 0;
