@@ -129,7 +129,7 @@ def main() -> int:
     os.chdir(ROOT)
 
     files = project_files(arguments.paths)
-    guest_c = [name for name in files if name.startswith("guest/") and name.endswith((".c", ".h"))]
+    guest_c = [name for name in files if re.fullmatch(r"(abi|guest)/.*\.[ch]", name)]
     cpp = [name for name in files if name.endswith((".cc", ".h", ".cu")) and name not in guest_c]
     python = [name for name in files if name.endswith(".py")]
     shell = [name for name in files if name.endswith(".sh") or name in SCRIPTS_WITHOUT_SUFFIX]

@@ -20,7 +20,7 @@ for file in "$@"; do
     ignored+=,PREFER_KERNEL_TYPES,PREFER_DEFINED_ATTRIBUTE_MACRO,NEW_TYPEDEFS,COMPLEX_MACRO,CAMELCASE,BIT_MACRO
     ignored+=,USE_NEGATIVE_ERRNO,FUNCTION_ARGUMENTS,LINE_SPACING
     [[ $file != *.c ]] || gcc -fsyntax-only -Wall -Wextra -Werror -Wno-unused-parameter -D_GNU_SOURCE \
-      -I guest/include "$file" || status=1
+      -I abi "$file" || status=1
   fi
   "$scripts/checkpatch.pl" --no-tree --terse --no-summary --show-types --ignore "$ignored" -f "$file" || status=1
 done

@@ -74,7 +74,7 @@ fingerprint() {
 build_modules() {
   local options=() entry
   say "building the drivers for Linux $release"
-  cp -r "$sources/modules" "$sources/include" "$work"
+  cp -r "$sources/modules" "$sources/abi" "$work"
   [[ $root != "$cache/debian" ]] || options+=(KCFLAGS=-Werror)
   ! command -v ccache >/dev/null || options+=(DEBIAN_KERNEL_USE_CCACHE=1)
   quietly "build the drivers" make -C "$modules/build" -j "$(nproc)" M="$work/modules" "${options[@]}" modules
@@ -90,7 +90,7 @@ build_modules() {
 
 # The provider depends on the private interface of one rdma-core. Without it, guests use the rxe provider.
 build_programs() {
-  local compile=(gcc -O2 -Wall -Wextra -Wno-unused-parameter -D_GNU_SOURCE -I "$sources/include" -s)
+  local compile=(gcc -O2 -Wall -Wextra -Wno-unused-parameter -D_GNU_SOURCE -I "$sources/abi" -s)
   say "building the agent and the verbs provider"
   quietly "build the agent" "${compile[@]}" -static -o "$initramfs/cnuas/agent" "$sources"/agent/*.c
   [[ $verbs_interface == *verbs_register_driver_34* ]] || return 0
@@ -144,7 +144,7 @@ modules=${root%/}/lib/modules/$release
   fail "the kernel $kernel must be named vmlinuz-RELEASE, with its modules and its build tree in $modules"
 
 verbs_interface=$(grep -aom1 'verbs_register_driver_[0-9]*' "$(gcc -print-file-name=libibverbs.so)" 2>/dev/null || true)
-drivers=$cache/images/drivers-$(fingerprint modules include)
+drivers=$cache/images/drivers-$(fingerprint modules abi)
 image=$cache/images/$(fingerprint .)
 
 if [[ ! -d $image ]]; then

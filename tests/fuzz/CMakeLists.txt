@@ -1,7 +1,7 @@
 # docs/fuzzing.md has the programs. Outside the sanitize preset they are never built, and serve only to give
 # clang-tidy a command for each file.
 add_custom_target(fuzzers)
-include_directories(${PROJECT_SOURCE_DIR}/firmware ${PROJECT_SOURCE_DIR}/guest/include)
+include_directories(${PROJECT_SOURCE_DIR}/firmware ${PROJECT_SOURCE_DIR}/abi)
 
 add_library(fuzz_driver OBJECT EXCLUDE_FROM_ALL driver.cc input.cc)
 target_link_libraries(fuzz_driver PUBLIC cnuas_base)

@@ -1,4 +1,4 @@
-// CnuasGPU's PCI face. guest/include/cnuas_gpu.h has its registers and commands.
+// CnuasGPU's PCI face. abi/cnuas_gpu.h has its registers and commands.
 #pragma once
 
 #include <functional>

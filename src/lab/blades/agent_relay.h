@@ -1,4 +1,4 @@
-// Joins each `cnuas exec` to a guest's agent, over the guest's one port (guest/include/cnuas_agent.h).
+// Joins each `cnuas exec` to a guest's agent, over the guest's one port (abi/cnuas_agent.h).
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// cnuas-vnic: the adapter as a guest sees it. guest/include/cnuas_vnic.h is its register map.
+// cnuas-vnic: the adapter as a guest sees it. abi/cnuas_vnic.h is its register map.
 #pragma once
 
 #include "pci/function.h"
