@@ -1,5 +1,11 @@
 add_custom_target(unit_tests)
 
+# Code that is on no hot path names one of these, so that a developer's build on two cores is quick. In any other
+# build they are empty, and all the code is optimised.
+option(CNUAS_QUICK_BUILD "Optimise only the hot paths" ${CMAKE_COMPILE_WARNING_AS_ERROR})
+set(QUICK_O0 $<$<BOOL:${CNUAS_QUICK_BUILD}>:-O0>)
+set(QUICK_OG $<$<BOOL:${CNUAS_QUICK_BUILD}>:-Og>)
+
 # cnuas_library(NAME SOURCES ... [USES ...] [TESTS ...] [TEST_USES ...] [CASES_THAT_MAY_SKIP ...])
 # Makes the static library cnuas_NAME and, from TESTS, the test program NAME_test. ctest knows only whole programs,
 # so each case that may skip runs by itself, and a skip by any other case fails.
@@ -12,7 +18,7 @@ function(cnuas_library name)
     add_executable(${name}_test ${arg_TESTS})
     target_link_libraries(${name}_test PRIVATE cnuas_${name} ${arg_TEST_USES} GTest::gmock_main)
     # Optimising GoogleTest's macros triples the compile time and gains nothing.
-    target_compile_options(${name}_test PRIVATE -O0)
+    target_compile_options(${name}_test PRIVATE ${QUICK_O0})
     set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     add_dependencies(unit_tests ${name}_test)
     list(JOIN arg_CASES_THAT_MAY_SKIP ":" set_apart)

@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
-# usage: make_packages.sh BUILD PART...
+# usage: make_packages.sh BUILD OUT PART...
 #
-# Makes BUILD/packages: a Debian package for each part, which must be built, and one tarball of them all.
+# Makes the folder OUT: a Debian package for each part, which must be built, and one tarball of them all.
 set -euo pipefail
 umask 022
 here=$(dirname "$(readlink -f "$0")")
 build=$(realpath "$1")
-shift
-out=$build/packages
+out=$(realpath -m "$2")
+shift 2
 work=$out/work
 
 from_git() { git -C "$here" "$@" 2>/dev/null; }

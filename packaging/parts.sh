@@ -1,7 +1,9 @@
 # shellcheck shell=bash
-# `./dev install` and `./dev package`. ./dev reads this file, and provides install() and build().
+# `./dev install` and `./dev package`. ./dev reads this file, and provides install().
 
 all_parts=(host sim gpu guest manage web)
+# Where the preset `release` builds. The build in build/ leaves much unoptimised, to be quick.
+release=build-release
 
 # build_parts [PART...]: builds those parts of an installation, or all, and leaves their names in $parts.
 build_parts() {
@@ -16,7 +18,8 @@ build_parts() {
   install build python
   [[ " $* " != *" manage "* ]] || install manage
   [[ " $* " != *" web "* ]] || install_web
-  build "${parts[@]/#/part_}"
+  cmake --preset release >/dev/null
+  cmake --build "$release" --parallel "$(nproc)" --target "${parts[@]/#/part_}"
 }
 
 # install_parts [PREFIX [PART...]]
@@ -33,11 +36,16 @@ install_parts() {
   [[ " ${parts[*]} " != *" gpu "* ]] || install gpu
   [[ " ${parts[*]} " != *" guest "* ]] || install guest
   [[ " ${parts[*]} " != *" manage "* ]] || parts+=(ast2600)
+  # `./dev bmc-image` leaves its image in the developer's build.
+  if [[ " ${parts[*]} " == *" ast2600 "* && -d build/lib/cnuas/firmware/bmc ]]; then
+    mkdir -p "$release/lib/cnuas/firmware"
+    cp -a build/lib/cnuas/firmware/bmc "$release/lib/cnuas/firmware"
+  fi
   for part in "${parts[@]}"; do
-    "${as_root[@]}" cmake --install build --prefix "$prefix" --component "$part" --strip >/dev/null
+    "${as_root[@]}" cmake --install "$release" --prefix "$prefix" --component "$part" --strip >/dev/null
   done
   # Installing writes these, and the next time may be without sudo.
-  "${as_root[@]}" chown -R --reference=build build/share build/install_manifest_*.txt
+  "${as_root[@]}" chown -R --reference="$release" "$release/share" "$release"/install_manifest_*.txt
   printf 'Installed. Try: %q demo\n' "$prefix/bin/cnuas"
 }
 
@@ -45,5 +53,5 @@ install_parts() {
 package_parts() {
   install package
   build_parts "$@"
-  packaging/make_packages.sh build "${parts[@]}"
+  packaging/make_packages.sh "$release" build/packages "${parts[@]}"
 }

@@ -39,7 +39,8 @@ fetch_packages() {
 compile_services() {
   say "cross-compiling the services"
   cmake -S "$here" -B "$cache/services" --fresh -G Ninja -DCMAKE_SYSTEM_NAME=Linux \
-    -DCMAKE_CXX_COMPILER=arm-linux-gnueabihf-g++ -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS=-Wno-psabi \
+    -DCMAKE_CXX_COMPILER=arm-linux-gnueabihf-g++ -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+    -DCMAKE_CXX_FLAGS="-O2 -Wno-psabi" \
     -DCMAKE_FIND_ROOT_PATH="$armhf" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY \
     -DCMAKE_EXE_LINKER_FLAGS="-s -Wl,-rpath-link,${libraries[0]}:${libraries[1]}" -DCMAKE_SKIP_RPATH=ON >/dev/null
   cmake --build "$cache/services" --parallel "$(nproc)"

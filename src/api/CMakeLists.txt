@@ -7,4 +7,4 @@ cnuas_library(api
   SOURCES commands.cc events.cc guard.cc http.cc metrics.cc openapi.cc pages.cc routes.cc site.cc
   USES cnuas_http cnuas_lab_control cnuas_crypto)
 target_compile_definitions(cnuas_api PRIVATE CNUAS_VERSION="${PROJECT_VERSION}")
-target_compile_options(cnuas_api PRIVATE -Og)
+target_compile_options(cnuas_api PRIVATE ${QUICK_OG})

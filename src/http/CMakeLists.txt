@@ -2,5 +2,5 @@
 find_library(MICROHTTPD microhttpd)
 if(MICROHTTPD)
   cnuas_library(http SOURCES server.cc USES cnuas_os ${MICROHTTPD} Threads::Threads)
-  target_compile_options(cnuas_http PRIVATE -Og)
+  target_compile_options(cnuas_http PRIVATE ${QUICK_OG})
 endif()

@@ -7,5 +7,5 @@ endif()
 
 add_executable(random_calls main.cc rdma_cm.cc verbs.cc)
 target_link_libraries(random_calls PRIVATE cnuas_base PkgConfig::RDMACM)
-target_compile_options(random_calls PRIVATE -O0)
+target_compile_options(random_calls PRIVATE ${QUICK_O0})
 set_target_properties(random_calls PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -5,6 +5,6 @@ target_link_libraries(verbs_check PRIVATE cnuas_verbs_endpoint GTest::gtest_main
 add_executable(verbs_mistakes mistakes_main.cc)
 target_link_libraries(verbs_mistakes PRIVATE cnuas_verbs_endpoint)
 foreach(target cnuas_verbs_endpoint verbs_check verbs_mistakes)
-  target_compile_options(${target} PRIVATE -O0)
+  target_compile_options(${target} PRIVATE ${QUICK_O0})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endforeach()

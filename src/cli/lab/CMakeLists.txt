@@ -14,6 +14,6 @@ add_executable(cnuas
   program_commands.cc
   wait_command.cc)
 target_link_libraries(cnuas PRIVATE cnuas_lab_options cnuas_split_options cnuas_capture)
-target_compile_options(cnuas PRIVATE -Og)
+target_compile_options(cnuas PRIVATE ${QUICK_OG})
 add_dependencies(cnuas cnuasd cnuas_preload guest_sources)
 configure_file(${PROJECT_SOURCE_DIR}/examples/demo.sh ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/cnuas/demo.sh COPYONLY)

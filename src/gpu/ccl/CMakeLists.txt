@@ -1,5 +1,5 @@
 cnuas_library(mesh SOURCES bootstrap.cc mesh.cc settings.cc sockets.cc verbs.cc USES cnuas_link_endpoint ibverbs)
-set_source_files_properties(bootstrap.cc communicator_api.cc recording.cc settings.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(bootstrap.cc communicator_api.cc recording.cc settings.cc PROPERTIES COMPILE_OPTIONS ${QUICK_O0})
 
 cnuas_library(collectives
   SOURCES choices.cc executor.cc operation.cc schedule.cc
@@ -10,7 +10,7 @@ cnuas_library(collectives
 function(cnuas_job_library name)
   add_library(${name} SHARED ${ARGN})
   target_link_libraries(${name} PRIVATE cnuas_mesh cnuasrt)
-  target_compile_options(${name} PRIVATE -Og)
+  target_compile_options(${name} PRIVATE ${QUICK_OG})
   # Its threads outlive any dlclose.
   target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:-z,defs
                       LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)

@@ -1,7 +1,7 @@
 add_executable(cnuas-cc dialect.cc main.cc options.cc)
 target_link_libraries(cnuas-cc PRIVATE cnuas_os)
 target_compile_definitions(cnuas-cc PRIVATE CNUAS_VERSION="${PROJECT_VERSION}")
-target_compile_options(cnuas-cc PRIVATE -O0)
+target_compile_options(cnuas-cc PRIVATE ${QUICK_O0})
 add_dependencies(cnuas-cc cnuasrt)
 
 # It finds the headers beside the runtime.

@@ -12,7 +12,7 @@ target_compile_options(cnuas_engine PRIVATE ${lane_options})
 set_source_files_properties(
   assembler.cc decode.cc layout.cc lower_control.cc lower_convert.cc lower_float.cc lower_integer.cc
   lower_memory.cc lowering.cc
-  PROPERTIES COMPILE_OPTIONS -Og)
+  PROPERTIES COMPILE_OPTIONS ${QUICK_OG})
 
 function(add_simd_target name)
   add_library(cnuas_simd_${name} OBJECT simd_target.cc)

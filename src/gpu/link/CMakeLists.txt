@@ -5,7 +5,7 @@ target_compile_options(cnuas_link_arithmetic PRIVATE -O3 -fwrapv -fno-trapping-m
 cnuas_library(link_switch
   SOURCES fast_path.cc management.cc switch.cc switch_offload.cc switch_sockets.cc
   USES cnuas_link_arithmetic cnuas_os nlohmann_json::nlohmann_json)
-set_source_files_properties(management.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(management.cc PROPERTIES COMPILE_OPTIONS ${QUICK_O0})
 
 cnuas_library(link_endpoint SOURCES endpoint.cc lane.cc relay.cc USES cnuas_os Threads::Threads)
-set_source_files_properties(relay.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(relay.cc PROPERTIES COMPILE_OPTIONS ${QUICK_O0})

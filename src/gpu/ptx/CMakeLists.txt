@@ -1,2 +1,2 @@
 cnuas_library(ptx SOURCES link.cc parser.cc tokens.cc USES cnuas_base)
-set_source_files_properties(link.cc PROPERTIES COMPILE_OPTIONS -Og)
+set_source_files_properties(link.cc PROPERTIES COMPILE_OPTIONS ${QUICK_OG})

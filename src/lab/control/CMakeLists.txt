@@ -2,4 +2,4 @@
 cnuas_library(lab_control
   SOURCES blade_environment.cc capture.cc client.cc lab_directory.cc leftovers.cc log.cc subnet_claim.cc
   USES cnuas_plan cnuas_os cnuas_lab_service nlohmann_json::nlohmann_json)
-target_compile_options(cnuas_lab_control PRIVATE -Og)
+target_compile_options(cnuas_lab_control PRIVATE ${QUICK_OG})

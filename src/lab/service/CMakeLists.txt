@@ -17,4 +17,4 @@ cnuas_library(lab_service
     why_operations.cc
   USES cnuas_lab_running)
 # These only build reports, where optimising nlohmann-json costs much compile time and gains little.
-target_compile_options(cnuas_lab_service PRIVATE -Og)
+target_compile_options(cnuas_lab_service PRIVATE ${QUICK_OG})

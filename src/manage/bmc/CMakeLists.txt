@@ -8,7 +8,7 @@ if(NOT SYSTEMD)
 endif()
 
 # None of this is on a hot path, and optimising it would double its compile time.
-add_compile_options(-Og)
+add_compile_options(${QUICK_OG})
 cnuas_library(dbus SOURCES dbus/bus.cc dbus/message.cc dbus/object.cc dbus/sensor.cc USES cnuas_os ${SYSTEMD})
 
 function(add_service name)

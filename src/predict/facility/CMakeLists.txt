@@ -3,4 +3,4 @@ cnuas_library(facility
           training_power.cc usd.cc web_scene.cc
   USES cnuas_formats)
 target_link_libraries(cnuas_facility PRIVATE nlohmann_json::nlohmann_json)
-target_compile_options(cnuas_facility PRIVATE -Og)
+target_compile_options(cnuas_facility PRIVATE ${QUICK_OG})

@@ -11,5 +11,5 @@ cnuas_library(import
 target_link_libraries(cnuas_import PRIVATE nlohmann_json::nlohmann_json protobuf::libprotobuf-lite yaml-cpp)
 add_dependencies(cnuas_import chakra_schema)
 target_include_directories(cnuas_import SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_options(cnuas_import PRIVATE -Og)
+target_compile_options(cnuas_import PRIVATE ${QUICK_OG})
 set_source_files_properties(${chakra_source} PROPERTIES COMPILE_OPTIONS "-O2;-w")

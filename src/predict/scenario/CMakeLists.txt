@@ -3,4 +3,4 @@ cnuas_library(scenario
     imported.cc input_files.cc jobs.cc scenario.cc settings.cc
   USES cnuas_crypto cnuas_import cnuas_system cnuas_training
   TESTS scenario_test.cc)
-target_compile_options(cnuas_scenario PRIVATE -Og)
+target_compile_options(cnuas_scenario PRIVATE ${QUICK_OG})

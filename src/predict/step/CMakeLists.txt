@@ -5,4 +5,4 @@ cnuas_library(step
   TESTS step_test.cc)
 target_link_libraries(cnuas_step PRIVATE nlohmann_json::nlohmann_json)
 # Fused multiply-add would make the results depend on the processor.
-target_compile_options(cnuas_step PRIVATE -ffp-contract=off -Og)
+target_compile_options(cnuas_step PRIVATE -ffp-contract=off ${QUICK_OG})

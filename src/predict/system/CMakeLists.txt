@@ -12,4 +12,4 @@ cnuas_library(system
   USES cnuas_network
   TESTS system_test.cc)
 target_include_directories(cnuas_system PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_options(cnuas_system PRIVATE -Og)
+target_compile_options(cnuas_system PRIVATE ${QUICK_OG})

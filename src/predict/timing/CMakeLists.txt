@@ -10,5 +10,5 @@ cnuas_library(timing
   TESTS timing_test.cc)
 target_include_directories(cnuas_timing PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # Fused multiply-add would make service times, and so traces, depend on the processor.
-target_compile_options(cnuas_timing PRIVATE -ffp-contract=off -Og)
+target_compile_options(cnuas_timing PRIVATE -ffp-contract=off ${QUICK_OG})
 set_source_files_properties(scheduler.cc PROPERTIES COMPILE_OPTIONS -O2)

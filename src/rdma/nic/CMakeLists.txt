@@ -25,5 +25,5 @@ cnuas_library(nic
 
 if(TARGET GTest::gmock_main)
   cnuas_library(nic_bench SOURCES test_bench.cc USES cnuas_nic GTest::gmock)
-  target_compile_options(cnuas_nic_bench PRIVATE -Og)
+  target_compile_options(cnuas_nic_bench PRIVATE ${QUICK_OG})
 endif()
