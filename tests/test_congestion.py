@@ -103,7 +103,7 @@ def test_ets_divides_a_port(lab):
 
 def test_settings_that_make_no_sense_are_refused_and_change_nothing(lab):
     before = lab.json("switch", "dcb", "a")
-    for words, advice in [("--rate 100", "as in 2.5Gb/s"), ("--rate 1GB/s", "bits a second"),
+    for words, advice in [("--rate 100", "as in 2.5Gb/s"), ("--rate 1GB", "bits a second"),
                           ("--pfc 3 --ecn 8", "from 0 to 7"), ("--ets 3:70,4:40", "add up to 110"),
                           ("--dcqcn on", "give a --rate too"), ("--ecn-min-kib 600", "above --ecn-max-kib"),
                           ("--port 10 --pfc 3", "from 0 to 9")]:

@@ -61,3 +61,19 @@ def test_an_ambiguous_rate_is_named_in_the_simulator(tmp_path):
     for arguments in (["sim", "topology", "--nic-rate", "400GB"], ["sim", "run", scenario(tmp_path, "400GB")],
                       [*PAIR, "--size", "1M", "--set", "fabric.adapter_rate=400GB"]):
         assert "Gb/s (bits a second) or GB/s (bytes a second)" in refusal_of(*arguments)
+
+
+def test_a_ports_rate_on_the_command_line_and_in_a_lab_file(lab):
+    for text, gbps in RATES:
+        port, = lab.json("switch", "dcb", "a", "--port", 1, "--rate", text)["ports"]
+        file = lab.write("lab.toml", f'version = 1\n[dcb]\nrate = "{text}"\n')
+        assert port["bits_per_second"] == lab.json("lab", "check", file)["dcb"][0]["bits_per_second"] == gbps * 1e9
+    refused = lab.cnuas("switch", "dcb", "a", "--rate", "400GB", check=False)
+    assert refused.returncode == 2 and "Gb/s (bits a second) or GB/s (bytes a second)" in refused.stderr
+
+
+def test_a_timeout_and_an_accelerators_memory(make_lab):
+    lab = make_lab(file='version = 1\naccelerators = { count = 1, memory_mib = "1GiB" }\n')
+    assert {device["total_bytes"] for device in lab.json("gpu")["accelerators"]} == {1 << 30}
+    bare, with_unit = (lab.cnuas("wait", "a0", "--timeout", time, check=False) for time in ("0.2", "200ms"))
+    assert bare.returncode == 1 and "0.2 s" in bare.stderr and bare.stderr == with_unit.stderr

@@ -6,11 +6,14 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "cli/daemons/switch_daemon.h"
+#include "cli/kit/quantity_option.h"
 #include "rdma/subnet/subnet_manager.h"
 #include "rdma/switch/switch_sockets.h"
 
 namespace cnuas::cli {
 namespace {
+
+using namespace std::chrono_literals;
 
 // With the process id after it, so that switches which are joined by a relay differ.
 constexpr std::uint64_t kGuidPrefix = 0x02C0'A5FF'0000'0000;
@@ -20,9 +23,8 @@ rdma::SwitchConfig config_from(const Arguments& arguments) {
                             .guid = kGuidPrefix | static_cast<std::uint64_t>(getpid())};
   config.port_count = arguments.integer("--ports", 1, rdma::kMaxSwitchPorts).value_or(config.port_count);
   config.console_port = config.port_count - 1;
-  if (const auto seconds = arguments.integer("--ageing", 1, 1'000'000)) {
-    config.ageing_time = std::chrono::seconds(*seconds);
-  }
+  if (const auto time = quantity_of<Duration>(arguments, "--ageing", {1s, 1'000'000s, "s"}))
+    config.ageing_time = *time;
   const std::string mode = arguments.text("--mode").value_or("auto");
   const auto found = std::ranges::find(rdma::kPortModeNames, mode);
   if (found == rdma::kPortModeNames.end()) {

@@ -7,11 +7,14 @@
 #include "cli/kit/command.h"
 #include "cli/kit/file_guard.h"
 #include "cli/kit/output_option.h"
+#include "cli/kit/quantity_option.h"
 #include "predict/facility/scene.h"
 #include "predict/facility/training_power.h"
 
 namespace cnuas::cli {
 namespace {
+
+using namespace std::chrono_literals;
 
 using namespace predict::facility;
 
@@ -91,9 +94,10 @@ int build(const Arguments& arguments) {
 }
 
 int bridge(const Arguments& arguments) {
-  run_bridge(campus_of(arguments),
-             {scene_path(arguments), arguments.number("--interval", 0.1, 86'400).value_or(kUsualSweepSeconds),
-              arguments.number("--duration", 0, 1e9)});
+  run_bridge(
+      campus_of(arguments),
+      {scene_path(arguments), seconds_of(arguments, "--interval", 100ms, 24h).value_or(kUsualSweepSeconds),
+       seconds_of(arguments, "--duration", 0s, 1'000'000'000s)});
   return 0;
 }
 

@@ -1,9 +1,12 @@
 #include "cli/kit/split_options.h"
 
 #include "base/error.h"
+#include "cli/kit/quantity_option.h"
 
 namespace cnuas::cli {
 namespace {
+
+using namespace std::chrono_literals;
 
 using mesh::kMaxHosts;
 using Seconds = std::chrono::duration<double>;
@@ -45,7 +48,7 @@ std::optional<mesh::Task> read_task(const Arguments& arguments) {
     return std::nullopt;
   }
   if (directory->empty()) throw InputError("--split is empty; name a directory that every host sees");
-  const Seconds patience(arguments.number("--join-timeout", 0.1, 86400).value_or(kDefaultPatience));
+  const Seconds patience(seconds_of(arguments, "--join-timeout", 100ms, 24h).value_or(kDefaultPatience));
   return mesh::Task{.seat = mesh::find_seat(arguments.integer("--host", 0, kMaxHosts - 1),
                                             arguments.integer("--hosts", 1, kMaxHosts)),
                     .meeting_place = *directory,

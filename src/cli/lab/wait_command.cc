@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "cli/kit/quantity_option.h"
 #include "cli/lab/guest_commands.h"
 #include "cli/lab/lab_commands.h"
 #include "lab/control/blade_environment.h"
@@ -16,6 +17,8 @@
 
 namespace cnuas::cli {
 namespace {
+
+using namespace std::chrono_literals;
 
 using nlohmann::json;
 
@@ -89,7 +92,7 @@ bool guest_listens(const std::string& blade, const lab::Agent& agent, std::optio
 int wait_for_listener(const Arguments& arguments) {
   const std::string blade = *arguments.text("BLADE");
   const std::optional<std::int64_t> port = arguments.integer("--port", 1, UINT16_MAX);
-  const double seconds = arguments.number("--timeout", 0, 86400).value_or(kDefaultSeconds);
+  const double seconds = seconds_of(arguments, "--timeout", 0s, 24h).value_or(kDefaultSeconds);
   const auto directory = lab::LabDirectory::from_environment();
   const auto agent = lab::enter_blade(directory, blade);
   // What is on our input belongs to the script that called us.

@@ -2,6 +2,7 @@
 
 #include "base/output_file.h"
 #include "base/spelling.h"
+#include "cli/kit/quantity_option.h"
 #include "cli/sim/sim_request.h"
 #include "predict/network/fabric_design.h"
 #include "predict/step/parameters.h"
@@ -13,12 +14,6 @@ namespace {
 
 using namespace predict;
 using Kind = Option::Kind;
-
-template <typename Quantity>
-void read_option(const Arguments& arguments, const std::string& option, const Accepted<Quantity>& accepted,
-                 Quantity& value) {
-  if (const auto text = arguments.text(option)) value = accepted.parse(*text, option);
-}
 
 void write_output(const Arguments& arguments, std::string_view text) {
   if (const auto path = arguments.text("--output")) return write_file(*path, text);
@@ -44,10 +39,10 @@ int write_topology(const Arguments& arguments) {
   for (const auto& [option, rate] : {std::pair{"--nic-rate", &design.nic_rate},
                                      {"--uplink-rate", &design.uplink_rate},
                                      {"--nvlink-rate", &design.nvlink_rate}})
-    read_option(arguments, option, {kMinRate, kMaxRate}, *rate);
+    *rate = quantity_of<BitRate>(arguments, option, {kMinRate, kMaxRate}).value_or(*rate);
   for (const auto& [option, delay] :
        {std::pair{"--link-delay", &design.link_delay}, {"--nvlink-delay", &design.nvlink_delay}})
-    read_option(arguments, option, {1ns, kMaxLinkDelay}, *delay);
+    *delay = quantity_of<Duration>(arguments, option, {1ns, kMaxLinkDelay}).value_or(*delay);
   write_output(arguments, render_topology(build_topology(design, "sim topology")));
   return 0;
 }

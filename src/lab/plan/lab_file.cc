@@ -4,7 +4,9 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/file_version.h"
 #include "base/number_text.h"
+#include "base/quantity.h"
 #include "base/spelling.h"
 #include "base/text_file.h"
 #include "lab/plan/fat_tree.h"
@@ -52,11 +54,21 @@ std::string read_path(const TomlValue& value) {
   return path;
 }
 
+std::int64_t read_memory_mib(const TomlValue& table, std::int64_t fallback, std::int64_t min,
+                             std::int64_t max) {
+  const TomlValue* value = table.find("memory_mib");
+  if (value == nullptr || value->kind() != TomlValue::Kind::kText)
+    return table.integer_or("memory_mib", fallback, min, max);
+  const ByteSize size = Accepted<ByteSize>{ByteSize::mib(min), ByteSize::mib(max), "MiB"}.read(*value);
+  if (size != ByteSize::mib(size.in_mib()))
+    value->refuse(fmt::format("must be a whole number of MiB, such as {}", size.in_mib()));
+  return size.in_mib();
+}
+
 void read_guest(const TomlValue& table, GuestSettings& guest) {
   const std::vector<std::string_view> providers{"cnuas", "rxe"};
   table.allow_keys({"memory_mib", "cpus", "provider", "kernel", "disk"});
-  guest.memory_mib =
-      static_cast<std::uint32_t>(table.integer_or("memory_mib", guest.memory_mib, 192, 1 << 20));
+  guest.memory_mib = static_cast<std::uint32_t>(read_memory_mib(table, guest.memory_mib, 192, 1 << 20));
   guest.cpus = static_cast<std::uint32_t>(table.integer_or("cpus", guest.cpus, 1, 64));
   if (const TomlValue* provider = table.find("provider"))
     guest.provider = providers[provider->choice(providers)];
@@ -70,8 +82,8 @@ void read_accelerators(const TomlValue& table, AcceleratorSettings& settings) {
     settings.path = static_cast<PeerPath>(path->choice(kPeerPathNames));
   settings.count =
       static_cast<std::uint32_t>(table.integer_or("count", settings.count, 0, gpu::rack::kMaxPerBlade));
-  settings.memory_mib = table.integer_or("memory_mib", static_cast<std::int64_t>(settings.memory_mib), 1,
-                                         gpu::rack::kMaxMemoryMib);
+  settings.memory_mib =
+      read_memory_mib(table, static_cast<std::int64_t>(settings.memory_mib), 1, gpu::rack::kMaxMemoryMib);
 }
 
 // Refuses keys other than the settings and `own_keys`.
@@ -217,23 +229,11 @@ void make_room_for_hosts(const TomlValue& lab, const LabOptions& options, LabPla
   plan.placement = place_on_hosts(plan, options.hosts.value_or(1), options.own_host);
 }
 
-void check_version(const TomlValue& lab) {
-  const TomlValue* version = lab.find("version");
-  if (version == nullptr) {
-    lab.refuse(
-        fmt::format("the key 'version' is missing; begin the file with: version = {}", kLabFileVersion));
-  }
-  if (const std::int64_t found = version->integer(1, INT32_MAX); found > kLabFileVersion) {
-    version->refuse(fmt::format("this Cnuas reads lab files up to version {}, not {}; use a newer Cnuas",
-                                kLabFileVersion, found));
-  }
-}
-
 }  // namespace
 
 LabPlan parse_plan(std::string_view text, const LabOptions& options) {
   const TomlValue lab = parse_toml(text, options.file.value_or("the reference lab"));
-  check_version(lab);
+  check_version(lab, {"lab files", kLabFileVersion});
   AdapterSettings settings = read_settings(lab,
                                            {"version", "network", "subnet_manager", "rack", "switch", "blade",
                                             "link", "fat_tree", "manage", "dcb", "fault"},
