@@ -2,15 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
-
-#include <csignal>
 
 #include "base/error.h"
 #include "lab/blades/guest.h"
 #include "lab/control/blade_environment.h"
 #include "lab/control/log.h"
+#include "os/child.h"
 #include "os/process.h"
 
 namespace cnuas::lab {
@@ -67,29 +65,14 @@ class Aperture {
 struct Accelerators::Rack {
   Rack(os::EventLoop& loop, const std::function<void()>& on_end) {
     std::pair<os::Fd, os::Fd> ends = os::make_socket_pair(SOCK_SEQPACKET);
-    const std::string program = rack_program();
-    pid = os::fork_child([&] {
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
-      sigset_t none;
-      sigemptyset(&none);
-      sigprocmask(SIG_SETMASK, &none, nullptr);
-      dup2(ends.second.get(), STDIN_FILENO);
-      os::exec_command({program});
-    });
     socket = std::move(ends.first);
-    // It never writes, so the socket is readable only when it has ended.
-    watch.emplace(loop, socket.get(), EPOLLIN, [on_end](std::uint32_t) { std::function<void()>{on_end}(); });
+    process.emplace(loop, os::ChildSpec{.command = {rack_program()}, .input = ends.second.get()},
+                    [on_end](int) { on_end(); });
   }
 
-  ~Rack() {
-    kill(pid, SIGKILL);
-    os::wait_for_exit(pid);
-  }
-
-  pid_t pid = 0;
   os::Fd socket;
-  std::optional<os::Watch> watch;
   std::map<const BladePlan*, SharedBoard> boards;
+  std::optional<os::Child> process;
 };
 
 Accelerators::Accelerators(os::EventLoop& loop, const LabPlan& plan, const LabDirectory& directory)

@@ -2,7 +2,6 @@
 
 #include <cnuas_agent.h>
 #include <fcntl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -86,10 +85,7 @@ Guest::Guest(os::EventLoop& loop, const BladePlan& plan, const std::vector<rdma:
       directory_(std::move(directory)),
       hosts_file_(std::move(hosts_file)) {}
 
-Guest::~Guest() {
-  switch_off();
-  if (pid_ != 0) reap();
-}
+Guest::~Guest() { switch_off(); }
 
 void Guest::add_adapter(rdma::Nic& nic, rdma::subnet::ManagedNode* node) {
   nic.port().cable().set_enabled(false);
@@ -149,10 +145,10 @@ void Guest::write_settings() const {
 }
 
 void Guest::start(const Machine& machine) {
-  if (pid_ != 0) throw Failure("blade {0} is not stopped; `cnuas blade reset {0}` restarts it", name());
+  if (pid() != 0) throw Failure("blade {0} is not stopped; `cnuas blade reset {0}` restarts it", name());
   machine_ = machine;
   write_settings();
-  fs::remove(directory_ / kConsoleLog);
+  for (const char* log : {kConsoleLog, kQemuLog}) fs::remove(directory_ / log);
 
   auto run = std::make_unique<Run>();
   QemuCommand command(machine_, plan().settings.guest);
@@ -163,12 +159,13 @@ void Guest::start(const Machine& machine) {
   }
   for (const auto& add_device : devices_) add_device(command, *run);
 
-  pid_ = command.start(directory_);
+  qemu_.emplace(loop_, command.child_in(directory_), [this](int status) {
+    unplug();
+    log_line(fmt::format("blade {} has stopped; QEMU's status was {}", name(), status));
+  });
   run_ = std::move(run);
-  process_ = os::Fd(static_cast<int>(os::checked(syscall(SYS_pidfd_open, pid_, 0), "watch QEMU")));
-  exit_.emplace(loop_, process_.get(), EPOLLIN, [this](std::uint32_t) { reap(); });
   set_links(true);
-  log_line(fmt::format("blade {} is booting in process {}", name(), pid_));
+  log_line(fmt::format("blade {} is booting in process {}", name(), pid()));
 }
 
 void Guest::switch_on() {
@@ -199,9 +196,9 @@ void Guest::shut_down() {
 
 // Our mapping of the guest's RAM goes first, which leaves the slow work of freeing it to QEMU's exit.
 void Guest::switch_off() {
-  if (pid_ == 0) return;
+  if (pid() == 0) return;
   unplug();
-  kill(pid_, SIGKILL);
+  qemu_->signal(SIGKILL);
 }
 
 void Guest::unplug() {
@@ -209,16 +206,8 @@ void Guest::unplug() {
   set_links(false);
 }
 
-void Guest::reap() {
-  unplug();
-  exit_.reset();
-  process_ = os::Fd();
-  const int status = os::wait_for_exit(std::exchange(pid_, 0));
-  log_line(fmt::format("blade {} has stopped; QEMU's status was {}", name(), status));
-}
-
 Guest::State Guest::state() const {
-  if (!run_) return pid_ == 0 ? State::kStopped : State::kStopping;
+  if (!run_) return pid() == 0 ? State::kStopped : State::kStopping;
   return run_->agent && run_->agent->ready() ? State::kRunning : State::kBooting;
 }
 
@@ -233,7 +222,7 @@ Blade::Entrance Guest::enter() {
 }
 
 double Guest::measure_processor_load(double seconds) {
-  const double used = pid_ == 0 ? 0 : os::cpu_seconds_of(pid_);
+  const double used = pid() == 0 ? 0 : os::cpu_seconds_of(pid());
   return (used - std::exchange(cpu_seconds_, used)) / seconds / plan().settings.guest.cpus;
 }
 

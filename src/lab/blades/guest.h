@@ -7,6 +7,7 @@
 #include "base/observers.h"
 #include "lab/blades/blade.h"
 #include "lab/blades/qemu.h"
+#include "os/child.h"
 #include "rdma/nic/nic.h"
 #include "rdma/subnet/managed_node.h"
 
@@ -46,14 +47,13 @@ class Guest final : public Blade {
   const std::filesystem::path& directory() const { return directory_; }
   // Of the latest start; no QEMU is named before the first.
   const Machine& machine() const { return machine_; }
-  pid_t pid() const { return pid_; }  // 0 when stopped
+  pid_t pid() const { return qemu_ ? qemu_->pid() : 0; }  // 0 when stopped
 
  private:
   struct Run;
 
   void write_settings() const;
   void unplug();
-  void reap();
 
   os::EventLoop& loop_;
   std::filesystem::path directory_;
@@ -63,9 +63,7 @@ class Guest final : public Blade {
   pci::GuestMemory peer_memory_;
   std::unique_ptr<Run> run_;
   double cpu_seconds_ = 0;  // at the last measurement
-  pid_t pid_ = 0;
-  os::Fd process_;
-  std::optional<os::Watch> exit_;
+  std::optional<os::Child> qemu_;
 };
 
 }  // namespace cnuas::lab

@@ -2,11 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <unistd.h>
-
-#include <csignal>
 
 #include "os/process.h"
 
@@ -109,19 +105,10 @@ void QemuCommand::add_shared_memory(int fd, std::uint64_t size) {
   add({"-device", "ivshmem-plain,memdev=" + id});
 }
 
-pid_t QemuCommand::start(const std::filesystem::path& directory) const {
-  return os::fork_child([&] {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
-    os::checked(chdir(directory.c_str()), "enter the blade's directory");
-    const int log =
-        os::checked(open(kQemuLog, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), "write QEMU's log");
-    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(log, stream);
-    for (const os::Fd& descriptor : inherited_) fcntl(descriptor.get(), F_SETFD, 0);
-    os::exec_command(words_);
-  });
+os::ChildSpec QemuCommand::child_in(const std::filesystem::path& directory) const {
+  os::ChildSpec spec{.command = words_, .directory = directory, .log = kQemuLog};
+  for (const os::Fd& descriptor : inherited_) spec.inherited.push_back(descriptor.get());
+  return spec;
 }
 
 }  // namespace cnuas::lab

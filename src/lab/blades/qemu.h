@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lab/plan/plan.h"
+#include "os/child_process.h"
 #include "pci/transport.h"
 
 namespace cnuas::lab {
@@ -41,8 +42,8 @@ class QemuCommand {
   // An ivshmem-plain device whose BAR 2 is the file.
   void add_shared_memory(int fd, std::uint64_t size);
 
-  // Starts QEMU, which dies with this process.
-  pid_t start(const std::filesystem::path& directory) const;
+  // To start QEMU with, while this lasts.
+  os::ChildSpec child_in(const std::filesystem::path& directory) const;
 
  private:
   void add(std::initializer_list<std::string> words) { words_.insert(words_.end(), words); }
