@@ -18,7 +18,7 @@ LONGEST_FILES = ["test_guest_roce", "test_browser", "test_collectives", "test_bm
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """More than the cores, since tests spend much of their time waiting for timers."""
-    return min(2 * len(os.sched_getaffinity(0)), 16)
+    return min(3 * len(os.sched_getaffinity(0)), 16)
 
 
 @pytest.hookimpl(trylast=True)

@@ -34,8 +34,9 @@ open(device + "/enable", "w").write("0")
 def test_rdma_cores_suite(make_lab, link_layer, provider):
     lab = boot(make_lab, "--mode", "guest", "--blades", "a0", "--link-layer", link_layer,
                file=f'version = 1\n[guest]\nprovider = "{provider}"\nmemory_mib = 1024\n')
-    check_suite(lab, "--dev", f"{provider}0", leave_out=ONLY_ON_ROCE if link_layer == "ib" else [],
-                timeout=BOOT)
+    # On InfiniBand, Linux shows every GID of the table as in use, and that test needs a free one.
+    leave_out = [*ONLY_ON_ROCE, "test_query_gid_ex_bad_flow"] if link_layer == "ib" else []
+    check_suite(lab, "--dev", f"{provider}0", leave_out=leave_out, timeout=BOOT)
     assert_kernel_is_calm(lab, "a0")
 
 

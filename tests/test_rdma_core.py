@@ -49,7 +49,8 @@ def check_suite(lab, *arguments, leave_out=(), timeout=600):
     assert result["failed"] == [], run.output
     wanted = [f"tests.{name}" for name in LISTED if not any(word in name for word in leave_out)]
     assert wanted and [name for name in wanted if name not in result["ran"]] == []
-    assert {name: reason for name, reason in result["skipped"].items() if name in wanted} == {}
+    skipped = [f"{name}: {reason}" for name, reason in result["skipped"].items() if name in wanted]
+    assert not skipped, "\n".join(skipped)
 
 
 @pytest.mark.parametrize("gid", [0, 1], ids=["ipv6", "ipv4"])

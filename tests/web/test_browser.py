@@ -79,10 +79,12 @@ def page(browser):
 def test_a_click_stalls_a_transfer_and_another_lets_it_go_on(lab, page):
     page.open(Server(lab))
     # With -u 20 the queue pair tries for half a minute before it gives up.
-    command = ["ib_write_bw", "-x", "1", "-F", "-u", "20", "--run_infinitely", "-s", "4096", "-t", "1"]
+    command = ["ib_send_bw", "-x", "1", "-F", "-u", "20", "-e", "-N", "-n", "1000000", "-t", "1"]
+    # With this and -e, the transfer leaves the processors to the browser.
+    lab.cnuas("switch", "dcb", "a", "--port", 8, "--rate", "50Mb/s")
     lab.serve("b0", *command)
     client = lab.start("a0", *command, "b0")
-    page.shows("ib_write_bw", '[aria-label^="Blade a0"]')
+    page.shows("ib_send_bw", '[aria-label^="Blade a0"]')
     page.find('[aria-label^="Blade a0"] .busy')
 
     def arrived():
@@ -91,7 +93,7 @@ def test_a_click_stalls_a_transfer_and_another_lets_it_go_on(lab, page):
     rate = f'{card("Port 8")} figcaption .series1 b'
 
     def shows_traffic():
-        return page.text(rate).endswith(("Mb/s", "Gb/s"))  # which one depends on the machine
+        return page.text(rate).endswith("Mb/s")
 
     page.click('[aria-label="Switch a"]')
     page.click('.cage[aria-label^="Port 8"]')
