@@ -24,7 +24,9 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 # ./dev sanitize-threads sets this, so that ThreadSanitizer's reports go to files.
 TSAN_OPTIONS = os.environ.get("CNUAS_TEST_TSAN_OPTIONS")
-BUILD = ROOT / ("build-threads" if TSAN_OPTIONS else "build")
+# ./dev coverage sets this, and the instrumented programs count their lines there.
+PROFILE_FILE = os.environ.get("CNUAS_TEST_PROFILE_FILE")
+BUILD = ROOT / ("build-threads" if TSAN_OPTIONS else "build-coverage" if PROFILE_FILE else "build")
 IS_ROOT = os.geteuid() == 0
 SETPRIV = shutil.which("setpriv")
 # Only a hang should reach it, also with many tests at once on a machine that is busy with other work.
@@ -199,6 +201,8 @@ class Product:
         self.environment.update({name: os.environ[name] for name in ["CNUAS_QEMU"] if name in os.environ})
         if TSAN_OPTIONS:
             self.environment["TSAN_OPTIONS"] = TSAN_OPTIONS
+        if PROFILE_FILE:
+            self.environment["LLVM_PROFILE_FILE"] = PROFILE_FILE
         if core := OTHER_RDMA_CORE:
             self.environment["PATH"] = f"{core}/bin:{core}/sbin:{self.environment['PATH']}"
             self.environment["LD_LIBRARY_PATH"] = f"{core}/lib"

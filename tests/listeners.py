@@ -96,6 +96,8 @@ class Survey:
             assert Path(name).name in sockets, f"{name} is outside the lab"
         terminals = {name for name in self.files if name.startswith("/dev/pts/")}
         scratch = {name for name in self.files if re.match(r"/(tmp|var/tmp|dev/shm|run)/", name)}
-        named = {Path(name) for name in terminals | scratch | self.mappings if not name.endswith("(deleted)")}
+        # Under ./dev coverage every process counts its lines in a .profraw file.
+        named = {Path(name) for name in terminals | scratch | self.mappings
+                 if not name.endswith(("(deleted)", ".profraw"))}
         assert not [name for name in self.mappings if name.startswith("/SYSV")]
         assert not [path for path in {*sockets.values(), *named} if path.exists() and not is_private(path)]
