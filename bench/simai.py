@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench import release
 from bench.figures import CNUAS, ROOT, Figure, Skipped, Unavailable
-from bench.limits import rate_alone, time_alone
+from bench.limits import rate_alone, rate_beside, time_alone, time_beside
 from bench.simai_cases import CASES, Case
 
 DATA = ROOT.parent / "shared" / "simai" / "data"
@@ -21,8 +22,6 @@ MOE_128_FINISH_NS = 341_224_212
 MOE_1024 = ("flagship-moe-w1024-tp2-ep32.txt", "Spectrum-X_1024g_8gps_400Gbps_H100")
 # About one MoE layer, with its two all-to-alls, which is what the whole run repeats 192 times.
 MOE_1024_CUTOFF = "7.5ms"
-# From the trace's sizes: the whole run's data packets between servers, which are what takes the time.
-MOE_1024_FABRIC_PACKETS = 2_939_179_008
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,10 @@ class Run:
     megabytes: float
 
 
-def simulate(*arguments: str | Path) -> Run:
+def simulate(*arguments: str | Path, released: bool = False) -> Run:
+    command: list[str | Path] = [release.program("cnuas-sim")] if released else [CNUAS, "sim"]
     start = time.monotonic()
-    with subprocess.Popen([CNUAS, "sim", "run", *arguments, "--json"], env={"AS_PXN_ENABLE": "0"},
+    with subprocess.Popen([*command, "run", *arguments, "--json"], env={"AS_PXN_ENABLE": "0"},
                           stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout is not None
         printed = process.stdout.read()
@@ -46,15 +46,15 @@ def simulate(*arguments: str | Path) -> Run:
     return Run(json.loads(printed), usage.ru_utime + usage.ru_stime, wall_seconds, usage.ru_maxrss / 1e3)
 
 
-def simulate_case(case: Case, *options: str) -> Run:
+def simulate_case(case: Case, *options: str, released: bool = False) -> Run:
     with tempfile.TemporaryDirectory() as folder:
-        return simulate(*case.write_inputs(Path(folder)), *options)
+        return simulate(*case.write_inputs(Path(folder)), *options, released=released)
 
 
-def simulate_moe(trace: str, topology: str, *options: str) -> Run:
+def simulate_moe(trace: str, topology: str, *options: str, released: bool = False) -> Run:
     return simulate("-w", DATA / "traces/generated" / trace, "-n", DATA / "topologies" / topology,
                     "-c", DATA / "SimAI.conf", "--fidelity=simai", "--set=AS_SEND_LAT=3",
-                    "--set=AS_NVLS_ENABLE=1", *options)
+                    "--set=AS_NVLS_ENABLE=1", *options, released=released)
 
 
 def percent_off(run: Run, finish_ns: int) -> float:
@@ -87,10 +87,34 @@ def measure_recorded_cases() -> Iterator[Figure]:
     yield Figure("b4, no shortcuts: results that differ", differences(b4, plain), "fields", "<=", 0)
 
 
+def measure_beside_the_release() -> Iterator[Figure | Skipped]:
+    try:
+        release.program("cnuas-sim")
+    except Unavailable as reason:
+        yield Skipped(f"beside commit {release.COMMIT}", str(reason))
+        return
+    then, now = (min(simulate_case(CASES["b4"], released=released).cpu_seconds for _ in range(3))
+                 for released in (True, False))
+    yield Figure("b4: CPU, beside the release", now, "s", "<=", then, f"commit {release.COMMIT}",
+                 limit=time_beside(then, 1))
+    if not DATA.is_dir():
+        return
+    cutoff = ["--duration", MOE_1024_CUTOFF]
+    old = simulate_moe(*MOE_1024, *cutoff, released=True)
+    one, two = (simulate_moe(*MOE_1024, *cutoff, "--workers", count) for count in "12")
+    name = f"MoE on 1,024 GPUs, its first {MOE_1024_CUTOFF}"
+    yield Figure(f"{name}: less CPU", old.cpu_seconds / one.cpu_seconds, "x", ">=", 5,
+                 f"commit {release.COMMIT}: {old.cpu_seconds:.1f} s", limit=rate_beside(1, 5))
+    yield Figure(f"{name}: two workers against one", one.wall_seconds / two.wall_seconds, "x", ">=", 1.7,
+                 f"one: {one.wall_seconds:.1f} s", limit=1)
+    yield Figure(f"{name}: results that differ", differences(one, two), "fields", "<=", 0)
+
+
 def measure() -> Iterator[Figure | Skipped]:
     yield from measure_recorded_cases()
+    yield from measure_beside_the_release()
     if not DATA.is_dir():
-        yield Skipped("MoE on 128 GPUs", ABSENT)
+        yield Skipped("MoE on 128 and on 1,024 GPUs", ABSENT)
         return
     moe = simulate_moe(*MOE_128)
     yield Figure("MoE on 128 GPUs: finish time off by", percent_off(moe, MOE_128_FINISH_NS), "%", "<=", 1)
@@ -101,12 +125,8 @@ def measure() -> Iterator[Figure | Skipped]:
 def measure_long() -> Iterator[Figure]:
     if not DATA.is_dir():
         raise Unavailable(ABSENT)
-    one, two = (simulate_moe(*MOE_1024, "--duration", MOE_1024_CUTOFF, "--workers", count) for count in "12")
-    rate = two.result["fabric_data_packets"] / two.wall_seconds
-    minutes = MOE_1024_FABRIC_PACKETS / rate / 60
-    name = "MoE on 1,024 GPUs, to a cutoff"
-    yield Figure(f"{name}: memory", max(one.megabytes, two.megabytes), "MB", "<=", 4000)
-    yield Figure(f"{name}: two workers", two.wall_seconds, "s", "<=", one.wall_seconds,
-                 f"one worker; {rate / 1e6:.2f} M fabric packets/s, so {minutes:.0f} min in all",
-                 limit=time_alone(12))
-    yield Figure(f"{name}: results that differ", differences(one, two), "fields", "<=", 0)
+    whole = simulate_moe(*MOE_1024, "--workers", "2")
+    name = "MoE on 1,024 GPUs, to its end"
+    yield Figure(f"{name}: two workers", whole.wall_seconds, "s", "<=", 600, f"{whole.cpu_seconds:.0f} CPU-s",
+                 limit=time_alone(400))
+    yield Figure(f"{name}: memory", whole.megabytes, "MB", "<=", 4000)

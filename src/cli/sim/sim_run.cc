@@ -81,13 +81,15 @@ void continue_log(const std::string& path, const Simulation& resumed, OutputFile
 
 // All opened before the run, so that a bad path does not cost its result.
 struct Outputs {
-  Outputs(const Arguments& arguments, const Simulation& simulation) {
+  Outputs(const Arguments& arguments, const Simulation& simulation, Nanos resumed_at) {
     if (const auto directory = arguments.text("--out")) {
       std::error_code error;
       std::filesystem::create_directories(*directory, error);
       if (error) throw InputError("{}: cannot be made a directory: {}", *directory, error.message());
       fct.emplace(*directory + kFctName);
-      if (arguments.has("--resume")) continue_log(*directory + kFctName, simulation, *fct);
+      // A run that starts again writes the whole log again, or with none to replace, only what is new.
+      if (simulation.now() > 0) continue_log(*directory + kFctName, simulation, *fct);
+      if (!std::filesystem::is_regular_file(*directory + kFctName, error)) log_from = resumed_at;
       end_to_end.emplace(*directory + kEndToEndName);
     }
     for (const auto& [option, file] :
@@ -125,9 +127,11 @@ struct Outputs {
   }
 
   std::optional<OutputFile> fct, end_to_end, report, perfetto, checkpoint;
+  Nanos log_from = 0;
 };
 
-Result simulate(const Scenario& scenario, Simulation& simulation, std::optional<OutputFile>& fct) {
+Result simulate(const Scenario& scenario, Simulation& simulation, Outputs& outputs) {
+  std::optional<OutputFile>& fct = outputs.fct;
   Progress progress(scenario, simulation);
   Simulation::Observers observers{.on_progress = [&](Nanos) {
     progress.show();
@@ -137,11 +141,24 @@ Result simulate(const Scenario& scenario, Simulation& simulation, std::optional<
   if (fct) {
     formatter.emplace(scenario.experiment);
     observers.on_flow = [&](const Flow& flow, Nanos acknowledged) {
-      fct->write(formatter->line(flow, acknowledged));
+      if (acknowledged >= outputs.log_from) fct->write(formatter->line(flow, acknowledged));
     };
   }
   stop_on_signals();
   return simulation.run(scenario.duration, observers);
+}
+
+void resume(Checkpoint checkpoint, const Scenario& scenario, Simulation& simulation) {
+  const std::string path = checkpoint.path;
+  const Nanos time = checkpoint.time;
+  restore_checkpoint(std::move(checkpoint), scenario, simulation);
+  if (scenario.duration <= time) {
+    throw InputError("{}: is already at {}, and the duration is {}; give a later one with --duration", path,
+                     format_time(time), format_time(scenario.duration));
+  }
+  if (simulation.now() < time)
+    print_notes({fmt::format("{}: is from another version of the engine, so its first {} are simulated again",
+                             path, format_time(time))});
 }
 
 int run(const Arguments& arguments) {
@@ -156,18 +173,16 @@ int run(const Arguments& arguments) {
   if (arguments.has("--checkpoint")) stop_on_signals();
   std::optional<Checkpoint> resumed;
   if (const auto path = arguments.text("--resume"))
-    request.unnamed_fidelity = resumed.emplace(read_checkpoint(*path)).unnamed_fidelity();
+    request.unnamed_fidelity = resumed.emplace(read_checkpoint(*path)).unnamed_fidelity;
   const Scenario scenario = load_with_notes(request);
   Simulation simulation(scenario.experiment, options);
-  if (const auto path = arguments.text("--resume"); path && resumed) {
-    restore_checkpoint(std::move(*resumed), scenario, simulation);
-    if (scenario.duration <= simulation.now()) {
-      throw InputError("{}: is already at {}, and the duration is {}; give a later one with --duration",
-                       *path, format_time(simulation.now()), format_time(scenario.duration));
-    }
-  }
-  Outputs outputs(arguments, simulation);
-  const Result result = simulate(scenario, simulation, outputs.fct);
+  const Nanos resumed_at = resumed ? resumed->time : 0;
+  if (resumed) resume(std::move(*resumed), scenario, simulation);
+  Outputs outputs(arguments, simulation, resumed_at);
+  const Result result = simulate(scenario, simulation, outputs);
+  if (result.status == Result::Status::kStopped && result.end < resumed_at)
+    throw Failure("interrupted at {}, before the checkpoint's time, so no file was changed",
+                  format_time(result.end));
   print_notes(notes_on_result(scenario.experiment, result));
   outputs.finish(scenario, simulation, result, [&] {
     if (arguments.has("--json")) return json_summary(scenario, result);

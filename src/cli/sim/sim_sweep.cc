@@ -19,6 +19,7 @@
 #include "mesh/work_sharing.h"
 #include "os/process.h"
 #include "predict/formats/escape.h"
+#include "predict/network/worker_pool.h"
 #include "predict/report/analysis.h"
 #include "predict/report/reports.h"
 #include "predict/report/sweep_plot.h"

@@ -1,5 +1,6 @@
-// The encoding of checkpoints. A type lists its fields once, in `void archive(Archive&)`, which both saves
-// and restores them. The order of those lists is the file format: changing one needs a new format version.
+// The encoding of the state in a checkpoint. A type lists its fields once, in `void archive(Archive&)`, which
+// both saves and restores them. Whoever changes such a list must raise kStateRevision
+// (scenario/checkpoint.h).
 #pragma once
 
 #include <bit>
@@ -18,13 +19,6 @@ class Archive {
  public:
   Archive() = default;
   explicit Archive(std::string saved) : bytes_(std::move(saved)), restoring_(true) {}
-
-  // Version 2 is version 1 and the fields that only the fidelity `nccl` has.
-  void set_version(int version) { version_ = version; }
-  template <typename... Fields>
-  void from_version_2(Fields&... fields) {
-    if (version_ >= 2) (*this)(fields...);
-  }
 
   bool restoring() const { return restoring_; }
   const std::string& bytes() const { return bytes_; }
@@ -89,7 +83,6 @@ class Archive {
   std::string bytes_;
   std::size_t read_ = 0;
   bool restoring_ = false;
-  int version_ = 1;
 };
 
 }  // namespace cnuas::predict

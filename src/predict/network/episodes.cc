@@ -11,8 +11,7 @@ void append(Episode& episode, const Episode::Entry& entry) {
   std::uint64_t hash = episode.hashes.empty() ? episode.design : episode.hashes.back();
   for (const std::uint64_t word :
        {static_cast<std::uint64_t>(entry.start), static_cast<std::uint64_t>(entry.bytes),
-        static_cast<std::uint64_t>(entry.packet_gap),
-        std::uint64_t{entry.data_route.word()} << 32 | entry.ack_route.word(),
+        static_cast<std::uint64_t>(entry.packet_gap), entry.data_route.word(), entry.ack_route.word(),
         std::uint64_t{entry.last_served} << 32 | std::uint64_t{entry.data_port} << 16 | entry.transport})
     hash = std::rotl((hash ^ word) * 0x9E37'79B9'7F4A'7C15, 29);
   episode.entries.push_back(entry);
@@ -51,6 +50,9 @@ LoneStation::LoneStation(Station& station, FlowTable& table, std::optional<std::
                          bool shortcuts)
     : station_(&station), table_(&table), design_(design), island_(table, nullptr, shortcuts) {
   island_.add(station);
+  for (PortDetails& port : station.ports()) {
+    if (port.lossy()) lossy_ports_.push_back(&port);
+  }
 }
 
 Nanos LoneStation::next_activity() const {
@@ -94,7 +96,7 @@ void LoneStation::begin(Nanos time) {
   own_.entries.clear();
   own_.hashes.clear();
   last_served_at_origin_.clear();
-  for (const Port& port : station_->ports()) last_served_at_origin_.push_back(port.last_served);
+  for (const Rota& rota : station_->rotas()) last_served_at_origin_.push_back(rota.last_served());
 }
 
 void LoneStation::enter(FlowId flow) {
@@ -104,15 +106,17 @@ void LoneStation::enter(FlowId flow) {
     if (recording_ && recording_->entries.size() >= kMaxEntriesInEpisode) stop_recording();
     if (!recording_) return;
   }
-  const Episode::Entry entry{.start = details.start - origin_,
-                             .bytes = details.message.bytes,
-                             .packet_gap = table_->senders[flow].packet_gap,
-                             .data_route = details.data.route,
-                             .ack_route = details.acks.route,
-                             .last_served = last_served_at_origin_[details.data.port],
-                             .data_port = details.data.port,
-                             .ack_port = details.acks.port,
-                             .transport = details.message.transport};
+  const Sender& sender = table_->senders[flow];
+  const Episode::Entry entry{
+      .start = details.start - origin_,
+      .bytes = details.message.bytes,
+      .packet_gap = sender.packet_gap,
+      .data_route = details.data.route,
+      .ack_route = details.acks.route,
+      .last_served = last_served_at_origin_[station_->queue_of(sender.port, sender.traffic_class)],
+      .data_port = details.data.port,
+      .ack_port = details.acks.port,
+      .transport = details.message.transport};
   details.entry = static_cast<std::uint32_t>(flows_.size());
   flows_.push_back(flow);
   append(recording_ ? *recording_ : own_, entry);
@@ -122,7 +126,9 @@ void LoneStation::enter(FlowId flow) {
 
 void LoneStation::follow(Nanos until, const EpisodeLibrary& library) {
   const Nanos offset = until - origin_;
-  const auto holds = [&] { return followed_ && followed_->holds_until(flows_.size()) >= offset; };
+  const auto holds = [&] {
+    return followed_ && followed_->holds_until(flows_.size()) >= offset && would_lose_nothing(*followed_);
+  };
   if (!holds()) followed_ = library.find(own_);
   if (!holds()) return start_simulating();
 
@@ -137,11 +143,21 @@ void LoneStation::follow(Nanos until, const EpisodeLibrary& library) {
   if (followed_->length > offset) return;
 
   station_->add_counters(followed_->counters);
-  for (const Episode::Entry& entry : own_.entries)
-    station_->ports()[entry.data_port].last_served = followed_->last_served[entry.data_port];
+  for (const Episode::Entry& entry : own_.entries) {
+    const std::uint32_t rota =
+        station_->queue_of(entry.data_port, table_->transports[entry.transport].traffic_class);
+    station_->rotas()[rota].set_last_served(followed_->last_served[rota]);
+  }
+  for (std::size_t i = 0; i < lossy_ports_.size(); ++i)
+    lossy_ports_[i]->before_loss -= followed_->packets_risked[i];
   station_->released_flows().insert(station_->released_flows().end(), flows_.begin(), flows_.end());
   followed_ = nullptr;
   mode_ = Mode::kIdle;
+}
+
+bool LoneStation::would_lose_nothing(const Episode& episode) const {
+  return std::ranges::equal(episode.packets_risked, lossy_ports_, std::less_equal<>(), {},
+                            &PortDetails::before_loss);
 }
 
 void LoneStation::start_simulating() {
@@ -151,6 +167,8 @@ void LoneStation::start_simulating() {
   irregularities_at_origin_ = station_->irregularities();
   island_.settle(origin_);
   station_->bank_counters();
+  before_loss_at_origin_.clear();
+  for (const PortDetails* port : lossy_ports_) before_loss_at_origin_.push_back(port->before_loss);
   for (const FlowId flow : flows_) station_->add_flow(flow, table_->flows[flow].start);
 }
 
@@ -163,10 +181,11 @@ void LoneStation::simulate(Nanos until) {
   if (!recording_) return;
   recording_->known_until = kNoTime;
   recording_->length = station_->last_event() + 1 - origin_;
-  for (const Port& port : station_->ports()) {
-    recording_->counters.push_back(port.counters);
-    recording_->last_served.push_back(port.last_served);
-  }
+  for (PortIndex port = 0; port < station_->ports().size(); ++port)
+    recording_->counters.push_back(station_->recent_counters(port));
+  for (const Rota& rota : station_->rotas()) recording_->last_served.push_back(rota.last_served());
+  for (std::size_t i = 0; i < lossy_ports_.size(); ++i)
+    recording_->packets_risked.push_back(before_loss_at_origin_[i] - lossy_ports_[i]->before_loss);
   stop_recording();
 }
 

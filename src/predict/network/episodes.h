@@ -4,7 +4,8 @@
 // over, or still going on in another station.
 //
 // Why this changes no result: an idle station has no state but its round-robin positions, which are part of
-// what is compared, and its random streams, and an episode is not kept past its first random draw. Nothing is
+// what is compared, and the count of packets that each lossy link will still let through, which must be more
+// than the episode sends over it. An episode is not kept past its first random draw or loss. Nothing is
 // assumed about the future: once the follower's flows differ, it simulates its own from the episode's start.
 #pragma once
 
@@ -23,7 +24,7 @@ struct Episode {
     Nanos packet_gap = 0;
     Route data_route;
     Route ack_route;
-    std::uint32_t last_served = 0;  // of its port, when the episode started
+    std::uint32_t last_served = 0;  // of its rota, when the episode started
     PortIndex data_port = 0;
     PortIndex ack_port = 0;
     std::uint16_t transport = 0;
@@ -47,7 +48,8 @@ struct Episode {
   // Set once it has ended.
   Nanos length = kNoTime;
   std::vector<PortCounters> counters;
-  std::vector<std::uint32_t> last_served;
+  std::vector<std::uint32_t> last_served;    // by Station::queue_of
+  std::vector<std::int64_t> packets_risked;  // on each of the station's lossy ports
 
   // How long it describes a station that has had just the first `count` entries.
   Nanos holds_until(std::size_t count) const {
@@ -93,6 +95,7 @@ class LoneStation {
   void begin(Nanos time);
   void enter(FlowId flow);
   void follow(Nanos until, const EpisodeLibrary& library);
+  bool would_lose_nothing(const Episode& episode) const;
   void start_simulating();
   void simulate(Nanos until);
   void collect_notices();
@@ -101,6 +104,7 @@ class LoneStation {
   Station* station_;
   FlowTable* table_;
   std::optional<std::uint32_t> design_;
+  std::vector<PortDetails*> lossy_ports_;
   Island island_;
   Mode mode_ = Mode::kIdle;
   Fifo<FlowId> inbox_;
@@ -109,6 +113,7 @@ class LoneStation {
   Nanos origin_ = 0;
   std::vector<FlowId> flows_;  // by entry
   std::vector<std::uint32_t> last_served_at_origin_;
+  std::vector<std::int64_t> before_loss_at_origin_;
   std::uint64_t irregularities_at_origin_ = 0;
   Episode own_;                        // the entries so far, while following
   std::shared_ptr<Episode> followed_;  // always starts with those

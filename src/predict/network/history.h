@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <vector>
 
-#include "predict/network/port.h"
+#include "predict/network/archive.h"
+#include "predict/network/topology.h"
 
 namespace cnuas::predict {
 

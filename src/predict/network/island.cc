@@ -3,67 +3,79 @@
 namespace cnuas::predict {
 namespace {
 
-// Below this much work in a round, meeting the other threads costs more than they save.
+// Below this much work in a turn, meeting the other threads costs more than they save.
 constexpr std::uint64_t kWorkWorthSharing = 300;
-// Above this much, the stations do not all fit in a core's cache.
-constexpr std::uint64_t kWorkBeyondCache = 4000;
+// Below this much, it is worth asking whether anything happens soon.
+constexpr std::uint64_t kWorkOfABusyTurn = 100;
+
+Nanos next_event_of(std::span<Station* const> stations) {
+  Nanos next = kNoTime;
+  for (const Station* station : stations) next = std::min(next, station->next_event());
+  return next;
+}
 
 }  // namespace
 
-Rounds::Rounds(WorkerPool& pool, std::vector<Station>& all, Nanos lookahead)
-    : pool_(pool), first_(all.data()), lookahead_(lookahead), shares_(pool.size()) {
-  for (Share& share : shares_) share.outboxes.fill(Outboxes(all.size()));
+Rounds::Rounds(WorkerPool& pool, const Layout& layout) : pool_(pool), layout_(layout) {
+  for (const Layout::Seat& seat : layout.seats) {
+    if (seat.colour >= colours_.size()) colours_.resize(seat.colour + 1, {std::vector<Share>(pool.size())});
+  }
 }
 
 void Rounds::run(std::span<Station* const> stations, Nanos until) {
-  Nanos next = kNoTime;
-  for (const Station* station : stations) next = std::min(next, station->next_event());
-  while (next < until) {
-    next = run_round(stations, std::min(until, next + lookahead_));
-    last_work_ = 0;
-    for (const Share& share : shares_) last_work_ += share.work;
+  for (Colour& colour : colours_) {
+    for (Share& share : colour.shares) share.stations.clear();
+    colour.now = until;
+    colour.done = true;
   }
-  run_round(stations, until);  // only delivers, and sets the clocks
+  for (Station* station : stations) {
+    const Layout::Seat& seat = layout_.seats[station - layout_.stations.data()];
+    colours_[seat.colour].shares[seat.share].stations.push_back(station);
+    colours_[seat.colour].now = 0;
+    colours_[seat.colour].done = false;
+  }
+  for (std::uint64_t work = 0; !std::ranges::all_of(colours_, &Colour::done);) {
+    const Nanos quiet_until = std::exchange(work, 0) < kWorkOfABusyTurn ? next_event_of(stations) : 0;
+    for (Colour& colour : colours_) colour.now = std::clamp(quiet_until, colour.now, until);
+    for (Colour& colour : colours_) {
+      if (colour.done) continue;
+      Nanos limit = until;
+      for (const Colour& other : colours_) {
+        if (&other != &colour) limit = std::min(limit, other.now + layout_.lookahead);
+      }
+      colour.now = std::max(colour.now, limit);
+      colour.done = colour.now == until;
+      work += take_turn(colour, colour.now, until);
+    }
+  }
 }
 
-Nanos Rounds::run_round(std::span<Station* const> stations, Nanos until) {
-  parity_ ^= 1;
-  for (Share& share : shares_) {
-    share.next_event = kNoTime;
+std::uint64_t Rounds::take_turn(Colour& colour, Nanos limit, Nanos until) {
+  const auto work = [&] {
+    std::uint64_t sum = 0;
+    for (const Share& share : colour.shares) sum += share.work;
+    return sum;
+  };
+  const auto run_share = [&](unsigned index) {
+    Share& share = colour.shares[index];
     share.work = 0;
-  }
-  if (pool_.size() > 1 && last_work_ >= kWorkWorthSharing) {
-    // A station keeps to one worker, and so to one core's cache.
-    pool_.run([&](unsigned worker) {
-      for (std::size_t i = worker; i < stations.size(); i += pool_.size())
-        take_turn(*stations[i], shares_[worker], until);
-    });
+    for (Station* station : share.stations) {
+      share.work -= station->work_done();
+      station->run(limit, until);
+      share.work += station->work_done();
+    }
+  };
+  colour.usual_work = std::max(work(), colour.usual_work / 2);
+  if (pool_.size() > 1 && colour.usual_work >= kWorkWorthSharing) {
+    pool_.run(run_share);
   } else {
-    for (Station* station : stations) take_turn(*station, shares_[0], until);
+    for (unsigned share = 0; share < pool_.size(); ++share) run_share(share);
   }
-  Nanos next = kNoTime;
-  for (const Share& share : shares_) next = std::min(next, share.next_event);
-  return next;
-}
-
-void Rounds::take_turn(Station& station, Share& share, Nanos until) {
-  for (Share& from : shares_) {
-    Fifo<Letter>& letters = from.outboxes[parity_ ^ 1][&station - first_];
-    for (std::uint32_t i = 0; i < letters.size(); ++i) station.receive(letters[i]);
-    letters.clear();
-  }
-  if (last_work_ >= kWorkBeyondCache && station.next_event() < until) station.prefetch();
-  const std::uint64_t work_before = station.work_done();
-  const Nanos first_letter = station.run(until, share.outboxes[parity_]);
-  share.next_event = std::min({share.next_event, first_letter, station.next_event()});
-  share.work += station.work_done() - work_before;
+  return work();
 }
 
 Nanos Island::next_activity() const {
-  if (steady_.found()) return steady_.holds_until();
-  Nanos next = kNoTime;
-  for (const Station* station : stations_) next = std::min(next, station->next_event());
-  return next;
+  return steady_.found() ? steady_.holds_until() : next_event_of(stations_);
 }
 
 bool Island::idle() const {
@@ -79,7 +91,7 @@ void Island::run(Nanos until) {
   if (rounds_ != nullptr) {
     rounds_->run(stations_, until);
   } else {
-    stations_.front()->run(until);
+    stations_.front()->run(until, until);
   }
   now_ = until;
 }

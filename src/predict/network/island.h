@@ -1,39 +1,37 @@
 #pragma once
 
-#include <array>
-
+#include "predict/network/layout.h"
 #include "predict/network/steady_state.h"
 #include "predict/network/worker_pool.h"
 
 namespace cnuas::predict {
 
-// Runs stations that exchange packets, in rounds no longer than the shortest delay between two stations.
-// What is sent in one round cannot arrive before the next, so the order and the threads in which the stations
-// take their turns change nothing.
+// Runs stations that exchange packets. The colours take turns, and each goes as far as one delay past the
+// others, so two colours leapfrog. What a station sends cannot arrive within its turn, so the order and the
+// threads in which those of one colour take theirs change nothing.
 class Rounds {
  public:
-  Rounds(WorkerPool& pool, std::vector<Station>& all, Nanos lookahead);
+  Rounds(WorkerPool& pool, const Layout& layout);
 
-  // Leaves no letter undelivered.
   void run(std::span<Station* const> stations, Nanos until);
 
  private:
-  using Outboxes = std::vector<Fifo<Letter>>;  // by destination
   struct alignas(64) Share {
-    std::array<Outboxes, 2> outboxes;  // one is filled while the other, from the last round, is emptied
-    Nanos next_event = kNoTime;
-    std::uint64_t work = 0;
+    std::vector<Station*> stations;
+    std::uint64_t work = 0;  // in its last turn
+  };
+  struct Colour {
+    std::vector<Share> shares;
+    Nanos now = 0;
+    bool done = false;
+    std::uint64_t usual_work = 0;
   };
 
-  Nanos run_round(std::span<Station* const> stations, Nanos until);
-  void take_turn(Station& station, Share& share, Nanos until);
+  std::uint64_t take_turn(Colour& colour, Nanos limit, Nanos until);
 
   WorkerPool& pool_;
-  const Station* first_;
-  Nanos lookahead_;
-  std::vector<Share> shares_;
-  unsigned parity_ = 0;
-  std::uint64_t last_work_ = 0;
+  const Layout& layout_;
+  std::vector<Colour> colours_;
 };
 
 // Stations that no packet enters or leaves, with one clock. An island in a steady state sleeps: it is not

@@ -1,6 +1,7 @@
 #include "predict/network/layout.h"
 
 #include <numeric>
+#include <set>
 
 namespace cnuas::predict {
 namespace {
@@ -33,40 +34,34 @@ std::vector<std::vector<PortId>> group_ports(const Topology& topology) {
   return groups;
 }
 
-void design_switch_port(Port& port, const Topology& topology, const NetworkSettings& settings) {
+void design_switch_port(PortDetails& port, const Topology& topology, const NetworkSettings& settings) {
   const Link& link = topology.link_of(port.id);
-  port.threshold_shift = static_cast<std::uint8_t>(threshold_shift(topology, link.rate));
+  port.buffer.threshold_shift = static_cast<std::uint8_t>(threshold_shift(topology, link.rate));
   if (topology.is_nvswitch(topology.node_of(port.id))) {
-    port.headroom_bytes = simai_headroom(link);
-    port.pauses_in_place_of_dropping = true;
+    port.buffer.headroom_bytes = simai_headroom(link);
+    port.buffer.pauses_in_place_of_dropping = true;
     return;
   }
-  port.sends_pfc = settings.pfc;
+  port.buffer.sends_pfc = settings.pfc;
   // The packet that causes a pause is charged to the headroom too, and all three packets have headers.
   if (settings.pfc)
-    port.headroom_bytes = settings.headroom(link) + settings.largest_payload() + 3 * kHeaderBytes;
-  if (const auto ramp = settings.ecn_by_rate.find(link.rate); ramp != settings.ecn_by_rate.end()) {
-    port.kmin_bytes = ramp->second.kmin_bytes;
-    port.kmax_bytes = ramp->second.kmax_bytes;
-    port.pmax = ramp->second.pmax;
-  }
+    port.buffer.headroom_bytes = settings.headroom(link) + settings.largest_payload() + 3 * kHeaderBytes;
+  if (const auto ramp = settings.ecn_by_rate.find(link.rate); ramp != settings.ecn_by_rate.end())
+    port.marking = {ramp->second.kmin_bytes, ramp->second.kmax_bytes, Fraction(ramp->second.pmax)};
 }
 
-Port make_port(PortId id, const Layout& layout, const Topology& topology, const NetworkSettings& settings) {
+PortDetails make_port(PortId id, const Layout& layout, const Topology& topology,
+                      const NetworkSettings& settings) {
   const Link& link = topology.link_of(id);
-  Port port;
+  PortDetails port;
   port.id = id;
-  port.index = layout.places[id].port;
   port.rate = link.rate;
-  port.pace = Pace(link.rate);
   port.delay = link.delay.count();
-  port.loss = link.loss;
-  port.faulty = link.loss > 0;
+  port.loss = Fraction(link.loss);
   port.wakes_on_time = settings.nccl.has_value();
-  port.peer_station = layout.places[far_end(id)].station;
-  port.peer = layout.places[far_end(id)].port;
-  port.peer_is_remote = port.peer_station != layout.places[id].station;
-  port.random = RandomStream(RandomStream(RandomStream(settings.seed).next() + id).next());
+  if (const Layout::Place& far = layout.places[far_end(id)]; far.station == layout.places[id].station)
+    port.peer = far.port;
+  port.seed = draw(RandomStream(settings.seed).next(), id);
   if (topology.is_gpu(topology.node_of(id))) {
     port.queue_ignores_pause = settings.acks_ignore_pause;
   } else {
@@ -75,52 +70,115 @@ Port make_port(PortId id, const Layout& layout, const Topology& topology, const 
   return port;
 }
 
-}  // namespace
-
-Layout lay_out(const Topology& topology, const NetworkSettings& settings, FlowTable& table) {
-  const std::vector<std::vector<PortId>> groups = group_ports(topology);
-  const std::vector<std::vector<PortId>> ports_by_node = topology.ports_by_node();
-  Layout layout;
+// The ports of each node come together, and the switches' first.
+void place_ports(const Topology& topology, std::vector<std::vector<PortId>>& groups, Layout& layout) {
   layout.places.resize(topology.ports());
   for (std::uint32_t station = 0; station < groups.size(); ++station) {
-    if (groups[station].size() >= kDeliver) {
+    std::vector<PortId>& ids = groups[station];
+    if (ids.size() >= PortDesign::kRemote) {
       throw InputError(
           "the switches that share GPUs with {} have more than the limit of {} ports between them",
-          topology.node_name(topology.node_of(groups[station].front())), kDeliver - 1);
+          topology.node_name(topology.node_of(ids.front())), PortDesign::kRemote - 1);
     }
-    for (std::size_t index = 0; index < groups[station].size(); ++index)
-      layout.places[groups[station][index]] = {station, static_cast<PortIndex>(index)};
+    std::ranges::stable_sort(ids, {}, [&](PortId id) {
+      return std::pair(topology.is_gpu(topology.node_of(id)), topology.node_of(id));
+    });
+    for (std::size_t index = 0, first = 0; index < ids.size(); ++index) {
+      if (topology.node_of(ids[index]) != topology.node_of(ids[first])) first = index;
+      CNUAS_CHECK(index - first < 1U << kHopBits);
+      layout.places[ids[index]] = {station, static_cast<PortIndex>(index), static_cast<Hop>(index - first)};
+    }
   }
+}
+
+// Greedily, in the order of a search by breadth, which needs only two colours for any Clos fabric.
+void seat_stations(const std::vector<std::vector<PortId>>& groups, unsigned shares, Layout& layout) {
+  layout.seats.resize(groups.size());
+  std::vector<bool> reached(groups.size());
+  std::vector<bool> coloured(groups.size());
+  std::vector<std::uint32_t> order;
+  for (std::uint32_t root = 0; root < groups.size(); ++root) {
+    if (reached[root]) continue;
+    reached[root] = true;
+    order.assign(1, root);
+    for (std::size_t next = 0; next < order.size(); ++next) {
+      const std::uint32_t station = order[next];
+      std::set<std::uint32_t> taken;
+      for (const PortId id : groups[station]) {
+        const std::uint32_t other = layout.places[far_end(id)].station;
+        if (coloured[other]) taken.insert(layout.seats[other].colour);
+        if (!reached[other]) order.push_back(other);
+        reached[other] = true;
+      }
+      while (taken.contains(layout.seats[station].colour)) ++layout.seats[station].colour;
+      coloured[station] = true;
+    }
+  }
+  // Like stations are dealt out in turn, so that each share gets as many leaves, and as many spines.
+  std::map<std::pair<std::uint32_t, std::size_t>, unsigned> dealt;
+  std::map<std::uint32_t, unsigned> kinds;
+  for (std::uint32_t station = 0; station < groups.size(); ++station) {
+    Layout::Seat& seat = layout.seats[station];
+    const auto [count, added] = dealt.try_emplace({seat.colour, groups[station].size()});
+    if (added) count->second = kinds[seat.colour]++;
+    seat.share = count->second++ % shares;
+  }
+}
+
+Station::Design design_station(const std::vector<PortId>& ids, const Layout& layout, const Topology& topology,
+                               const NetworkSettings& settings, unsigned shares) {
+  // Packets that are less than this many of the shortest delays away stay in their inboxes.
+  constexpr Nanos kDelaysInReach = 4;
+  Station::Design design{.classes = settings.traffic_classes()};
+  Nanos shortest_delay = kMaxLinkDelay.count();
+  for (const PortId id : ids) {
+    const NodeId node = topology.node_of(id);
+    if (layout.places[id].hop == 0) {
+      design.nodes.push_back({.mailbox = Mailbox(topology.is_gpu(node) ? 1 : shares),
+                              .id = node,
+                              .first_port = layout.places[id].port});
+      design.switches += topology.is_gpu(node) ? 0 : 1;
+    }
+    ++design.nodes.back().ports;
+    PortDetails& port = design.ports.emplace_back(make_port(id, layout, topology, settings));
+    port.node = static_cast<PortIndex>(design.nodes.size() - 1);
+    shortest_delay = std::min(shortest_delay, port.delay);
+    design.reach = std::max(design.reach, time_to_send(settings.largest_payload() + kHeaderBytes, port.rate));
+  }
+  design.reach += kDelaysInReach * shortest_delay;
+  for (Node& node : std::span(design.nodes).first(design.switches)) {
+    const auto first = ids.begin() + node.first_port;
+    // SimAI's arithmetic is unsigned 32-bit, so a buffer smaller than its headroom is in effect unlimited.
+    node.pool_bytes = static_cast<std::uint32_t>(
+        shared_pool_bytes(topology, {first, first + node.ports}, settings.buffer_bytes));
+  }
+  return design;
+}
+
+}  // namespace
+
+Layout lay_out(const Topology& topology, const NetworkSettings& settings, unsigned shares, FlowTable& table) {
+  std::vector<std::vector<PortId>> groups = group_ports(topology);
+  Layout layout;
+  place_ports(topology, groups, layout);
+  seat_stations(groups, shares, layout);
 
   std::map<std::pair<std::vector<PortDesign>, std::vector<std::int64_t>>, std::uint32_t> designs;
   layout.stations.reserve(groups.size());
   for (const std::vector<PortId>& ids : groups) {
-    std::vector<Port> ports;
-    std::vector<PortDesign> design;
+    Station::Design design = design_station(ids, layout, topology, settings, shares);
     std::vector<std::int64_t> pools;
-    std::map<NodeId, std::uint16_t> buffers;
-    Nanos reach = 0;
-    for (const PortId id : ids) {
-      Port& port = ports.emplace_back(make_port(id, layout, topology, settings));
-      if (const NodeId node = topology.node_of(id); !topology.is_gpu(node)) {
-        const auto [buffer, added] = buffers.emplace(node, pools.size());
-        // SimAI's arithmetic is unsigned 32-bit, so a buffer smaller than its headroom is in effect
-        // unlimited.
-        if (added)
-          pools.push_back(static_cast<std::uint32_t>(
-              shared_pool_bytes(topology, ports_by_node[node], settings.buffer_bytes)));
-        port.buffer = buffer->second;
-      }
-      design.push_back(port);
-      if (port.peer_is_remote) {
-        design.back().peer = 0;
-        layout.lookahead = std::min(layout.lookahead, port.delay);
-      }
-      reach =
-          std::max(reach, port.delay + time_to_send(settings.largest_payload() + kHeaderBytes, port.rate));
-    }
-    layout.designs.push_back(designs.emplace(std::pair{design, pools}, designs.size()).first->second);
-    layout.stations.emplace_back(table, std::move(ports), std::move(pools), reach);
+    for (const Node& node : std::span(design.nodes).first(design.switches)) pools.push_back(node.pool_bytes);
+    const std::vector<PortDesign> ports(design.ports.begin(), design.ports.end());
+    layout.designs.push_back(designs.try_emplace({ports, pools}, designs.size()).first->second);
+    layout.stations.emplace_back(table, std::move(design));
+  }
+  for (PortId id = 0; id < topology.ports(); ++id) {
+    const Layout::Place& near = layout.places[id];
+    const Layout::Place& far = layout.places[far_end(id)];
+    layout.stations[near.station].connect(near.port, layout.stations[far.station], far.port,
+                                          layout.seats[near.station].share);
+    if (far.station != near.station) layout.lookahead = std::min(layout.lookahead, layout.port(id).delay);
   }
   return layout;
 }

@@ -3,11 +3,10 @@
 
 #include <memory>
 
-#include "predict/network/episodes.h"
+#include "predict/network/flow.h"
 #include "predict/network/history.h"
-#include "predict/network/layout.h"
-#include "predict/network/nvlink.h"
-#include "predict/network/router.h"
+#include "predict/network/port_counters.h"
+#include "predict/network/settings.h"
 
 namespace cnuas::predict {
 
@@ -29,6 +28,8 @@ struct Traffic {
   void archive(Archive& archive) { archive(flows, payload_bytes, data_packets, fabric_data_packets); }
 };
 
+class Engine;
+
 class Network {
  public:
   struct StuckFlow {
@@ -39,6 +40,7 @@ class Network {
 
   // `topology` and `settings` must outlive the network.
   Network(const Topology& topology, const NetworkSettings& settings, const EngineOptions& options);
+  ~Network();
 
   // The flow starts one send latency later, which may not be before the end of the last `advance`.
   // Launches must come in the order of time.
@@ -49,7 +51,7 @@ class Network {
   // starts before `until` must have been launched. A notice's flow can be looked up until the next `advance`.
   const std::vector<Notice>& advance(Nanos until);
   const NetworkSettings& settings() const { return settings_; }
-  const Flow& flow(FlowId id) const { return table_.flows[id]; }
+  const Flow& flow(FlowId id) const;
   // Exact after `settle`. Before it, packets that a shortcut is passing over are not yet counted.
   Traffic traffic() const;
   std::uint64_t work_done() const;
@@ -62,83 +64,8 @@ class Network {
   void archive(Archive& archive);
 
  private:
-  struct Courses {
-    Course data;
-    Course acks;
-    bool crosses_stations = false;
-    std::int64_t bdp = 0;
-  };
-  static constexpr std::uint16_t kFirstSourcePort = 10'000;
-  struct NodePair {
-    std::uint16_t next_source_port = kFirstSourcePort;
-    std::optional<Courses> only_courses;  // known if the path never forks
-  };
-  struct Slot {
-    LoneStation lone;
-    bool joined = false;  // it is in `joined_`, and `lone` does not drive it
-    bool listed = false;  // in `busy_`
-    bool sampled = false;
-  };
-
-  // Flows, in network_flows.cc.
-  FlowId allocate_flow();
-  void release(FlowId id);
-  bool on_nvlink(const Message& message) const;
-  void find_courses(FlowId id);
-  Course course_along(const Router::Path& path);
-  void connect(FlowId id);
-  void remember_rates(Nanos before);
-  void resume_rate(FlowId id, Nanos now);
-  std::vector<const Port*> ports_of(const Flow& flow) const;
-  void count_packets(Traffic& traffic, const Message& message, std::int64_t packets) const;
-  std::string describe_fault(const Port& port, Nanos before) const;
-  std::string where_packets_were_lost(const Flow& flow, Nanos before) const;
-  void fail_links();
-  void change_link(const LinkFailure& change);
-  void restart_on_new_path(FlowId id);
-
-  // Time, in network.cc.
-  Nanos next_failure() const;
-  void run_to(Nanos until);
-  void admit(FlowId id, Nanos earliest);
-  void join(std::uint32_t station, Nanos time);
-  void list_as_busy(std::uint32_t station);
-  void run_lone_stations(Nanos until);
-  void collect(std::vector<Notice>& notices, Station& station);
-  void resume_stations();
-  void sample();
-  std::vector<History::Stretch> recent_stretch() const;
-
-  const Topology& topology_;
   const NetworkSettings& settings_;
-  Router router_;
-  FlowTable table_;
-  Layout layout_;
-  WorkerPool pool_;
-  Rounds rounds_;
-  Island joined_;  // the stations that flows have joined to one another
-  std::vector<Slot> slots_;
-  std::vector<std::uint32_t> busy_;  // the lone stations that are not idle
-  EpisodeLibrary library_;
-  bool lone_work_worth_sharing_ = false;
-  std::optional<Wiring> wiring_;  // these two only under `nccl`
-  std::optional<Nvlink> nvlink_;
-
-  Nanos now_ = 0;
-  std::unordered_map<std::uint32_t, NodePair> pairs_;
-  std::map<std::vector<PortIndex>, Route> long_routes_;
-  std::vector<FlowId> free_flows_;
-  Fifo<FlowId> launched_;
-  std::uint64_t launches_ = 0;
-  std::int64_t open_flows_ = 0;
-  std::vector<Notice> held_;  // raised, but for a time that is still to come
-  std::vector<Notice> given_;
-  std::size_t given_remembered_ = 0;
-  std::map<std::uint64_t, Dcqcn> slowed_connections_;  // as their last flows left them
-  std::vector<LinkFailure> failures_;
-  std::size_t failures_done_ = 0;
-  Traffic traffic_;  // flows that started, and the packets of those that are over
-  History history_;
+  std::unique_ptr<Engine> engine_;
 };
 
 }  // namespace cnuas::predict

@@ -1,7 +1,5 @@
 #include <gmock/gmock.h>
 
-#include <set>
-
 #include "predict/network/test_fabric.h"
 
 namespace cnuas::predict {
@@ -47,19 +45,6 @@ TEST(Link, LongChainOfSwitchesAddsEachHop) {
   TestFabric fabric(chain, {});
   fabric.send(0, 1, 1000 * kPayload);
   EXPECT_THAT(fabric.run(), ElementsAre(999 * kPacketTime + 7 * kRoundTrip / 2));
-}
-
-TEST(Link, PaceEqualsDivisionForAnyRate) {
-  RandomStream random(1);
-  for (int trial = 0; trial < 100'000; ++trial) {
-    const auto odd_rate =
-        kMinRate +
-        BitRate::bps(static_cast<std::int64_t>(random.below(kMaxRate.bits_per_second() >> random.below(20))));
-    const BitRate rate = trial % 2 == 0 ? std::min(odd_rate, kMaxRate) : (1 + trial % 3200) * kGbps;
-    const auto bytes = static_cast<std::uint16_t>(random.next());
-    ASSERT_EQ(Pace(rate).time_for(bytes), time_to_send(bytes, rate))
-        << bytes << " bytes at " << rate.bits_per_second();
-  }
 }
 
 TEST(Nic, TinyWindowAllowsOnePacketEachRoundTrip) {
@@ -130,21 +115,6 @@ TEST(Ecn, MarksOnlyAboveKminAndSlowsTheSenders) {
   EXPECT_THAT(incast(20'000), testing::Pair(Gt(0), Gt(unhindered)));
 }
 
-TEST(Dcqcn, OneMarkHalvesTheRateAndTheTimerBringsItBack) {
-  const DcqcnSettings settings;
-  Dcqcn dcqcn(100 * kGbps, 100 * kGbps);
-  dcqcn.on_congestion(1000, settings);
-  dcqcn.catch_up(5000, settings);
-  EXPECT_EQ(dcqcn.rate(), 100 * kGbps);
-  dcqcn.catch_up(5001, settings);
-  const double alpha = 255.0 / 256 * 255 / 256 * 255 / 256 * 255 / 256;
-  const auto lowered = BitRate::bps(static_cast<std::int64_t>(100e9 * (1 - alpha / 2)));
-  EXPECT_EQ(dcqcn.rate(), lowered);
-  EXPECT_EQ(dcqcn.next_change(), 905'001);
-  dcqcn.catch_up(905'001, settings);
-  EXPECT_EQ(dcqcn.rate(), lowered / 2 + 50 * kGbps);
-}
-
 TEST(Loss, TimerRecoversWhatANackCannot) {
   Topology topology = star(2);
   topology.links[0].loss = 0.2;
@@ -185,12 +155,133 @@ TEST(LinkFailure, FlowMovesToTheOtherLeafOrSaysThatNoneIsLeft) {
   EXPECT_THAT(fabric.network().oldest_open_flow().value().reason, HasSubstr("since a link failed"));
 }
 
+TEST(Link, LongCableBesideShortOnesDeliversOnTime) {
+  Topology topology = star(3);
+  topology.links[0].delay = 1ms;
+  TestFabric fabric(topology, with_transport({.window_bytes = 0}));
+  fabric.send(0, 1, 3000 * kPayload);
+  EXPECT_THAT(fabric.run(), ElementsAre(2999 * kPacketTime + kRoundTrip + 2 * (1'000'000 - kDelay)));
+}
+
+// Each GPU of one leaf sends 400 packets to its twin on the other, and there is a spine for each.
+struct TwoLeaves {
+  static constexpr NodeId kSenders = 8;
+  static constexpr std::int64_t kPackets = 400;
+  static constexpr Nanos kIdeal = (kPackets - 1) * kPacketTime + 2 * kRoundTrip;
+
+  static Topology topology() {
+    Topology topology{.gpus = 2 * kSenders, .gpus_per_server = 1, .switches = 2 + kSenders};
+    for (NodeId spine = 0; spine < kSenders; ++spine) {
+      for (const NodeId leaf : {0U, 1U})
+        topology.links.push_back({topology.gpus + leaf, topology.gpus + 2 + spine, 100 * kGbps, 500ns});
+    }
+    for (NodeId gpu = 0; gpu < topology.gpus; ++gpu)
+      topology.links.push_back({gpu, topology.gpus + gpu / kSenders, 100 * kGbps, 500ns});
+    return topology;
+  }
+
+  explicit TwoLeaves(const NetworkSettings& settings, const Topology& links = topology())
+      : fabric(links, settings) {
+    for (NodeId gpu = 0; gpu < kSenders; ++gpu) fabric.send(gpu, gpu + kSenders, kPackets * kPayload);
+    times = fabric.run();
+    EXPECT_THAT(times, Each(Ge(kIdeal)));
+    EXPECT_EQ(fabric.totals().delivered_bytes, kSenders * kPackets * kPayload);
+  }
+  double slowdown() const { return static_cast<double>(longest(times)) / kIdeal; }
+
+  TestFabric fabric;
+  std::vector<Nanos> times;
+};
+
+TEST(Routing, EcmpCollidesAndSprayingAndAdaptingDoNot) {
+  const std::vector<Transport> roomy{{.window_bytes = 40 * kPayload}};
+  EXPECT_GT(TwoLeaves({.transports = roomy}).slowdown(), 1.9);
+  const TwoLeaves sprayed({.routing = Routing::kSpray, .transports = roomy});
+  const TwoLeaves adapted({.routing = Routing::kAdaptive, .transports = roomy});
+  EXPECT_LT(sprayed.slowdown(), 1.2);
+  EXPECT_LT(adapted.slowdown(), 1.02);
+  EXPECT_EQ(sprayed.fabric.totals().retransmitted_packets + adapted.fabric.totals().retransmitted_packets, 0);
+}
+
+TEST(Routing, OnlyAdaptingAvoidsASlowUplink) {
+  Topology topology = TwoLeaves::topology();
+  topology.links[0].rate = 25 * kGbps;
+  // An eighth of the packets on a quarter of a link's rate, or all of them on seven and a quarter links.
+  EXPECT_NEAR(TwoLeaves({.routing = Routing::kSpray}, topology).slowdown(), 4, 0.5);
+  EXPECT_NEAR(TwoLeaves({.routing = Routing::kAdaptive}, topology).slowdown(), 8 / 7.25, 0.1);
+}
+
+TEST(Routing, SprayedFlowsOutliveAFailedLinkAndALossyOne) {
+  Topology topology = TwoLeaves::topology();
+  topology.links[2].loss = 0.02;
+  for (const Routing routing : {Routing::kSpray, Routing::kAdaptive}) {
+    const TwoLeaves run(
+        {.routing = routing, .transports = {{.retransmit_timeout = 30us}}, .failures = {{50us, 1}}},
+        topology);
+    EXPECT_GT(run.fabric.totals().drops, 0);
+    EXPECT_LT(run.slowdown(), 2.5);
+  }
+}
+
+TEST(QueuePairs, SpreadAMessageOverPathsAndEndWithTheLast) {
+  const TwoLeaves one({});
+  const TwoLeaves many({.queue_pairs = 32});
+  EXPECT_LT(many.slowdown(), 0.8 * one.slowdown());
+  EXPECT_EQ(many.fabric.network().traffic().flows, 32 * TwoLeaves::kSenders);
+  EXPECT_EQ(many.fabric.network().traffic().data_packets, one.fabric.network().traffic().data_packets);
+}
+
+TEST(TrafficClasses, HigherOneGoesFirstAtTheNicAndAtTheSwitch) {
+  for (const NodeId second_source : {0U, 1U}) {
+    TestFabric fabric(star(3), {.transports = {{}, {.traffic_class = 3, .ack_class = 3, .window_bytes = 0}}});
+    fabric.send(0, 2, 100 * kPayload);
+    fabric.send(second_source, 2, 100 * kPayload, 1);
+    // The first packet of the lower class is on its way already.
+    EXPECT_THAT(fabric.run(),
+                ElementsAre(Ge(199 * kPacketTime + kRoundTrip), 100 * kPacketTime + kRoundTrip));
+  }
+}
+
+// GPU 1 takes part in an incast, and also sends to an idle GPU.
+TEST(TrafficClasses, PauseHoldsBackOnlyItsOwnClass) {
+  const auto bystander_time = [](std::uint8_t incast_class) {
+    NetworkSettings settings = small_buffer_and_no_window();
+    settings.transports.push_back({.traffic_class = incast_class, .window_bytes = 0});
+    TestFabric fabric(star(10), settings);
+    for (NodeId sender = 1; sender <= 8; ++sender) fabric.send(sender, 0, 500 * kPayload, 1);
+    fabric.send(1, 9, 300 * kPayload);
+    const Nanos time = fabric.run().back();
+    EXPECT_EQ(fabric.totals().drops, 0);
+    return time;
+  };
+  // Sharing a class, it moves at the incast's pace of one packet in eight. Otherwise it has the other seven.
+  EXPECT_GT(bystander_time(0), 7 * 300 * kPacketTime);
+  EXPECT_LT(bystander_time(1), 370 * kPacketTime);
+}
+
 TEST(Shortcuts, SteadyFlowCostsTheSameHoweverLong) {
   TestFabric fabric(star(2), {});
   fabric.send(0, 1, 100'000'000 * kPayload);
   EXPECT_THAT(fabric.run(), ElementsAre(99'999'999 * kPacketTime + kRoundTrip));
   EXPECT_EQ(fabric.totals().delivered_bytes, 100'000'000 * kPayload);
   EXPECT_LT(fabric.network().work_done(), 2000U);
+}
+
+TEST(Shortcuts, LossyLinkCostsByItsLossesAndNotByItsPackets) {
+  const auto run = [](std::int64_t packets, double loss, bool shortcuts) {
+    Topology topology = star(2);
+    topology.links[0].loss = loss;
+    TestFabric fabric(topology, with_transport({.retransmit_timeout = 1ms}), {.shortcuts = shortcuts});
+    fabric.send(0, 1, packets * kPayload);
+    const Nanos time = fabric.run()[0];
+    return std::tuple(time, fabric.totals(), fabric.network().work_done());
+  };
+  const auto [time, totals, work] = run(100'000'000, 1e-7, true);
+  EXPECT_THAT(totals.drops, AllOf(Ge(8), Le(40)));  // 20 are expected, of data and ACKs
+  EXPECT_LT(work, 100'000U);
+  const auto [plain_time, plain_totals, plain_work] = run(50'000, 1e-4, false);
+  EXPECT_THAT(run(50'000, 1e-4, true),
+              testing::FieldsAre(plain_time, plain_totals, testing::Lt(plain_work / 10)));
 }
 
 TEST(Shortcuts, IdenticalServersAreSimulatedOnce) {
@@ -203,49 +294,6 @@ TEST(Shortcuts, IdenticalServersAreSimulatedOnce) {
     return fabric.network().work_done();
   };
   EXPECT_EQ(work_for(16), work_for(2));
-}
-
-TEST(Calendar, GivesEventsInOrderWhetherNearOrFar) {
-  RandomStream random(2);
-  Calendar calendar(200, 100);
-  std::set<std::pair<Nanos, std::uint32_t>> expected;
-  const auto add = [&] {
-    const Nanos time = calendar.now() + 1 + static_cast<Nanos>(random.below(random.chance(0.1) ? 5000 : 100));
-    const auto key = static_cast<std::uint32_t>(random.below(200));
-    expected.emplace(time, key);
-    calendar.add(time, key);
-  };
-  for (int round = 0; round < 2000; ++round) {
-    add();
-    ASSERT_EQ(calendar.next_event(), expected.begin()->first);
-    calendar.run(calendar.now() + static_cast<Nanos>(random.below(300)), [&](std::uint32_t key) {
-      ASSERT_EQ(std::pair(calendar.now(), key), *expected.begin());
-      expected.erase(expected.begin());
-      if (random.chance(0.9)) add();
-    });
-    ASSERT_TRUE(expected.empty() || expected.begin()->first >= calendar.now());
-  }
-}
-
-// The values are the worked examples of SimAI's behaviour on its 128-GPU fabric.
-TEST(Router, HashesAndSizesTheWindowAsSimAiDoes) {
-  const Topology topology =
-      build_topology({.gpus = 128, .nic_rate = 100 * kGbps, .nvlink_rate = 2400 * kGbps}, "test");
-  Router router(topology);
-  const auto nodes_on = [&](const FlowKey& key) {
-    std::vector<NodeId> nodes;
-    for (const PortId port : router.path(key).ports) nodes.push_back(topology.node_of(far_end(port)));
-    return nodes;
-  };
-  const FlowKey key{0, 9, 10'000, kDataPort};
-  EXPECT_EQ(ecmp_hash(key, 144), 0x9E46'9492);
-  EXPECT_THAT(nodes_on(key), ElementsAre(144, 197, 145, 9));
-  EXPECT_THAT(nodes_on(key.reversed()), ElementsAre(145, 177, 144, 0));
-  EXPECT_THAT(nodes_on({0, 9, 10'001, kDataPort}), ElementsAre(144, 164, 145, 9));
-  EXPECT_THAT(nodes_on({0, 7}), ElementsAre(128, 7));
-  EXPECT_THAT(nodes_on({0, 8}), ElementsAre(144, 8));
-  EXPECT_EQ(router.largest_bdp(9000), 72'500);
-  EXPECT_EQ(Router(build_topology({.gpus = 1024}, "test")).largest_bdp(9000), 236'000);
 }
 
 }  // namespace

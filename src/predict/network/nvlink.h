@@ -6,7 +6,8 @@
 #include <array>
 #include <set>
 
-#include "predict/network/port.h"
+#include "predict/network/flow.h"
+#include "predict/network/port_counters.h"
 #include "predict/network/wiring.h"
 
 namespace cnuas::predict {

@@ -1,76 +1,14 @@
+// The state of ports and nodes. What every packet touches fills one cache line of `Port` and one of `Queue`,
+// and the rest is kept apart.
 #pragma once
 
 #include <algorithm>
 
-#include "base/random.h"
-#include "predict/network/fifo.h"
-#include "predict/network/flow.h"
+#include "predict/network/mailbox.h"
+#include "predict/network/port_counters.h"
+#include "predict/network/switch_rules.h"
 
 namespace cnuas::predict {
-
-struct Packet {
-  enum class Kind : std::uint8_t { kData, kAck, kNack, kPause, kResume };
-  static constexpr std::uint8_t kCongested = 1;  // an ECN mark on data, and its echo on an ACK or NACK
-  static constexpr std::uint8_t kNeedsNoAck = 2;
-
-  FlowId flow = 0;
-  std::uint32_t sequence = 0;
-  Route route;
-  std::uint16_t bytes = 0;
-  Kind kind = Kind::kData;
-  std::uint8_t flags = 0;
-
-  // Field by field. A plain copy is one wide load, which stalls until a narrow store just before it, such as
-  // to the route, has reached the cache.
-  void copy_from(const Packet& other) {
-    flow = other.flow;
-    sequence = other.sequence;
-    route = other.route;
-    bytes = other.bytes;
-    kind = other.kind;
-    flags = other.flags;
-  }
-  bool is_pfc() const { return kind >= Kind::kPause; }
-  void archive(Archive& archive) { archive(flow, sequence, route, bytes, kind, flags); }
-};
-
-struct Arrival {
-  Packet packet;
-  Nanos time = 0;
-
-  void archive(Archive& archive) { archive(packet, time); }
-};
-
-struct QueuedPacket {
-  Packet packet;
-  PortIndex ingress = kDeliver;  // the port that its bytes are charged to; kDeliver for an endpoint's own ACK
-
-  void archive(Archive& archive) { archive(packet, ingress); }
-};
-
-struct PortCounters {
-  std::int64_t wire_bytes = 0;       // sent
-  std::int64_t delivered_bytes = 0;  // payload that an endpoint accepted in order
-  std::int64_t peak_queue_bytes = 0;
-  std::int64_t ecn_marks = 0;
-  std::int64_t pfc_frames = 0;  // sent
-  std::int64_t drops = 0;
-  std::int64_t retransmitted_packets = 0;
-
-  // Adds `times` what was counted between `from` and `to`.
-  void add(const PortCounters& to, const PortCounters& from = {0, 0, 0, 0, 0, 0, 0}, std::int64_t times = 1) {
-    for (const auto count :
-         {&PortCounters::wire_bytes, &PortCounters::delivered_bytes, &PortCounters::ecn_marks,
-          &PortCounters::pfc_frames, &PortCounters::drops, &PortCounters::retransmitted_packets})
-      this->*count += times * (to.*count - from.*count);
-    peak_queue_bytes = std::max(peak_queue_bytes, to.peak_queue_bytes);
-  }
-  bool operator==(const PortCounters&) const = default;
-  void archive(Archive& archive) {
-    archive(wire_bytes, delivered_bytes, peak_queue_bytes, ecn_marks, pfc_frames, drops,
-            retransmitted_packets);
-  }
-};
 
 // time_to_send without the division. With 64 bits of fraction the result is the same for every rate and size.
 class Pace {
@@ -93,65 +31,85 @@ class Pace {
 
 // What a port is. Two stations whose ports and buffers are equal behave alike.
 struct PortDesign {
-  static constexpr std::int64_t kNeverMarks = std::numeric_limits<std::int64_t>::max();
+  static constexpr PortIndex kRemote = 0xFFFF;
 
   BitRate rate;
   Nanos delay = 0;
-  PortIndex index = 0;
-  PortIndex peer = 0;        // the far end's index in its own station
-  std::uint16_t buffer = 0;  // which of the station's switches it belongs to, if any
-  std::uint8_t threshold_shift = 0;
-  bool peer_is_remote = false;
-  bool sends_pfc = false;
-  // NVLink loses nothing. Where SimAI's NVSwitch would drop, and no sooner, this one holds its peer back.
-  bool pauses_in_place_of_dropping = false;
+  PortIndex node = 0;        // its place among the station's
+  PortIndex peer = kRemote;  // the far end, if that is in the same station
   bool queue_ignores_pause = false;
   bool wakes_on_time = false;  // for a paced flow, which SimAI's NIC does not always
-  std::int64_t kmin_bytes = kNeverMarks;
-  std::int64_t kmax_bytes = kNeverMarks;
-  double pmax = 0;
-  double loss = 0;
-  std::int64_t headroom_bytes = 0;
+  BufferRule buffer;
+  MarkingRule marking;
+  Fraction loss;
 
   auto operator<=>(const PortDesign&) const = default;
 };
 
-// One end of a link, on a switch or a NIC. An NVSwitch's ports are both: they forward, and have flows for
-// NVLS.
-struct alignas(64) Port : PortDesign {
-  std::uint32_t peer_station = 0;
-  PortId id = 0;
-  Pace pace;
-
+// One end of a link.
+//
+// A port that only forwards one class needs no events: each packet leaves when it has arrived and the one
+// before it has left, so the port can be served late, and many packets at a time. Any other port has a choice
+// to make whenever it comes free, and is served `stepwise`.
+struct alignas(64) Port {
   Nanos busy_until = 0;
-  bool free_event_pending = false;
-  bool paused = false;   // by the peer
-  bool pausing = false;  // the peer
-  bool faulty = false;   // down or lossy
-  bool down = false;
-  bool last_frame_was_pause = false;
-  std::uint32_t frames_waiting = 0;  // pauses and resumes alternate, so a count describes them
-  std::uint32_t last_served = 0;     // a position in `flows`
-  std::int64_t queue_bytes = 0;
-  std::int64_t ingress_bytes = 0;
-  std::int64_t headroom_used = 0;
-  Fifo<Arrival> arriving;  // on the wire towards this port
-  Fifo<QueuedPacket> queue;
-  std::vector<FlowId> flows;  // in the order of their starts
-  // A copy of each one's `next_allowed`, or 0 once it is over, so that a scan need not fetch those that wait.
-  std::vector<Nanos> allowed_at;
+  Pace pace;
+  Inbox* peer_inbox = nullptr;
+  std::int64_t wire_bytes = 0;  // in place of the one in `counters`
+  Nanos look_at = kNoTime;      // when it comes free, if it is stepwise and may have more to do then
+  Nanos timer_at = kNoTime;     // the earlier of `wake_at` and `timeout_at`
+  std::uint32_t delay = 0;
+  Hop peer_hop = 0;
+  bool stepwise = false;
+  bool has_flows = false;
+};
+
+struct PortDetails : PortDesign {
+  PortId id = 0;
+  std::uint64_t seed = 0;
   PortCounters counters;
   Nanos wake_at = kNoTime;
-  Nanos timeout_at = kNoTime;
-  RandomStream random{0};
+  Nanos timeout_at = kNoTime;    // no flow's deadline is earlier
+  std::int64_t before_loss = 0;  // packets that a lossy link will still let in
+  std::uint64_t losses = 0;
+  bool down = false;
 
-  void archive(Archive& archive) {
-    std::uint64_t random_state = random.state();
-    archive(busy_until, free_event_pending, paused, pausing, faulty, down, last_frame_was_pause,
-            frames_waiting, last_served, queue_bytes, ingress_bytes, headroom_used, arriving, queue, flows,
-            counters, wake_at, timeout_at, random_state);
-    random = RandomStream(random_state);
-  }
+  bool lossy() const { return loss != Fraction(); }
+};
+
+// One traffic class of one port: the packets that wait to leave by it, and the account of those that came in.
+struct alignas(64) Queue {
+  Fifo<Packet> packets;
+  std::int64_t bytes = 0;
+  // A port that is served late has more in its queue than is true. Up to this much, that shows in no result.
+  std::int64_t exact_above = 0;
+  std::int64_t kmin_bytes = MarkingRule::kNever;
+  std::int64_t held = 0;  // see Account; during a turn, it still has the packets that have left
+  std::uint8_t threshold_shift = 0;
+  bool near_threshold = false;
+  bool paused = false;  // by the peer
+};
+
+// The rest of a queue's Account.
+struct Headroom {
+  std::int64_t used = 0;
+  std::int64_t at_risk = 0;  // bytes of this turn that may prove to need it
+  bool pausing = false;
+};
+
+// A switch, or the ports that one GPU has in a station.
+struct Node {
+  Mailbox mailbox;
+  NodeId id = 0;
+  PortIndex first_port = 0;
+  PortIndex ports = 0;
+  std::uint32_t faulty_ports = 0;  // down or lossy
+  Nanos next_port_event = kNoTime;
+  std::int64_t pool_bytes = 0;  // these three are a switch's
+  std::int64_t held = 0;
+  bool near_threshold = false;
+
+  Nanos next_event() const { return std::min(next_port_event, mailbox.earliest()); }
 };
 
 }  // namespace cnuas::predict

@@ -46,6 +46,11 @@ class Router {
   std::int64_t largest_bdp(std::uint32_t payload_bytes);
   void remove_link(std::uint32_t link);
 
+  const std::vector<PortId>& working_ports(NodeId node) const { return ports_[node]; }
+  // Switches that are not linked to them have the same next hops towards all GPUs of a class.
+  std::uint32_t class_of(NodeId gpu) const { return class_of_[gpu]; }
+  std::vector<PortId> find_next_hops(NodeId from, NodeId gpu);
+
  private:
   using Hops = std::uint16_t;
 
@@ -54,7 +59,6 @@ class Router {
   std::optional<PortId> direct_port(NodeId from, NodeId to) const;
   const std::vector<Hops>& hops_to_switch(NodeId target);
   Hops hops(NodeId from_switch, NodeId gpu);
-  std::vector<PortId> find_next_hops(NodeId from, NodeId gpu);
   bool share_a_lone_switch(NodeId one, NodeId other) const;
 
   const Topology& topology_;

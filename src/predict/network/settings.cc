@@ -38,6 +38,13 @@ std::uint32_t NetworkSettings::largest_payload() const {
   return largest;
 }
 
+std::uint32_t NetworkSettings::traffic_classes() const {
+  std::uint8_t highest = 0;
+  for (const Transport& transport : transports)
+    highest = std::max({highest, transport.traffic_class, transport.ack_class});
+  return highest + 1U;
+}
+
 std::int64_t NetworkSettings::headroom(const Link& link) const {
   if (const auto given = headroom_by_rate.find(link.rate); given != headroom_by_rate.end())
     return given->second;

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "predict/network/chance.h"
 #include "predict/network/nccl_settings.h"
 #include "predict/network/topology.h"
 
@@ -24,7 +25,7 @@ struct DcqcnSettings {
   BitRate min_rate = BitRate::mbps(100);
   BitRate additive_increase = BitRate::mbps(50);
   BitRate hyper_increase = BitRate::mbps(100);
-  double gain = 1.0 / 256;
+  Fraction gain{1.0 / 256};
   Duration alpha_interval = 1us;
   Duration decrease_interval = 4us;
   Duration increase_interval = 900us;
@@ -39,8 +40,22 @@ struct DcqcnSettings {
 inline constexpr Nanos kNcclTimeout = Nanos{4096} << 20;
 inline constexpr int kNcclAttempts = 1 + 7;
 
+// The two halves of a transport. Each has a file in transport/, and transport/transport.h chooses.
+enum class Recovery : std::uint8_t { kGoBackN, kOutOfOrder };
+enum class RateControl : std::uint8_t { kDcqcn };
+
+enum class Routing : std::uint8_t { kEcmp, kSpray, kAdaptive };
+inline const std::vector<std::string_view> kRoutingNames = {"ecmp", "spray", "adaptive"};
+inline constexpr std::uint8_t kMaxTrafficClass = 7;
+inline constexpr std::uint32_t kMaxQueuePairs = 128;  // NCCL's limit
+
 // How a queue pair behaves.
 struct Transport {
+  Recovery recovery = Recovery::kGoBackN;
+  RateControl rate_control = RateControl::kDcqcn;
+  // A port sends from its highest class that has something to send and is not paused.
+  std::uint8_t traffic_class = 0;
+  std::uint8_t ack_class = 0;
   std::uint32_t payload_bytes = 9000;
   std::uint32_t ack_bytes = 60;
   std::uint32_t ack_every_packets = 1;
@@ -88,6 +103,8 @@ struct NetworkSettings {
   std::uint64_t seed = 1;
   Duration send_latency = kUsualSendLatency;
   std::int64_t buffer_bytes = 32 << 20;
+  Routing routing = Routing::kEcmp;
+  std::uint32_t queue_pairs = 1;  // that a message between two servers is split over
   bool pfc = true;
   bool acks_ignore_pause = false;
   std::map<BitRate, EcnRamp> ecn_by_rate;            // a port whose rate is absent marks nothing
@@ -99,6 +116,7 @@ struct NetworkSettings {
 
   void follow_nccl(const NcclSettings& settings, Topology& topology);
   std::uint32_t largest_payload() const;
+  std::uint32_t traffic_classes() const;
   // What a port can still receive once it has asked for a pause: the larger of SimAI's figure and
   // a round trip's bytes with a packet in progress at each end.
   std::int64_t headroom(const Link& link) const;

@@ -254,7 +254,7 @@ void SimaiConf::apply_dcqcn(DcqcnSettings& dcqcn, bool whole) const {
                                       {"RP_TIMER", &dcqcn.increase_interval}}) {
     if (sets(key)) *interval = integer(key) * 1us;
   }
-  if (sets("EWMA_GAIN")) dcqcn.gain = number("EWMA_GAIN");
+  if (sets("EWMA_GAIN")) dcqcn.gain = Fraction(number("EWMA_GAIN"));
   if (sets("FAST_RECOVERY_TIMES"))
     dcqcn.fast_recovery_times = static_cast<std::uint32_t>(integer("FAST_RECOVERY_TIMES"));
   if (sets("CLAMP_TARGET_RATE")) dcqcn.clamp_target_rate = integer("CLAMP_TARGET_RATE") == 1;

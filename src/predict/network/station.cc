@@ -5,16 +5,48 @@
 
 namespace cnuas::predict {
 
-Station::Station(FlowTable& table, std::vector<Port> ports, std::vector<std::int64_t> free_bytes, Nanos reach)
+Station::Station(FlowTable& table, Design design)
     : table_(&table),
-      ports_(std::move(ports)),
-      free_bytes_(std::move(free_bytes)),
-      banked_(ports_.size()),
-      port_bits_(std::countr_zero(std::bit_ceil(ports_.size()))),
-      calendar_(kEvents << port_bits_, reach) {}
+      details_(std::move(design.ports)),
+      nodes_(std::move(design.nodes)),
+      switches_(design.switches),
+      classes_(design.classes),
+      reach_(design.reach),
+      ports_(details_.size()),
+      queues_(details_.size() * classes_),
+      headrooms_(queues_.size()),
+      rotas_(queues_.size()),
+      banked_(details_.size()) {
+  for (std::size_t index = 0; index < details_.size(); ++index) {
+    PortDetails& port = details_[index];
+    ports_[index].pace = Pace(port.rate);
+    ports_[index].delay = static_cast<std::uint32_t>(port.delay);
+    for (Queue& queue : std::span(queues_).subspan(index * classes_, classes_)) {
+      queue.kmin_bytes = port.marking.kmin_bytes;
+      queue.threshold_shift = port.buffer.threshold_shift;
+    }
+    if (port.lossy()) port.before_loss = packets_before_loss(port.loss, draw(~port.seed, 0));
+    if (port.peer == PortDesign::kRemote) continue;
+    lookahead_ = std::min(lookahead_, port.delay);
+    has_links_among_like_nodes_ |= (port.node < switches_) == (details_[port.peer].node < switches_);
+  }
+  restart_at(0);
+}
+
+void Station::connect(PortIndex port, Station& far_station, PortIndex far_port, unsigned share) {
+  Node& far_node = far_station.node_of(far_port);
+  ports_[port].peer_inbox = &far_node.mailbox.inbox(share);
+  ports_[port].peer_hop = far_port - far_node.first_port;
+}
 
 Nanos Station::next_event() const {
-  return std::min(calendar_.next_event(), starts_.empty() ? kNoTime : starts_.front().first);
+  Nanos next = std::min(hosts_next_event_, starts_.empty() ? kNoTime : starts_.front().first);
+  for (std::size_t node = 0; node < switches_; ++node) next = std::min(next, nodes_[node].next_event());
+  return next;
+}
+
+bool Station::is_paused(PortIndex port) const {
+  return std::ranges::any_of(std::span(queues_).subspan(queue_of(port, 0), classes_), &Queue::paused);
 }
 
 void Station::add_flow(FlowId flow, Nanos time) {
@@ -25,195 +57,196 @@ void Station::add_flow(FlowId flow, Nanos time) {
 
 void Station::abandon_flow(FlowId flow) {
   Sender& sender = table_->senders[flow];
-  end_flow(flow, Sender::State::kAbandoned);
+  end_flow(sender, Sender::State::kAbandoned);
   sender.rewound = true;
-  wake(ports_[sender.port]);
+  wake(sender.port);
+}
+
+void Station::set_down(PortIndex index, bool down) {
+  PortDetails& port = details_[index];
+  if (!port.lossy()) node_of(index).faulty_ports += static_cast<int>(down) - static_cast<int>(port.down);
+  port.down = down;
+  ++irregularities_;
+  if (!down) return;
+  // No resume can come now, and the queues have to drain.
+  for (std::uint32_t traffic_class = 0; traffic_class < classes_; ++traffic_class)
+    set_paused(index, traffic_class, false, now());
+  wake(index);
 }
 
 // Has a port look for work when the station next runs.
-void Station::wake(Port& port) {
+void Station::wake(PortIndex port) {
   ++irregularities_;
-  port.wake_at = now();
-  schedule(now(), kTimer, port);
+  node_of(port).next_port_event = now();
+  if (!is_switch(node_of(port))) hosts_next_event_ = now();
+  if (!ports_[port].stepwise) return;
+  details_[port].wake_at = now();
+  set_timer(port);
 }
 
-void Station::take_down(PortIndex port) {
-  Port& failed = ports_[port];
-  failed.down = failed.faulty = true;
-  failed.paused = false;  // no resume can come now, and the queue has to drain
-  wake(failed);
+// Derives how a port is to be served.
+[[gnu::noinline]] void Station::review(PortIndex index) {
+  Port& port = ports_[index];
+  PortDetails& details = details_[index];
+  const bool had_flows = port.has_flows;
+  port.has_flows = std::ranges::any_of(rotas().subspan(queue_of(index, 0), classes_),
+                                       [](const Rota& rota) { return !rota.flows().empty(); });
+  if (had_flows && !port.has_flows) details.wake_at = details.timeout_at = kNoTime;
+  set_timer(index);
+  port.stepwise = port.has_flows || classes_ > 1 || details.node >= switches_;
+  for (Queue& queue : std::span(queues_).subspan(queue_of(index, 0), classes_))
+    queue.exact_above = port.stepwise ? -1 : std::min(queue.kmin_bytes, details.counters.peak_queue_bytes);
 }
 
-void Station::bring_up(PortIndex port) {
-  ++irregularities_;
-  ports_[port].down = false;
-  ports_[port].faulty = ports_[port].loss > 0;
-}
-
-inline void Station::transmit(Port& port, const Packet& packet) {
-  port.busy_until = now() + port.pace.time_for(packet.bytes);
-  port.counters.wire_bytes += packet.bytes;
-  const Nanos arrival = port.busy_until + port.delay;
-  if (port.peer_is_remote) {
-    Letter& letter = outboxes_[port.peer_station].push();
-    letter.arrival.packet.copy_from(packet);
-    letter.arrival.time = arrival;
-    letter.port = port.peer;
-    first_letter_ = std::min(first_letter_, arrival);
-  } else {
-    put_on_wire(ports_[port.peer], packet, arrival);
+void Station::post_starts(Nanos before) {
+  while (!starts_.empty() && starts_.front().first < before) {
+    const auto [time, flow] = starts_.pop();
+    const PortIndex port = table_->senders[flow].port;
+    Node& node = node_of(port);
+    node.mailbox.inbox(0).push(time) = Packet{.when = Moment(time, Moment::kStart, port - node.first_port),
+                                              .flow = flow,
+                                              .kind = Packet::Kind::kFlowStart};
   }
 }
 
-inline bool Station::send_next(Port& port) {
-  if (port.frames_waiting != 0) [[unlikely]] {
-    --port.frames_waiting;
-    ++port.counters.pfc_frames;
-    port.last_frame_was_pause = !port.last_frame_was_pause;
-    transmit(port, {.bytes = kPfcFrameBytes,
-                    .kind = port.last_frame_was_pause ? Packet::Kind::kPause : Packet::Kind::kResume});
-    return true;
-  }
-  if (!port.queue.empty() && (!port.paused || port.queue_ignores_pause)) {
-    const QueuedPacket& next = port.queue.pop();
-    Packet packet;
-    packet.copy_from(next.packet);
-    port.queue_bytes -= packet.bytes;
-    if (port.queue_bytes > port.kmin_bytes && marks(port) && packet.kind == Packet::Kind::kData)
-      packet.flags |= Packet::kCongested;
-    transmit(port, packet);
-    if (next.ingress != kDeliver) release(ports_[next.ingress], packet.bytes);
-    return true;
-  }
-  return !port.flows.empty() && send_from_flows(port);
+inline std::span<Packet> Station::take_arrivals(Node& node, Nanos until) {
+  const std::span<Packet> arrivals =
+      node.mailbox.take(until, reach_, !is_switch(node), scratch_->sorter, scratch_->arrivals);
+  if (arrivals.empty()) return arrivals;
+  arrivals_ += arrivals.size();
+  last_event_ = std::max(last_event_, arrivals.back().when.time());
+  return node.faulty_ports == 0 ? arrivals : without_lost(node, arrivals);
 }
 
-// The end of a packet is an event only if the port may have more to do then.
-[[gnu::flatten, gnu::noinline]] void Station::serve(Port& port) {
-  while (is_free(port)) {
-    if (!send_next(port)) return;
-  }
-  if (!port.free_event_pending && (!port.flows.empty() || !port.queue.empty() || port.frames_waiting != 0)) {
-    port.free_event_pending = true;
-    schedule(port.busy_until, kPortFree, port);
-  }
-}
+[[gnu::flatten, gnu::noinline]] void Station::run_switch(Node& node, Nanos until) {
+  switch_ = &node;
+  const std::span<Packet> arrivals = take_arrivals(node, until);
+  scratch_->first_unsettled = arrivals.data();
+  forward(node, arrivals);
 
-inline void Station::offer(Port& port) {
-  if (!port.free_event_pending) serve(port);
-}
-
-inline void Station::enqueue(Port& port, const Packet& packet, PortIndex ingress) {
-  QueuedPacket& queued = port.queue.push();
-  queued.packet.copy_from(packet);
-  queued.ingress = ingress;
-  port.queue_bytes += packet.bytes;
-  port.counters.peak_queue_bytes = std::max(port.counters.peak_queue_bytes, port.queue_bytes);
-  offer(port);
-}
-
-[[gnu::noinline]] bool Station::loses(Port& port, bool pfc_frame) {
-  ++irregularities_;
-  // A pause has no timer, so a lost resume would stop the link for good.
-  if (pfc_frame) return port.down;
-  const bool lost = port.down || port.random.chance(port.loss);
-  port.counters.drops += lost ? 1 : 0;
-  return lost;
-}
-
-inline void Station::on_arrival(Port& port, Packet& packet) {
-  if (port.faulty && loses(port, packet.is_pfc())) [[unlikely]]
-    return;
-  if (packet.is_pfc()) [[unlikely]] {
-    port.paused = packet.kind == Packet::Kind::kPause;
-    if (!port.paused) offer(port);
-  } else if (const PortIndex out = packet.route.take_next(table_->long_routes); out != kDeliver) {
-    forward(port, ports_[out], packet);
-  } else if (packet.kind == Packet::Kind::kData) {
-    on_data(port, packet);
-  } else {
-    on_acknowledgement(packet);
-  }
-}
-
-inline void Station::handle(std::uint32_t key) {
-  Port& port = ports_[key & ((1U << port_bits_) - 1)];
-  const std::uint32_t event = key >> port_bits_;
-  if (event == kPortFree) {
-    port.free_event_pending = false;
-    serve(port);
-  } else if (event == kTimer) [[unlikely]] {
-    on_timer(port);
-  } else {
-    // Short packets take no time on a fast link, so several can arrive in one nanosecond. They keep their
-    // order, and an ACK must not slip in among other ports' data: that would make some ranks differ from
-    // others.
-    while (!port.arriving.empty() && port.arriving.front().time == now() &&
-           (event == kControlArrives || port.arriving.front().packet.kind == Packet::Kind::kData)) {
-      Packet packet;
-      packet.copy_from(port.arriving.pop().packet);
-      on_arrival(port, packet);
+  Nanos next = kNoTime;
+  const bool logged = node.near_threshold;
+  for (PortIndex index = node.first_port, end = index + node.ports; index < end; ++index) {
+    const Port& port = ports_[index];
+    if (port.stepwise) [[unlikely]] {
+      step_through(index, until, until);
+      next = std::min({next, port.look_at, port.timer_at});
+      if (port.stepwise) continue;
     }
+    logged ? drain<true>(node, index, until) : drain<false>(node, index, until);
+    const Queue& queue = queues_[index];
+    next = std::min(next, (queue.bytes == 0) | queue.paused ? kNoTime : port.busy_until);
   }
+  node.next_port_event = next;
+
+  if (logged) settle_buffer(node, arrivals.data() + arrivals.size(), until);
+  for (const Departure& left : scratch_->departures) {
+    if (left.account == kNoAccount) continue;
+    queues_[left.account].held -= left.bytes;
+    node.held -= left.bytes;
+  }
+  scratch_->departures.resize(0);
 }
 
-[[gnu::flatten]] Nanos Station::run(Nanos until, std::span<Fifo<Letter>> outboxes) {
-  outboxes_ = outboxes;
-  first_letter_ = kNoTime;
-  while (true) {
-    const Nanos stop = starts_.empty() ? until : std::min(until, starts_.front().first);
-    calendar_.run(stop, [this](std::uint32_t key) { handle(key); });
-    if (stop == until) return first_letter_;
-    start_flow(starts_.pop().second);
+inline void Station::run_host(Node& node, Nanos until) {
+  for (Packet& packet : take_arrivals(node, until)) {
+    if (PortIndex port = 0; deliver(node, packet, port)) enqueue_exactly(port, packet);
   }
+  Nanos next = kNoTime;
+  for (PortIndex index = node.first_port, end = index + node.ports; index < end; ++index) {
+    step_through(index, until, until);
+    next = std::min({next, ports_[index].look_at, ports_[index].timer_at});
+  }
+  node.next_port_event = next;
 }
 
-void Station::prefetch() const {
-  constexpr std::uint32_t kPacketsPerTurn = 8;
-  calendar_.prefetch();
-  for (const Port& port : ports_) {
-    port.arriving.prefetch(kPacketsPerTurn);
-    port.queue.prefetch(kPacketsPerTurn);
-    if (port.last_served < port.flows.size()) {
-      __builtin_prefetch(&port.flows[port.last_served]);
-      __builtin_prefetch(&port.allowed_at[port.last_served]);
+[[gnu::flatten, gnu::noinline]] void Station::run_hosts(Nanos until) {
+  switch_ = nullptr;
+  const std::span<Node> hosts = std::span(nodes_).subspan(switches_);
+  hosts_next_event_ = kNoTime;
+  for (Node& host : hosts) {
+    if (&host != &hosts.back()) {
+      // In a large fabric the flows have left the cache since the last turn.
+      for (const Packet& packet : (&host + 1)->mailbox.inbox(0).packets) {
+        const void* const ends[] = {&table_->senders[packet.flow], &table_->receivers[packet.flow]};
+        __builtin_prefetch(ends[packet.kind == Packet::Kind::kData ? 1 : 0], 1);
+      }
     }
-    __builtin_prefetch(&port.counters);
+    if (host.next_event() < until) run_host(host, until);
+    hosts_next_event_ = std::min(hosts_next_event_, host.next_event());
   }
-  for (const Port& port : ports_) {
-    if (port.flows.empty()) continue;
-    // Only those whose turn is near. Fetching all of an all-to-all's would push the rest out of the cache.
-    std::size_t position = port.last_served;
-    for (std::size_t left = std::min<std::size_t>(port.flows.size(), kPacketsPerTurn); left > 0; --left) {
-      position = position + 1 >= port.flows.size() ? 0 : position + 1;
-      const Sender& sender = table_->senders[port.flows[position]];
-      __builtin_prefetch(&sender);
-      __builtin_prefetch(&sender.packet_gap);
+  if (!has_links_among_like_nodes_) return;
+  for (const Node& host : hosts) hosts_next_event_ = std::min(hosts_next_event_, host.next_event());
+}
+
+// The switches and the hosts leapfrog, so that each turn but the first is two delays long.
+void Station::run(Nanos limit, Nanos until) {
+  thread_local Scratch scratch;
+  scratch_ = &scratch;
+  while (switches_now_ < limit || hosts_now_ < limit) {
+    const Nanos quiet_until = std::min(next_event(), limit);
+    switches_now_ = std::max(switches_now_, quiet_until);
+    hosts_now_ = std::max(hosts_now_, quiet_until);
+    if (quiet_until == limit) break;
+
+    const Nanos like_limit =
+        has_links_among_like_nodes_ ? std::min(switches_now_, hosts_now_) + lookahead_ : kNoTime;
+    switches_now_ = std::max(switches_now_, std::min({limit, hosts_now_ + lookahead_, like_limit}));
+    hosts_now_ = std::max(hosts_now_, std::min({until, switches_now_ + lookahead_, like_limit}));
+    post_starts(std::max(switches_now_, hosts_now_));
+    for (Node& node : std::span(nodes_).first(switches_)) {
+      if (node.next_event() < switches_now_) run_switch(node, switches_now_);
     }
-    for (std::uint32_t i = 0; i < std::min(port.arriving.size(), 2 * kPacketsPerTurn); ++i) {
-      const Packet& packet = port.arriving[i].packet;
-      if (packet.kind == Packet::Kind::kData) __builtin_prefetch(&table_->receivers[packet.flow]);
-      if (packet.kind == Packet::Kind::kAck) __builtin_prefetch(&table_->senders[packet.flow]);
-    }
+    run_hosts(hosts_now_);
   }
+  if (limit != until || notices_.size() < 2) return;
+  const auto sooner = [](const Notice& a, const Notice& b) {
+    return std::pair(a.raised, a.order) < std::pair(b.raised, b.order);
+  };
+  if (!std::ranges::is_sorted(notices_, sooner)) std::ranges::stable_sort(notices_, sooner);
 }
 
 void Station::restart_at(Nanos time) {
-  calendar_.reset(time);
-  for (Port& port : ports_) {
-    port.allowed_at.clear();
-    for (const FlowId flow : port.flows)
-      port.allowed_at.push_back(table_->senders[flow].over() ? 0 : table_->senders[flow].next_allowed);
-    for (std::uint32_t i = 0; i < port.arriving.size(); ++i)
-      schedule_arrival(port, port.arriving[i].packet, port.arriving[i].time);
-    if (port.free_event_pending) schedule(port.busy_until, kPortFree, port);
-    if (port.wake_at != kNoTime) schedule(port.wake_at, kTimer, port);
-    if (port.timeout_at != kNoTime) schedule(port.timeout_at, kTimer, port);
+  switches_now_ = hosts_now_ = time;
+  hosts_next_event_ = kNoTime;
+  for (Rota& rota : rotas_) rota.rebuild(*table_);
+  for (Node& node : nodes_) {
+    node.mailbox.gather();
+    node.next_port_event = kNoTime;
+    node.held = node.faulty_ports = 0;
+    node.near_threshold = false;
+    for (PortIndex port = node.first_port; port < node.first_port + node.ports; ++port) {
+      review(port);
+      node.faulty_ports += details_[port].down || details_[port].lossy() ? 1 : 0;
+      node.next_port_event = std::min({node.next_port_event, ports_[port].look_at, ports_[port].timer_at});
+      for (std::uint32_t index = queue_of(port, 0); index < queue_of(port, classes_); ++index) {
+        Queue& queue = queues_[index];
+        queue.near_threshold = headrooms_[index].pausing || headrooms_[index].used != 0;
+        node.near_threshold |= queue.near_threshold;
+        node.held += queue.held;
+        if (!ports_[port].stepwise && queue.bytes != 0 && !queue.paused)
+          node.next_port_event = std::min(node.next_port_event, std::max(time, ports_[port].busy_until));
+      }
+    }
+    if (!is_switch(node)) hosts_next_event_ = std::min(hosts_next_event_, node.next_event());
   }
 }
 
-void Station::bank_counters() {
-  for (Port& port : ports_) banked_[port.index].add(std::exchange(port.counters, {}));
+PortCounters Station::recent_counters(PortIndex port) const {
+  PortCounters counters = details_[port].counters;
+  counters.wire_bytes += ports_[port].wire_bytes;
+  return counters;
+}
+
+void Station::bank_counters(bool peaks_from_queues) {
+  for (PortIndex port = 0; port < ports_.size(); ++port) {
+    banked_[port].add(recent_counters(port));
+    ports_[port].wire_bytes = 0;
+    PortCounters& counters = details_[port].counters = {};
+    for (std::uint32_t i = 0; peaks_from_queues && i < classes_; ++i)
+      counters.peak_queue_bytes = std::max(counters.peak_queue_bytes, queues_[queue_of(port, i)].bytes);
+    review(port);
+  }
 }
 
 void Station::add_counters(const std::vector<PortCounters>& counters) {
@@ -222,13 +255,19 @@ void Station::add_counters(const std::vector<PortCounters>& counters) {
 
 PortCounters Station::total_counters(PortIndex port) const {
   PortCounters total = banked_[port];
-  total.add(ports_[port].counters);
+  total.add(recent_counters(port));
   return total;
 }
 
 void Station::archive(Archive& archive) {
-  for (Port& port : ports_) archive(port);
-  archive(free_bytes_, banked_, starts_, open_flows_);
+  for (Node& node : nodes_) archive(node.mailbox);
+  for (Port& port : ports_) archive(port.busy_until, port.wire_bytes, port.look_at);
+  for (PortDetails& port : details_)
+    archive(port.counters, port.wake_at, port.timeout_at, port.before_loss, port.losses, port.down);
+  for (Queue& queue : queues_) archive(queue.packets, queue.bytes, queue.held, queue.paused);
+  for (Headroom& headroom : headrooms_) archive(headroom.used, headroom.pausing);
+  for (Rota& rota : rotas_) archive(rota);
+  archive(banked_, starts_, open_flows_);
 }
 
 }  // namespace cnuas::predict

@@ -2,138 +2,187 @@
 
 #include <span>
 
-#include "predict/network/calendar.h"
 #include "predict/network/port.h"
+#include "predict/network/rota.h"
 
 namespace cnuas::predict {
 
-// A packet on its way to another station.
-struct Letter {
-  Arrival arrival;
-  PortIndex port = 0;
-};
-
-// A switch with the NIC ports that are wired to it, and a clock of its own. (Switches that share a GPU are
-// one station, because a GPU may answer on another port than it was addressed on.) Stations affect one
-// another only by packets, which take at least a link's delay; that is what lets them run apart.
+// A switch with the hosts' ports that are wired to it. (Switches that share a GPU are one station, because a
+// GPU may answer on another port than it was addressed on.)
 //
-// The events of one nanosecond are handled in a fixed order: flow starts, then by Event, then by port.
+// There is no list of events. Nodes affect one another only by packets, which take at least a link's delay.
+// So a node takes a *turn* as long as that allows: it sorts the packets that arrive in it, passes over them
+// once, and then serves each port to the turn's end. Where turns are cut changes no result.
+//
+// The order within a nanosecond is: flow starts, data arrivals, ports coming free, ACKs, PFC frames and
+// timers, each by port. It is the one that first come, first served gives on ordinary links.
 class Station {
  public:
-  // `free_bytes` has the shared pool of each switch.
-  Station(FlowTable& table, std::vector<Port> ports, std::vector<std::int64_t> free_bytes, Nanos reach);
+  struct Design {
+    std::vector<PortDetails> ports;  // those of each node together
+    std::vector<Node> nodes;         // the switches first
+    std::size_t switches = 0;
+    std::uint32_t classes = 1;
+    Nanos reach = 0;  // see Mailbox::take
+  };
 
-  Nanos now() const { return calendar_.now(); }
+  Station(FlowTable& table, Design design);
+  // Gives a port its link. What it sends goes into the inbox for this share of the stations.
+  void connect(PortIndex port, Station& far_station, PortIndex far_port, unsigned share);
+
+  Nanos now() const { return switches_now_; }
   Nanos next_event() const;
-  Nanos last_event() const { return calendar_.last_event(); }
+  Nanos last_event() const { return last_event_; }
   bool idle() const { return open_flows_ == 0 && next_event() == kNoTime; }
   bool has_flows_to_start() const { return !starts_.empty(); }
-  std::uint64_t work_done() const { return calendar_.instants(); }
+  std::uint64_t work_done() const { return arrivals_; }
   // Counts random draws, drops and timeouts: what the shortcuts must not repeat.
   std::uint64_t irregularities() const { return irregularities_; }
   // Counts irregularities, starts and notices.
   std::uint64_t changes() const { return irregularities_ + milestones_; }
 
-  std::span<Port> ports() { return ports_; }
-  std::span<const Port> ports() const { return ports_; }
-  const std::vector<std::int64_t>& free_bytes() const { return free_bytes_; }
+  std::span<PortDetails> ports() { return details_; }
+  std::span<const PortDetails> ports() const { return details_; }
+  std::span<Rota> rotas() { return rotas_; }
+  std::uint32_t queue_of(PortIndex port, std::uint32_t traffic_class) const {
+    return port * classes_ + traffic_class;
+  }
+  bool is_paused(PortIndex port) const;
   std::vector<Notice>& notices() { return notices_; }
   std::vector<FlowId>& released_flows() { return released_; }  // those that it will not touch again
 
   // Flows must be added in the order of `time`, which may not be in the past.
   void add_flow(FlowId flow, Nanos time);
   void abandon_flow(FlowId flow);
-  void take_down(PortIndex port);
-  void bring_up(PortIndex port);
-  void receive(const Letter& letter) {
-    put_on_wire(ports_[letter.port], letter.arrival.packet, letter.arrival.time);
-  }
+  void set_down(PortIndex port, bool down);
 
-  // Handles the events before `until`. Packets for other stations go to `outboxes`, which is indexed by
-  // station; the result is when the first of those arrives.
-  Nanos run(Nanos until, std::span<Fifo<Letter>> outboxes = {});
-
-  // Asks for the memory that the next `run` will need, all at once. In a large fabric it has left the cache
-  // since the last turn, and waiting for it piece by piece would take most of the time.
-  void prefetch() const;
-
-  // Sets the clock after the ports were changed from outside, and derives the pending events from them.
-  void restart_at(Nanos time);
+  // Brings the switches to `limit`, before which nothing more may come from other stations, and the hosts as
+  // far towards `until` as that allows. The rest of this class needs the two to have been equal.
+  void run(Nanos limit, Nanos until);
 
   // Counters are kept in two parts, so that the recent part can describe an episode or a sample.
-  void bank_counters();
+  PortCounters recent_counters(PortIndex port) const;
+  // With `peaks_from_queues`, the new peaks start from what is queued now.
+  void bank_counters(bool peaks_from_queues = false);
   void add_counters(const std::vector<PortCounters>& counters);
   PortCounters total_counters(PortIndex port) const;
 
+  // Sets the clock after the state was changed from outside, and derives the rest from it.
+  void restart_at(Nanos time);
   void archive(Archive& archive);
 
  private:
-  // This order is the one that scheduling events first come, first served gives on ordinary links.
-  enum Event : std::uint32_t { kDataArrives, kPortFree, kControlArrives, kTimer, kEvents };
-  static constexpr std::uint8_t kMaxTimeouts = 100;
+  friend class SteadyState;
 
-  void schedule(Nanos time, Event event, const Port& port) {
-    calendar_.add(time, event << port_bits_ | port.index);
-  }
-  void schedule_arrival(const Port& port, const Packet& packet, Nanos time) {
-    schedule(time, packet.kind == Packet::Kind::kData ? kDataArrives : kControlArrives, port);
-  }
-  void put_on_wire(Port& to, const Packet& packet, Nanos time) {
-    schedule_arrival(to, packet, time);
-    Arrival& arrival = to.arriving.push();
-    arrival.packet.copy_from(packet);
-    arrival.time = time;
-  }
-  bool is_free(const Port& port) const { return !port.free_event_pending && port.busy_until <= now(); }
+  // A packet that has left a switch in this turn, and is still to be taken off its account.
+  struct Departure {
+    Nanos start;
+    Nanos port_was_free;
+    std::uint32_t account;
+    std::uint16_t bytes;
+    PortIndex port;
+  };
+  struct BufferChange {
+    Moment when;
+    std::int32_t bytes;
+    std::uint32_t account;
+  };
+  // What a thread needs during a turn.
+  struct Scratch {
+    TimeSort sorter;
+    Batch<Packet> arrivals;
+    const Packet* first_unsettled = nullptr;  // in `arrivals`
+    Batch<Departure> departures;
+    Batch<BufferChange> changes;
+    Batch<BufferChange> sorted_changes;
+  };
+  // What a port is acting on, in the order within a nanosecond.
+  enum class Cause : std::uint8_t { kStart, kData, kPortFree, kControl, kTimer };
 
-  // Links, in station.cc.
-  void handle(std::uint32_t key);
-  void on_arrival(Port& port, Packet& packet);
-  bool loses(Port& port, bool pfc_frame);
-  void offer(Port& port);
-  void wake(Port& port);
-  void serve(Port& port);
-  bool send_next(Port& port);
-  void transmit(Port& port, const Packet& packet);
-  void enqueue(Port& port, const Packet& packet, PortIndex ingress);
+  bool is_switch(const Node& node) const { return &node < nodes_.data() + switches_; }
+  Node& node_of(PortIndex port) { return nodes_[details_[port].node]; }
+
+  // Turns, in station.cc.
+  void post_starts(Nanos before);
+  std::span<Packet> take_arrivals(Node& node, Nanos until);
+  void run_switch(Node& node, Nanos until);
+  void run_host(Node& node, Nanos until);
+  void run_hosts(Nanos until);
+  void review(PortIndex port);
+  void wake(PortIndex port);
+
+  // Links, in station_link.h.
+  std::span<Packet> without_lost(Node& node, std::span<Packet> arrivals);
+  void on_frame(PortIndex port, const Packet& frame);
+  void set_paused(PortIndex port, std::uint32_t traffic_class, bool paused, Nanos now);
+  void serve(PortIndex port, Nanos free_before, Nanos timers_before);
+  void serve_before(PortIndex port, Moment moment);
+  void step_through(PortIndex port, Nanos free_before, Nanos timers_before);
+  void offer(PortIndex port, Nanos now);
+  void look(PortIndex port, Nanos now);
+  bool send_next(PortIndex port, Nanos now);
+  Packet& transmit(PortIndex port, Nanos now, std::uint16_t bytes, Moment::Phase phase,
+                   std::uint32_t account);
+  void enqueue_exactly(PortIndex port, const Packet& packet);
 
   // Switches, in station_switch.h.
-  void forward(Port& in, Port& out, const Packet& packet);
-  bool admit(Port& in, std::int64_t bytes);
-  void release(Port& in, std::int64_t bytes);
-  void set_ingress_bytes(Port& in, std::int64_t bytes);
-  void set_pausing(Port& in, bool pausing);
-  bool marks(Port& out);
+  void forward(Node& node, std::span<Packet> arrivals);
+  Hop find_hop(Node& node, Packet& packet);
+  Hop choose_hop(Node& node, Packet& packet);
+  template <bool kLogged>
+  void drain(Node& node, PortIndex port, Nanos before);
+  template <bool kLogged>
+  std::uint32_t drain_some(Node& node, PortIndex port, Nanos before);
+  void on_leaving_a_deep_queue(PortIndex port, Packet& packet, std::int64_t behind);
+  bool admit_near_threshold(Node& node, Packet& packet);
+  std::int64_t settle_buffer(Node& node, const Packet* arrivals_end, Nanos before);
+  Account account(std::uint32_t queue) const;
+  void send_frame(std::uint32_t queue, Nanos now);
 
   // NICs, in station_nic.h.
-  void start_flow(FlowId flow);
-  void end_flow(FlowId flow, Sender::State state);
-  bool send_from_flows(Port& port);
-  void remove_finished(Port& port, std::uint32_t from, std::uint32_t& picked);
-  void send_data(Port& port, FlowId flow);
-  void on_data(Port& port, const Packet& packet);
+  bool deliver(Node& node, Packet& packet, PortIndex& reply_port);
+  void start_flow(FlowId flow, Moment moment);
+  void end_flow(Sender& sender, Sender::State state);
+  bool send_from_flows(PortIndex port, std::uint32_t queue, Nanos now);
+  void on_nothing_to_send(PortIndex port, std::uint32_t queue);
+  void send_data(PortIndex port, Rota& rota, FlowId flow, Nanos now);
+  bool on_data(PortIndex port, Packet& packet, PortIndex& reply_port);
   void on_acknowledgement(const Packet& packet);
-  void on_timer(Port& port);
-  Nanos timeout_of(const Sender& sender) const;
-  void set_deadline(Sender& sender);
-  void time_out(FlowId flow);
-  void update_rate(Sender& sender);
-  void notify(Notice::Kind kind, FlowId flow, Nanos time);
+  void on_timer(PortIndex port, Nanos now);
+  void set_deadline(Sender& sender, Nanos now);
+  void set_timer(PortIndex port);
+  void notify(Notice::Kind kind, FlowId flow, Nanos now, Nanos time);
 
   FlowTable* table_;
+  std::vector<PortDetails> details_;
+  std::vector<Node> nodes_;
+  std::size_t switches_;
+  std::uint32_t classes_;
+  Nanos reach_;
   std::vector<Port> ports_;
-  std::vector<std::int64_t> free_bytes_;
+  std::vector<Queue> queues_;  // these three by `queue_of`
+  std::vector<Headroom> headrooms_;
+  std::vector<Rota> rotas_;
   std::vector<PortCounters> banked_;
-  int port_bits_;
-  Calendar calendar_;
+  Nanos lookahead_ = kMaxLinkDelay.count();  // the shortest delay inside the station
+  bool has_links_among_like_nodes_ = false;
+
+  Nanos switches_now_ = 0;
+  Nanos hosts_now_ = 0;
+  Nanos hosts_next_event_ = kNoTime;  // or earlier
+  Nanos last_event_ = 0;
   Fifo<std::pair<Nanos, FlowId>> starts_;
   std::vector<Notice> notices_;
   std::vector<FlowId> released_;
-  std::span<Fifo<Letter>> outboxes_;
-  Nanos first_letter_ = kNoTime;
   std::uint32_t open_flows_ = 0;
+  std::uint64_t arrivals_ = 0;
   std::uint64_t irregularities_ = 0;
   std::uint64_t milestones_ = 0;
+
+  // These describe the turn in progress.
+  Scratch* scratch_ = nullptr;
+  Node* switch_ = nullptr;  // null in a host's turn
+  Cause cause_ = Cause::kStart;
 };
 
 }  // namespace cnuas::predict

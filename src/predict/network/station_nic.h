@@ -1,251 +1,205 @@
-// A station's NICs: scheduling, window, pacing and go-back-N. Only station.cc includes this, so that the
-// whole path of a packet is compiled as one piece.
+// A station's NICs: flows, pacing and timers. What a flow sends and how it answers is in transport/. Only
+// station.cc includes this.
 #pragma once
 
-#include "predict/network/station.h"
+#include "predict/network/station_link.h"
 
 namespace cnuas::predict {
 
-[[gnu::noinline]] inline void Station::notify(Notice::Kind kind, FlowId flow, Nanos time) {
+[[gnu::noinline]] inline void Station::notify(Notice::Kind kind, FlowId flow, Nanos now, Nanos time) {
+  constexpr int kCauseShift = 56;
+  const std::uint64_t among_equals =
+      cause_ == Cause::kStart ? table_->flows[flow].serial : table_->senders[flow].port;
   ++milestones_;
-  notices_.push_back({.time = time, .raised = now(), .flow = flow, .kind = kind});
+  notices_.push_back({.time = time,
+                      .raised = now,
+                      .flow = flow,
+                      .kind = kind,
+                      .order = static_cast<std::uint64_t>(cause_) << kCauseShift | among_equals});
 }
 
-[[gnu::noinline]] inline void Station::update_rate(Sender& sender) {
-  const Transport& transport = table_->transports[sender.transport];
-  sender.dcqcn.catch_up(now(), transport.dcqcn);
-  sender.rate_changes_at = sender.dcqcn.next_change();
-  sender.pacing_rate = transport.paced ? sender.dcqcn.rate() : sender.dcqcn.line_rate();
-  std::int64_t window = transport.window_bytes.value_or(sender.path_window);
-  if (window != 0 && transport.variable_window)
-    window = std::max<std::int64_t>(1, scale(window, sender.dcqcn.rate(), sender.dcqcn.line_rate()));
-  sender.window = static_cast<std::uint32_t>(window == 0 ? kMaxMessagePackets : transport.packets_in(window));
+// For a packet at the end of its route. If it is answered, it becomes the answer.
+inline bool Station::deliver(Node& node, Packet& packet, PortIndex& reply_port) {
+  const PortIndex port = node.first_port + packet.when.hop();
+  if (packet.kind == Packet::Kind::kData) return on_data(port, packet, reply_port);
+  if (packet.kind <= Packet::Kind::kNack) [[likely]] {
+    on_acknowledgement(packet);
+  } else if (packet.kind == Packet::Kind::kFlowStart) {
+    start_flow(packet.flow, packet.when);
+  } else {
+    on_frame(port, packet);
+  }
+  return false;
 }
 
-inline void Station::start_flow(FlowId flow) {
+[[gnu::noinline]] inline void Station::start_flow(FlowId flow, Moment moment) {
   Sender& sender = table_->senders[flow];
-  Port& port = ports_[sender.port];
+  serve_before(sender.port, moment);
   sender.state = Sender::State::kSending;
-  sender.next_ready = now();
-  update_rate(sender);
+  sender.next_ready = moment.time();
+  transport::update_rate(sender, table_->transports[sender.transport], moment.time());
   ++milestones_;
-  port.flows.push_back(flow);
-  port.allowed_at.push_back(sender.next_allowed);
-  offer(port);
+  rotas_[queue_of(sender.port, sender.traffic_class)].add(flow, sender);
+  if (!ports_[sender.port].has_flows) review(sender.port);
+  cause_ = Cause::kStart;
+  offer(sender.port, moment.time());
 }
 
-[[gnu::noinline]] inline void Station::end_flow(FlowId flow, Sender::State state) {
-  Sender& sender = table_->senders[flow];
-  Port& port = ports_[sender.port];
+[[gnu::noinline]] inline void Station::end_flow(Sender& sender, Sender::State state) {
   sender.state = state;
-  port.allowed_at[std::ranges::find(port.flows, flow) - port.flows.begin()] = 0;
+  rotas_[queue_of(sender.port, sender.traffic_class)].end(sender);
   --open_flows_;
 }
 
-// SimAI's round robin, with its quirks: finished flows stay in the list until a scan meets one, and the timer
-// is set for the earliest of all flows, also those that could not send then, unless the port `wakes_on_time`.
-inline bool Station::send_from_flows(Port& port) {
-  const auto count = static_cast<std::uint32_t>(port.flows.size());
-  std::uint32_t picked = count;
-  std::uint32_t first_finished = count;
-  Nanos earliest = kNoTime;
-  std::uint32_t position = port.last_served < count ? port.last_served : port.last_served % count;
-  const Nanos* const allowed_at = port.allowed_at.data();
-  const Nanos time = now();
-  for (std::uint32_t seen = 0; seen < count; ++seen) {
-    position = position + 1 == count ? 0 : position + 1;
-    if (allowed_at[position] > time) {
-      earliest = std::min(earliest, allowed_at[position]);
-      continue;
-    }
-    Sender& sender = table_->senders[port.flows[position]];
-    if (sender.over()) [[unlikely]] {
-      first_finished = std::min(first_finished, position);
-      continue;
-    }
-    if (!port.paused) {
-      if (sender.rate_changes_at <= now()) [[unlikely]]
-        update_rate(sender);
-      if (sender.may_send()) {
-        picked = position;
-        break;
-      }
-    }
-    if (!port.wakes_on_time) earliest = std::min(earliest, sender.next_allowed);
+inline bool Station::send_from_flows(PortIndex port, std::uint32_t queue, Nanos now) {
+  Rota& rota = rotas_[queue];
+  const FlowId flow = rota.pick(*table_, now, queues_[queue].paused, released_);
+  if (flow == kNoFlow) {
+    on_nothing_to_send(port, queue);
+    return false;
   }
-
-  const bool found = picked != count;
-  if (first_finished != count) [[unlikely]]
-    remove_finished(port, first_finished, picked);
-  if (found) {
-    port.last_served = picked;
-    send_data(port, port.flows[picked]);
-    port.allowed_at[picked] = table_->senders[port.flows[picked]].next_allowed;
-  } else if (earliest > now() && earliest < port.wake_at && (port.wakes_on_time || port.wake_at == kNoTime)) {
-    port.wake_at = earliest;
-    schedule(earliest, kTimer, port);
-  }
-  return found;
+  send_data(port, rota, flow, now);
+  return true;
 }
 
-[[gnu::noinline]] inline void Station::remove_finished(Port& port, std::uint32_t from,
-                                                       std::uint32_t& picked) {
-  std::uint32_t kept = from;
-  for (std::uint32_t position = from; position < port.flows.size(); ++position) {
-    const FlowId flow = port.flows[position];
-    if (position == picked) picked = kept;
-    if (!table_->senders[flow].over()) {
-      port.allowed_at[kept] = port.allowed_at[position];
-      port.flows[kept++] = flow;
-    } else if (!table_->senders[flow].rewound) {  // otherwise copies of its packets may still be about
-      released_.push_back(flow);
-    }
-  }
-  port.flows.resize(kept);
-  port.allowed_at.resize(kept);
+// SimAI sets a timer only if it has none and pacing holds back every flow. Otherwise its paced flows wait for
+// whatever next makes the port look.
+inline void Station::on_nothing_to_send(PortIndex index, std::uint32_t queue) {
+  const Rota& rota = rotas_[queue];
+  PortDetails& port = details_[index];
+  if (rota.flows().empty()) [[unlikely]]
+    return review(index);
+  if (!port.wakes_on_time && (port.wake_at != kNoTime || !rota.all_are_held_back())) return;
+  port.wake_at = std::min(port.wake_at, rota.next_release());
+  set_timer(index);
 }
 
-inline void Station::send_data(Port& port, FlowId flow) {
+inline void Station::send_data(PortIndex port, Rota& rota, FlowId flow, Nanos now) {
   Sender& sender = table_->senders[flow];
   const Transport& transport = table_->transports[sender.transport];
-  Packet packet{.flow = flow, .sequence = sender.next++, .route = sender.route};
-  packet.bytes = sender.next == sender.packets ? sender.last_bytes : sender.full_bytes;
-  if (transport.ack_every_packets != 1 && sender.next % transport.ack_every_packets != 0 && sender.may_send())
-      [[unlikely]]
-    packet.flags = Packet::kNeedsNoAck;
-  transmit(port, packet);
+  Packet data{};
+  transport::send(sender, transport, data);
+  Packet& sent = transmit(port, now, data.bytes, Moment::kData, kNoAccount);
+  sent.route = sender.route;
+  sent.flow = flow;
+  sent.sequence = data.sequence;
+  sent.note = data.note;
+  sent.flags = data.flags;
+  sent.kind = Packet::Kind::kData;
+  sent.traffic_class = sender.traffic_class & kMaxTrafficClass;
 
-  sender.next_allowed = sender.pacing_rate == port.rate
-                            ? port.busy_until
-                            : now() + time_to_send(packet.bytes, sender.pacing_rate);
-  if (sender.packet_gap != 0) {
+  Nanos allowed = now + sender.full_gap;
+  if (data.bytes != sender.full_bytes) [[unlikely]]
+    allowed = now + time_to_send(data.bytes, sender.pacing_rate);
+  if (sender.rate_limited) {
     // A packet that had to wait for its turn does not hold back the next ones.
     constexpr Nanos kPacketsReady = 4;
     sender.next_ready =
-        std::max(sender.next_ready, now() - kPacketsReady * sender.packet_gap) + sender.packet_gap;
-    sender.next_allowed = std::max(sender.next_allowed, sender.next_ready);
+        std::max(sender.next_ready, now - kPacketsReady * sender.packet_gap) + sender.packet_gap;
+    allowed = std::max(allowed, sender.next_ready);
   }
-  if (sender.next > sender.furthest) [[likely]] {
-    sender.furthest = sender.next;
+  if (allowed > ports_[port].busy_until) rota.hold_back(flow, sender, allowed);
+  rota.update(sender);
+
+  if (data.sequence >= sender.furthest) [[likely]] {
+    sender.furthest = data.sequence + 1;
   } else {
-    ++port.counters.retransmitted_packets;
+    ++details_[port].counters.retransmitted_packets;
   }
-  if (sender.next == sender.sent_after) [[unlikely]] {
+  if (data.sequence + 1 == sender.sent_after) [[unlikely]] {
     sender.sent_after = 0;
-    notify(Notice::Kind::kSent, flow, port.busy_until);
+    notify(Notice::Kind::kSent, flow, now, ports_[port].busy_until);
   }
   if (transport.retransmit_timeout != 0ns && sender.deadline == kNoTime) [[unlikely]]
-    set_deadline(sender);
+    set_deadline(sender, now);
 }
 
-inline void Station::on_data(Port& port, const Packet& packet) {
+inline bool Station::on_data(PortIndex port, Packet& packet, PortIndex& reply_port) {
   Receiver& receiver = table_->receivers[packet.flow];
   const Transport& transport = table_->transports[receiver.transport];
-  Packet reply{.flow = packet.flow,
-               .route = receiver.route,
-               .bytes = static_cast<std::uint16_t>(transport.ack_bytes),
-               .kind = Packet::Kind::kAck};
-  if (packet.sequence == receiver.expected) [[likely]] {
-    ++receiver.expected;
-    port.counters.delivered_bytes += packet.bytes - kHeaderBytes;
-    if (packet.flags == Packet::kNeedsNoAck) return;
-  } else {
-    ++irregularities_;
-    if (packet.sequence > receiver.expected) {
-      if (receiver.last_nacked == receiver.expected && now() < receiver.next_nack_at) return;
-      receiver.last_nacked = receiver.expected;
-      receiver.next_nack_at = now() + transport.nack_interval.count();
-      reply.kind = Packet::Kind::kNack;
-    }  // A duplicate is answered too, because the first ACK may have been lost.
-  }
-  if ((packet.flags & Packet::kCongested) != 0 && now() >= receiver.next_cnp_at) [[unlikely]] {
-    reply.flags = Packet::kCongested;
-    receiver.next_cnp_at = now() + transport.dcqcn.cnp_interval.count();
-  }
-  reply.sequence = receiver.expected;
-  if (Port& out = ports_[receiver.port]; is_free(out) && !out.paused && out.flows.empty()) {
-    transmit(out, reply);
-  } else {
-    enqueue(out, reply, kDeliver);
-  }
+  const Nanos now = packet.when.time();
+  const Receipt receipt = transport::receive(receiver, transport, packet, now);
+  if (receipt <= Receipt::kPlacedAhead)
+    details_[port].counters.delivered_bytes += packet.bytes - kHeaderBytes;
+  irregularities_ += receipt == Receipt::kInOrder ? 0 : 1;
+  Packet ack{};
+  if (!transport::answer(receiver, transport, packet, receipt, now, ack)) return false;
+  packet.route = receiver.route;
+  packet.sequence = ack.sequence;
+  packet.note = ack.note;
+  packet.bytes = static_cast<std::uint16_t>(transport.ack_bytes);
+  packet.flags = ack.flags;
+  packet.kind = ack.kind;
+  packet.traffic_class = transport.ack_class & kMaxTrafficClass;
+  reply_port = receiver.port;
+  return true;
 }
 
 inline void Station::on_acknowledgement(const Packet& packet) {
   Sender& sender = table_->senders[packet.flow];
+  const Nanos now = packet.when.time();
+  step_through(sender.port, now + 1, now);
+  if (sender.route.is_chosen_on_the_way() && --sender.acks_due == 0 && sender.left_its_rota &&
+      !sender.rewound) [[unlikely]]
+    released_.push_back(packet.flow);
   if (sender.over()) [[unlikely]]
     return;
   const Transport& transport = table_->transports[sender.transport];
-  const bool progress = packet.sequence > sender.acked;
-  sender.acked = std::max(sender.acked, packet.sequence);
-  sender.next = std::max(sender.next, sender.acked);
-  if (packet.kind == Packet::Kind::kNack) [[unlikely]] {
-    sender.next = sender.acked;
-    sender.rewound = true;
-    ++irregularities_;
-  }
-  if (transport.retransmit_timeout != 0ns && progress) [[unlikely]] {
+  const std::uint32_t acked_before = sender.acked;
+  transport::acknowledge(sender, transport, packet, now);
+  irregularities_ += packet.kind == Packet::Kind::kNack ? 1 : 0;
+  if (transport.retransmit_timeout != 0ns && sender.acked != acked_before) [[unlikely]] {
     sender.timeouts = 0;
     sender.unanswered = 0;
-    set_deadline(sender);
+    set_deadline(sender, now);
   }
+  cause_ = Cause::kControl;
   if (sender.acked == sender.packets) [[unlikely]] {
-    end_flow(packet.flow, Sender::State::kFinished);
-    notify(Notice::Kind::kAcknowledged, packet.flow, now());
-  } else if (packet.flags == Packet::kCongested && transport.dcqcn.enabled) [[unlikely]] {
-    sender.dcqcn.on_congestion(now(), transport.dcqcn);
-    update_rate(sender);
+    end_flow(sender, Sender::State::kFinished);
+    notify(Notice::Kind::kAcknowledged, packet.flow, now, now);
+  } else {
+    rotas_[queue_of(sender.port, sender.traffic_class)].update(sender);
   }
-  offer(ports_[sender.port]);
+  offer(sender.port, now);
 }
 
-// In a long outage the timer backs off. That keeps the timeouts to some hundreds, and costs at most 1% of it.
-inline Nanos Station::timeout_of(const Sender& sender) const {
-  return std::max(table_->transports[sender.transport].retransmit_timeout.count(),
-                  sender.unanswered / kMaxTimeouts);
+inline void Station::set_timer(PortIndex port) {
+  ports_[port].timer_at = std::min(details_[port].wake_at, details_[port].timeout_at);
 }
 
-inline void Station::time_out(FlowId flow) {
-  Sender& sender = table_->senders[flow];
-  const bool patient = table_->transports[sender.transport].patient_as_nccl;
-  sender.deadline = kNoTime;
-  sender.next = sender.acked;
-  sender.rewound = true;
-  ++irregularities_;
-  if (sender.timeouts < kMaxTimeouts) ++sender.timeouts;
-  if (patient) sender.unanswered += timeout_of(sender);
-  if (patient ? sender.timeouts >= kNcclAttempts && sender.unanswered >= kNcclAttempts * kNcclTimeout
-              : sender.timeouts == kMaxTimeouts) {
-    end_flow(flow, Sender::State::kAbandoned);
-    sender.deadline = now();
-  }
+[[gnu::noinline]] inline void Station::set_deadline(Sender& sender, Nanos now) {
+  const Nanos timeout = transport::timeout_of(sender, table_->transports[sender.transport]);
+  sender.deadline = sender.next == sender.acked ? kNoTime : now + timeout;
+  PortDetails& port = details_[sender.port];
+  port.timeout_at = std::min(port.timeout_at, sender.deadline);
+  set_timer(sender.port);
 }
 
-// A port has one timeout event, for the earliest deadline that its flows had when it was set.
-[[gnu::noinline]] inline void Station::set_deadline(Sender& sender) {
-  sender.deadline = sender.next == sender.acked ? kNoTime : now() + timeout_of(sender);
-  if (Port& port = ports_[sender.port]; sender.deadline < port.timeout_at) {
-    port.timeout_at = sender.deadline;
-    schedule(port.timeout_at, kTimer, port);
-  }
-}
-
-[[gnu::noinline]] inline void Station::on_timer(Port& port) {
-  bool look_for_work = port.wake_at == now();
+[[gnu::noinline]] inline void Station::on_timer(PortIndex index, Nanos now) {
+  PortDetails& port = details_[index];
+  bool look_for_work = port.wake_at == now;
   if (look_for_work) port.wake_at = kNoTime;
-  if (port.timeout_at == now()) {
+  if (port.timeout_at == now) [[unlikely]] {
     port.timeout_at = kNoTime;
-    for (const FlowId flow : port.flows) {
-      Sender& sender = table_->senders[flow];
-      if (sender.over()) continue;
-      if (sender.deadline <= now()) {
-        time_out(flow);
+    for (Rota& rota : rotas().subspan(queue_of(index, 0), classes_)) {
+      for (const FlowId flow : rota.flows()) {
+        Sender& sender = table_->senders[flow];
+        if (sender.over()) continue;
+        if (sender.deadline > now) {
+          port.timeout_at = std::min(port.timeout_at, sender.deadline);
+          continue;
+        }
+        ++irregularities_;
         look_for_work = true;
+        const bool goes_on = transport::time_out(sender, table_->transports[sender.transport]);
+        sender.deadline = goes_on ? kNoTime : now;
+        goes_on ? rota.update(sender) : end_flow(sender, Sender::State::kAbandoned);
       }
-      if (!sender.over()) port.timeout_at = std::min(port.timeout_at, sender.deadline);
     }
-    if (port.timeout_at != kNoTime) schedule(port.timeout_at, kTimer, port);
   }
-  if (look_for_work) offer(port);
+  set_timer(index);
+  cause_ = Cause::kTimer;
+  if (look_for_work) offer(index, now);
 }
 
 }  // namespace cnuas::predict

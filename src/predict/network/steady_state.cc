@@ -21,32 +21,22 @@ void delay(Nanos& time, Nanos by) {
   if (time != kNoTime) time += by;
 }
 
-// The start of a description: what takes no look at packets or flows.
-void describe_briefly(const Port& port, Nanos now, std::vector<std::int64_t>& words) {
-  words.insert(
-      words.end(),
-      {from_now(port.busy_until, now), from_now(port.wake_at, now), from_now(port.timeout_at, now),
-       port.free_event_pending, port.paused, port.pausing, port.last_frame_was_pause, port.frames_waiting,
-       port.last_served, port.ingress_bytes, port.headroom_used, port.arriving.size(), port.queue.size()});
-}
-
 }  // namespace
 
 void SteadyState::reset(Nanos now) {
-  anchor_ = nullptr;
+  anchor_station_ = nullptr;
   period_ = 0;
   next_check_ = now + 1;
 }
 
 void SteadyState::check(Stations stations, Nanos now) {
-  if (anchor_ == nullptr || changes_in(stations) != reference_changes_) {
-    anchor_ = find_anchor(stations, now);
-    if (anchor_ == nullptr) return;
+  if (anchor_station_ == nullptr || changes_in(stations) != reference_changes_) {
+    if (!find_anchor(stations, now)) return;
     reference_changes_ = changes_in(stations);
-    ports_.clear();
+    parts_.clear();
     checks_left_ = 0;
     checks_allowed_ = kFirstSearchChecks;
-  } else if (!ports_.empty() && matches_reference(now)) {
+  } else if (!parts_.empty() && matches_reference(now)) {
     return count_periods(now);
   } else if (checks_left_-- == 0) {
     take_reference(stations, now);
@@ -55,96 +45,144 @@ void SteadyState::check(Stations stations, Nanos now) {
   }
 
   // Just after the anchor's next event: an instant that the state alone decides.
-  Nanos next = anchor_->busy_until >= now ? anchor_->busy_until : kNoTime;
-  if (next == kNoTime && !anchor_->arriving.empty()) next = anchor_->arriving.front().time;
-  if (next == kNoTime) next = anchor_->wake_at;
+  Nanos next = anchor_station_->ports_[anchor_].busy_until;
+  if (next < now)
+    next = std::min(anchor_station_->node_of(anchor_).mailbox.earliest(),
+                    anchor_station_->details_[anchor_].wake_at);
   if (next == kNoTime) {
     for (const Station* station : stations) next = std::min(next, station->next_event());
   }
   next_check_ = next == kNoTime ? kNoTime : next + 1;
 }
 
-// Gives a sending port if every flow is long and has never been slowed, and otherwise sets when to look
-// again.
-const Port* SteadyState::find_anchor(Stations stations, Nanos now) {
-  const Port* anchor = nullptr;
-  const Port& any = stations.front()->ports().front();
+// Finds a sending port if every flow is long and regular, and otherwise sets when to look again.
+bool SteadyState::find_anchor(Stations stations, Nanos now) {
+  anchor_station_ = nullptr;
+  Station* found = nullptr;
+  const PortDetails& any = stations.front()->ports().front();
   next_check_ =
       now + kPacketsBetweenLooks * (1 + time_to_send(table_->transports[0].payload_bytes, any.rate));
-  for (const Station* station : stations) {
-    if (station->has_flows_to_start()) return nullptr;
-    for (const Port& port : station->ports()) {
-      for (const FlowId flow : port.flows) {
-        const Sender& sender = table_->senders[flow];
-        if (sender.over()) continue;
-        if (sender.packets - sender.next < kPacketsWorthSearching || sender.dcqcn.has_seen_congestion())
-          return nullptr;
-        if (anchor == nullptr) anchor = &port;
+  for (Station* station : stations) {
+    if (station->has_flows_to_start()) return false;
+    for (PortIndex port = 0; port < station->ports_.size(); ++port) {
+      if (!station->ports_[port].has_flows) continue;
+      for (const Rota& rota : station->rotas().subspan(station->queue_of(port, 0), station->classes_)) {
+        for (const FlowId flow : rota.flows()) {
+          const Sender& sender = table_->senders[flow];
+          if (sender.over()) continue;
+          if (sender.packets - sender.next < kPacketsWorthSearching || !is_regular(flow)) return false;
+          if (found != nullptr) continue;
+          found = station;
+          anchor_ = sender.port;
+        }
       }
     }
   }
-  return anchor;
+  anchor_station_ = found;
+  return found != nullptr;
 }
 
-void SteadyState::describe(const Port& port, Nanos now, std::vector<std::int64_t>& words) const {
-  describe_briefly(port, now, words);
-  const auto describe_packet = [&](const Packet& packet, std::int64_t detail) {
-    const std::int64_t ahead =
-        packet.is_pfc() ? 0 : std::int64_t{packet.sequence} - table_->senders[packet.flow].acked;
-    words.insert(words.end(), {detail, packet.flow, ahead, packet.route.word(), packet.bytes,
-                               static_cast<std::int64_t>(packet.kind), packet.flags});
-  };
-  for (std::uint32_t i = 0; i < port.arriving.size(); ++i)
-    describe_packet(port.arriving[i].packet, port.arriving[i].time - now);
-  for (std::uint32_t i = 0; i < port.queue.size(); ++i)
-    describe_packet(port.queue[i].packet, port.queue[i].ingress);
-  for (const FlowId flow : port.flows) {
-    const Sender& sender = table_->senders[flow];
-    const Receiver& receiver = table_->receivers[flow];
-    words.push_back(flow);
-    if (sender.over()) continue;
-    // A congested flow's timers are not described, so the time itself stands in for them and never matches.
-    words.insert(words.end(), {sender.next - sender.acked, sender.furthest - sender.acked,
-                               receiver.expected - sender.acked, from_now(sender.next_allowed, now),
-                               from_now(sender.deadline, now), sender.timeouts,
-                               sender.next % table_->transports[sender.transport].ack_every_packets,
-                               sender.dcqcn.has_seen_congestion() ? now : -1,
-                               sender.packet_gap != 0 ? sender.next_ready - now : 0});
+bool SteadyState::is_regular(FlowId flow) const {
+  const Sender& sender = table_->senders[flow];
+  return !sender.route.is_chosen_on_the_way() &&
+         transport::is_regular(sender, table_->receivers[flow], table_->transports[sender.transport]);
+}
+
+// The start of a description: what takes no look at packets or flows. A port's `timeout_at` is left out,
+// because nothing happens then unless a flow's deadline has come.
+void SteadyState::describe_briefly(const Part& part, Nanos now, Words& words) {
+  if (part.node != nullptr) return words.push_back(from_now(part.node->mailbox.earliest(), now));
+  const Station& station = *part.station;
+  const Port& port = station.ports_[part.port];
+  words.insert(words.end(), {from_now(port.busy_until, now), from_now(port.look_at, now),
+                             from_now(station.details_[part.port].wake_at, now)});
+  for (auto index = station.queue_of(part.port, 0); index < station.queue_of(part.port, station.classes_);
+       ++index) {
+    const Queue& queue = station.queues_[index];
+    const Headroom& headroom = station.headrooms_[index];
+    words.insert(words.end(), {queue.paused, queue.held, queue.packets.size(), headroom.used,
+                               headroom.pausing, station.rotas_[index].last_served()});
+  }
+}
+
+void SteadyState::describe(const Packet& packet, std::int64_t detail, Words& words) const {
+  const std::int64_t ahead =
+      packet.belongs_to_a_flow() ? std::int64_t{packet.sequence} - table_->senders[packet.flow].acked : 0;
+  words.insert(words.end(), {detail, packet.when.hop(), packet.flow, ahead, packet.note,
+                             static_cast<std::int64_t>(packet.route.word()), packet.bytes,
+                             static_cast<std::int64_t>(packet.kind), packet.flags, packet.traffic_class});
+}
+
+void SteadyState::describe_flow(FlowId flow, Nanos now, Words& words) const {
+  const Sender& sender = table_->senders[flow];
+  words.push_back(flow);
+  if (sender.over()) return;
+  // Not all of an irregular flow is described, so the time itself stands in for the rest and never matches.
+  words.insert(words.end(),
+               {sender.next - sender.acked, sender.furthest - sender.acked,
+                table_->receivers[flow].expected - sender.acked,
+                sender.held_back ? from_now(sender.next_allowed, now) : 0, from_now(sender.deadline, now),
+                sender.timeouts, sender.next % table_->transports[sender.transport].ack_every_packets,
+                is_regular(flow) ? -1 : now, sender.rate_limited ? sender.next_ready - now : 0});
+}
+
+void SteadyState::describe(const Part& part, Nanos now, Words& words) const {
+  describe_briefly(part, now, words);
+  if (part.node != nullptr) {
+    for (const Packet& packet : part.node->mailbox.gather())
+      describe(packet, packet.when.time() - now, words);
+    return;
+  }
+  const Station& station = *part.station;
+  for (auto index = station.queue_of(part.port, 0); index < station.queue_of(part.port, station.classes_);
+       ++index) {
+    const Fifo<Packet>& packets = station.queues_[index].packets;
+    for (std::uint32_t i = 0; i < packets.size(); ++i) describe(packets[i], 0, words);
+    for (const FlowId flow : station.rotas_[index].flows()) describe_flow(flow, now, words);
   }
 }
 
 void SteadyState::take_reference(Stations stations, Nanos now) {
   reference_time_ = now;
   reference_.clear();
-  ports_.clear();
+  parts_.clear();
   acked_.clear();
   last_difference_ = 0;
   for (Station* station : stations) {
-    for (Port& port : station->ports()) {
-      const std::size_t begin = reference_.size();
-      describe(port, now, reference_);
-      ports_.push_back({&port, begin, reference_.size(), port.counters});
-      for (const FlowId flow : port.flows) {
+    for (PortIndex port = 0; port < station->ports_.size(); ++port) {
+      parts_.push_back({.station = station,
+                        .port = port,
+                        .counters = station->recent_counters(port),
+                        .before_loss = station->details_[port].before_loss});
+    }
+    for (Node& node : station->nodes_) parts_.push_back({.station = station, .node = &node});
+    for (const Rota& rota : station->rotas()) {
+      for (const FlowId flow : rota.flows()) {
         if (!table_->senders[flow].over()) acked_.emplace_back(flow, table_->senders[flow].acked);
       }
     }
   }
+  for (Part& part : parts_) {
+    part.begin = reference_.size();
+    describe(part, now, reference_);
+    part.end = reference_.size();
+  }
   std::sort(acked_.begin(), acked_.end());
 }
 
-// The port that differed last time most likely differs again, which makes a failed check cheap.
+// The part that differed last time most likely differs again, which makes a failed check cheap.
 bool SteadyState::matches_reference(Nanos now) {
-  for (std::size_t seen = 0; seen < ports_.size(); ++seen) {
-    const Seen& before = ports_[last_difference_];
+  for (std::size_t seen = 0; seen < parts_.size(); ++seen) {
+    const Part& part = parts_[last_difference_];
     scratch_.clear();
-    describe_briefly(*before.port, now, scratch_);
-    if (!std::equal(scratch_.begin(), scratch_.end(), reference_.data() + before.begin)) return false;
+    describe_briefly(part, now, scratch_);
+    if (!std::equal(scratch_.begin(), scratch_.end(), reference_.data() + part.begin)) return false;
     scratch_.clear();
-    describe(*before.port, now, scratch_);
-    if (!std::equal(scratch_.begin(), scratch_.end(), reference_.data() + before.begin,
-                    reference_.data() + before.end))
+    describe(part, now, scratch_);
+    if (!std::equal(scratch_.begin(), scratch_.end(), reference_.data() + part.begin,
+                    reference_.data() + part.end))
       return false;
-    last_difference_ = (last_difference_ + 1) % ports_.size();
+    last_difference_ = (last_difference_ + 1) % parts_.size();
   }
   return true;
 }
@@ -156,35 +194,39 @@ void SteadyState::count_periods(Nanos now) {
     acked = sender.acked - acked;
     if (acked != 0) periods = std::min(periods, (std::int64_t{sender.packets} - 1 - sender.furthest) / acked);
   }
+  for (Part& part : parts_) {
+    const std::int64_t left = part.node == nullptr ? part.station->details_[part.port].before_loss : 0;
+    if ((part.before_loss -= left) != 0) periods = std::min(periods, left / part.before_loss);
+  }
   reset(now);
   if (periods < 1 || periods == kNoTime) return;
   found_at_ = now;
   period_ = now - reference_time_;
-  periods_ = periods;
+  periods_ = std::min(periods, (Moment::kLatest - now) / period_);
 }
 
 Nanos SteadyState::jump(Stations stations, Nanos time) {
   const std::int64_t periods = std::min(periods_, (time - found_at_) / period_);
   const Nanos by = periods * period_;
-  const auto packets_gained = [&](FlowId flow) {
+  const auto move = [&](Packet& packet) {
+    packet.when = packet.when.moved_to(packet.when.time() + by);
     const auto found =
-        std::lower_bound(acked_.begin(), acked_.end(), std::pair<FlowId, std::uint32_t>{flow, 0});
-    return static_cast<std::uint32_t>(found != acked_.end() && found->first == flow ? periods * found->second
-                                                                                    : 0);
-  };
-  const auto renumber = [&](Packet& packet) {
-    if (!packet.is_pfc()) packet.sequence += packets_gained(packet.flow);
+        std::lower_bound(acked_.begin(), acked_.end(), std::pair<FlowId, std::uint32_t>{packet.flow, 0});
+    if (packet.belongs_to_a_flow() && found != acked_.end() && found->first == packet.flow)
+      packet.sequence += static_cast<std::uint32_t>(periods * found->second);
   };
 
-  for (const Seen& before : ports_) {
-    Port& port = *before.port;
-    port.counters.add(PortCounters(port.counters), before.counters, periods);
-    for (Nanos* moment : {&port.busy_until, &port.wake_at, &port.timeout_at}) delay(*moment, by);
-    for (std::uint32_t i = 0; i < port.arriving.size(); ++i) {
-      port.arriving[i].time += by;
-      renumber(port.arriving[i].packet);
+  for (const Part& part : parts_) {
+    if (part.node != nullptr) {
+      std::ranges::for_each(part.node->mailbox.gather(), move);
+      continue;
     }
-    for (std::uint32_t i = 0; i < port.queue.size(); ++i) renumber(port.queue[i].packet);
+    Port& port = part.station->ports_[part.port];
+    PortDetails& details = part.station->details_[part.port];
+    details.counters.add(part.station->recent_counters(part.port), part.counters, periods);
+    details.before_loss -= periods * part.before_loss;
+    for (Nanos* moment : {&port.busy_until, &port.look_at, &details.wake_at, &details.timeout_at})
+      delay(*moment, by);
   }
   for (const auto& [flow, per_period] : acked_) {
     Sender& sender = table_->senders[flow];
@@ -195,7 +237,12 @@ Nanos SteadyState::jump(Stations stations, Nanos time) {
     delay(sender.next_ready, by);
     delay(sender.deadline, by);
   }
-  for (Station* station : stations) station->restart_at(found_at_ + by);
+  for (Station* station : stations) {
+    for (Queue& queue : station->queues_) {
+      for (std::uint32_t i = 0; i < queue.packets.size(); ++i) move(queue.packets[i]);
+    }
+    station->restart_at(found_at_ + by);
+  }
   reset(found_at_ + by);
   return found_at_ + by;
 }

@@ -12,7 +12,8 @@ namespace cnuas::predict {
 // Why this changes no result: the engine is deterministic, and looks at times only relative to now and at
 // sequence numbers only relative to one another, until a flow reaches its last packet. So if the whole state,
 // described in those relative terms, is equal at two instants with no start, notice or random draw between
-// them, it repeats until a flow is about to send its last packet or something comes from outside.
+// them, it repeats until a flow is about to send its last packet or a lossy link its next loss,
+// or something comes from outside.
 // States are compared in full, not by hash. The search is Brent's, at instants tied to one sending port.
 class SteadyState {
  public:
@@ -25,7 +26,7 @@ class SteadyState {
   // Once found: how far the stations can be moved.
   Nanos holds_until() const { return found_at_ + periods_ * period_; }
 
-  // The stations must all stand at `now`, with no letters between them.
+  // The stations must all stand at `now`.
   void check(Stations stations, Nanos now);
   // Moves the stations by the whole periods that end by `time`, and gives their new time.
   Nanos jump(Stations stations, Nanos time);
@@ -33,32 +34,42 @@ class SteadyState {
   void reset(Nanos now);
 
  private:
-  struct Seen {
-    Port* port = nullptr;
+  // A port, or what is on its way to a node.
+  struct Part {
+    Station* station = nullptr;
+    Node* node = nullptr;  // null for a port
+    PortIndex port = 0;
     std::size_t begin = 0;  // its part of `reference_`
     std::size_t end = 0;
     PortCounters counters;
+    std::int64_t before_loss = 0;  // at the reference, and then what a period takes off it
   };
+  using Words = std::vector<std::int64_t>;
 
-  const Port* find_anchor(Stations stations, Nanos now);
+  bool find_anchor(Stations stations, Nanos now);
+  bool is_regular(FlowId flow) const;
   void take_reference(Stations stations, Nanos now);
   bool matches_reference(Nanos now);
-  void describe(const Port& port, Nanos now, std::vector<std::int64_t>& words) const;
+  static void describe_briefly(const Part& part, Nanos now, Words& words);
+  void describe(const Part& part, Nanos now, Words& words) const;
+  void describe(const Packet& packet, std::int64_t detail, Words& words) const;
+  void describe_flow(FlowId flow, Nanos now, Words& words) const;
   void count_periods(Nanos now);
 
   FlowTable* table_;
   Nanos next_check_ = 0;
-  const Port* anchor_ = nullptr;
+  Station* anchor_station_ = nullptr;
+  PortIndex anchor_ = 0;
   std::uint32_t checks_left_ = 0;
   std::uint32_t checks_allowed_ = 0;
 
   Nanos reference_time_ = 0;
   std::uint64_t reference_changes_ = 0;
-  std::vector<std::int64_t> reference_;
-  std::vector<Seen> ports_;
+  Words reference_;
+  std::vector<Part> parts_;
   std::vector<std::pair<FlowId, std::uint32_t>>
       acked_;  // by flow, ascending: at the reference, then per period
-  std::vector<std::int64_t> scratch_;
+  Words scratch_;
   std::size_t last_difference_ = 0;
 
   Nanos found_at_ = 0;

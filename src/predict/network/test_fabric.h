@@ -21,8 +21,12 @@ class TestFabric {
         network_(topology_, settings_, options) {}
 
   // It starts one send latency after time 0.
-  void send(NodeId from, NodeId to, std::int64_t bytes) {
-    network_.launch(0, {.source = from, .destination = to, .bytes = bytes, .tag = {.lane = flows_++}});
+  void send(NodeId from, NodeId to, std::int64_t bytes, std::uint16_t transport = 0) {
+    network_.launch(0, {.source = from,
+                        .destination = to,
+                        .bytes = bytes,
+                        .transport = transport,
+                        .tag = {.lane = flows_++}});
   }
 
   // Runs until nothing more can happen, and gives each flow's time from start to last ACK, or -1.

@@ -103,6 +103,10 @@ struct Draft {
   std::uint64_t seed = 1;
   std::optional<Duration> send_latency;
   std::optional<std::int64_t> buffer_bytes;
+  Routing routing = Routing::kEcmp;
+  std::uint32_t queue_pairs = 1;
+  std::map<Activity, std::uint8_t> traffic_classes;
+  std::optional<std::uint8_t> ack_class;
   std::set<std::string> names_set;  // of the settings applied so far
   bool hand_written = false;
   Faults faults;

@@ -8,7 +8,7 @@ namespace cnuas::predict {
 namespace {
 
 constexpr std::size_t kMaxTransports = 1000;
-constexpr std::string_view kOneClass = "all traffic is in one class, as in SimAI";
+constexpr std::string_view kClassKeys = "classes are set by traffic.class and traffic.ack_class";
 
 BitRate read_link_rate(const TomlValue& entry, const Topology& topology) {
   const BitRate rate = kLinkRate.read(entry.at("rate_bps"));
@@ -99,11 +99,11 @@ void read_dcqcn(const TomlValue& table, DcqcnSettings& dcqcn, Notes& notes) {
   interval("rp_timer_ns", dcqcn.increase_interval, kShortestTimer);
   interval("cnp_interval_ns", dcqcn.cnp_interval, 0ns);
   dcqcn.enabled = table.boolean_or("enabled", true);
-  dcqcn.gain = table.number_or("g", dcqcn.gain, 0, 1);
+  if (const TomlValue* gain = table.find("g")) dcqcn.gain = Fraction(gain->number(0, 1));
   dcqcn.fast_recovery_times = static_cast<std::uint32_t>(
       table.integer_or("fast_recovery_times", dcqcn.fast_recovery_times, 0, INT32_MAX));
   dcqcn.clamp_target_rate = table.boolean_or("clamp_target_rate", false);
-  note_no_effect(table, "cnp_priority", kOneClass, notes);
+  note_no_effect(table, "cnp_priority", kClassKeys, notes);
   note_no_effect(table, "pacing_interval_ns", "every packet is paced by itself, as in SimAI", notes);
 }
 
@@ -123,7 +123,7 @@ void read_roce(const TomlValue& table, Transport& transport, Notes& notes) {
         .refuse(
             "a shrinking window could close on packets that ask for no ACK; set it to false, or "
             "ack_every_packets to 1");
-  note_no_effect(table, "feedback_priority", kOneClass, notes);
+  note_no_effect(table, "feedback_priority", kClassKeys, notes);
   note_no_effect(table, "duplicate_ack", "a duplicate is always acknowledged", notes);
 }
 
@@ -139,11 +139,12 @@ void read_fabric_tables(const TomlValue& root, const Topology& topology, Network
 std::uint16_t read_transport(const TomlValue& owner, NetworkSettings& settings, Notes& notes) {
   if (const TomlValue* type = owner.find("flow_type"); type != nullptr && type->choice({"RoCE", "TCP"}) == 1)
     type->refuse("TCP flows are not modelled; use \"RoCE\"");
-  note_no_effect(owner, "priority", kOneClass, notes);
+  note_no_effect(owner, "priority", kClassKeys, notes);
   note_no_effect(owner, "issue_ordinal", "source ports are numbered in the order of launch, as in SimAI",
                  notes);
   const TomlValue& traffic = owner.table_or_empty("traffic");
-  traffic.allow_keys({"size", "initial_delay", "arr_dist", "pkt_size_dist", "dcqcn", "roce"});
+  traffic.allow_keys(
+      {"size", "initial_delay", "arr_dist", "pkt_size_dist", "dcqcn", "roce", "class", "ack_class"});
   note_no_effect(traffic, "arr_dist", "a queue pair sends as fast as its rate and window allow", notes);
 
   Transport transport = settings.transports.front();
@@ -155,6 +156,9 @@ std::uint16_t read_transport(const TomlValue& owner, NetworkSettings& settings, 
     if (sizes->at("high").integer(0, INT64_MAX) != transport.payload_bytes)
       sizes->refuse("RoCE packets have one size; make low and high equal");
   }
+  transport.traffic_class = static_cast<std::uint8_t>(traffic.integer_or("class", 0, 0, kMaxTrafficClass));
+  transport.ack_class = static_cast<std::uint8_t>(
+      traffic.integer_or("ack_class", transport.traffic_class, 0, kMaxTrafficClass));
   read_dcqcn(traffic.table_or_empty("dcqcn"), transport.dcqcn, notes);
   read_roce(traffic.table_or_empty("roce"), transport, notes);
 

@@ -156,6 +156,32 @@ void lower_imported(Draft& draft) {
                                          scenario.title, imported.ranks, gpus - imported.ranks, gpus));
 }
 
+// A kind of parallelism that is given a class gets a transport of its own.
+void assign_traffic_classes(Draft& draft) {
+  Experiment& experiment = draft.scenario.experiment;
+  std::vector<Transport>& transports = experiment.network.transports;
+  for (const auto& [kind, traffic_class] : draft.traffic_classes) {
+    bool used = false;
+    for (const Program& program : experiment.plan.programs) {
+      for (const Step& step : program.steps) {
+        const Activity activity = step.activity == Activity::kDpEp ? Activity::kDp : step.activity;
+        if (step.operation == Step::kNone || activity != kind) continue;
+        experiment.plan.operations[step.operation].transport = static_cast<std::uint16_t>(transports.size());
+        used = true;
+      }
+    }
+    if (!used) {
+      draft.scenario.notes.push_back(
+          fmt::format("traffic_class: this workload has no {} traffic", name_of(kind)));
+      continue;
+    }
+    Transport own = transports.front();
+    own.traffic_class = own.ack_class = traffic_class;
+    transports.push_back(own);
+  }
+  for (Transport& transport : transports) transport.ack_class = draft.ack_class.value_or(transport.ack_class);
+}
+
 void note_small_buffers(Draft& draft) {
   Scenario& scenario = draft.scenario;
   const Topology& topology = scenario.experiment.topology;
@@ -265,6 +291,9 @@ void load(const Request& request, Draft& draft) {
   network.seed = draft.seed;
   network.send_latency = draft.send_latency.value_or(network.send_latency);
   network.buffer_bytes = draft.buffer_bytes.value_or(network.buffer_bytes);
+  network.routing = draft.routing;
+  network.queue_pairs = draft.queue_pairs;
+  assign_traffic_classes(draft);
   apply_faults(draft.faults, scenario);
   note_small_buffers(draft);
   scenario.planned_packets = check_size(experiment.plan, experiment.topology, network);

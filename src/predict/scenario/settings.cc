@@ -69,6 +69,7 @@ class Value {
     }
     return static_cast<Pattern>(choice(kCollectiveNames));
   }
+  std::uint8_t traffic_class() const { return static_cast<std::uint8_t>(integer(kMaxTrafficClass)); }
   NodeId node() const { return static_cast<NodeId>(integer(kMaxGpus + kMaxSwitches)); }
 
  private:
@@ -134,6 +135,26 @@ const std::vector<Known> kSettings = {
      }},
     {"buffer_bytes", false,
      [](const Value& value, Draft& draft) { draft.buffer_bytes = value.size(kMaxBufferBytes); }},
+    {"routing", false,
+     [](const Value& value, Draft& draft) {
+       draft.routing = static_cast<Routing>(value.choice(kRoutingNames));
+     }},
+    {"queue_pairs", false,
+     [](const Value& value, Draft& draft) {
+       draft.queue_pairs = static_cast<std::uint32_t>(value.integer(kMaxQueuePairs, 1));
+     }},
+    {"traffic_class", true,
+     [](const Value& value, Draft& draft) {
+       if (value.is_none()) return draft.traffic_classes.clear();
+       const std::vector<Setting> parts = value.parts("KIND:CLASS");
+       constexpr std::array kKinds{Activity::kTp, Activity::kEp, Activity::kPp, Activity::kDp};
+       draft.traffic_classes[kKinds[Value(parts[0]).choice({"tp", "ep", "pp", "dp"})]] =
+           Value(parts[1]).traffic_class();
+     }},
+    {"ack_class", false,
+     [](const Value& value, Draft& draft) {
+       draft.ack_class = value.is_none() ? std::nullopt : std::optional(value.traffic_class());
+     }},
     {"AS_SEND_LAT", false,
      [](const Value& value, Draft& draft) { draft.send_latency = value.integer(1s / 1us) * 1us; }},
     {"AS_NVLS_ENABLE", true, [](const Value& value, Draft& draft) { draft.nvls = switched_on(value); }},
@@ -238,7 +259,8 @@ void apply_setting(const Setting& setting, Draft& draft) {
   const Known* known = find_setting(setting.name);
   if (draft.hand_written && known != nullptr && known->needs_trace)
     throw InputError("{}: applies only to a trace, and this scenario is hand-written", setting.place);
-  const bool for_jobs = setting.name.starts_with("AS_") || setting.name == "conf";
+  const bool for_jobs =
+      setting.name.starts_with("AS_") || setting.name == "conf" || setting.name == "traffic_class";
   if (!draft.jobs.empty() && known != nullptr && known->needs_trace && !for_jobs)
     throw InputError("{}: applies only to one trace, and this scenario has [[job]] tables", setting.place);
   if (known != nullptr) {

@@ -43,7 +43,7 @@ class Exchange {
   virtual void on_acknowledged(const Tag& tag) = 0;
   virtual void archive(Archive& archive) {
     archive(outstanding_);
-    archive.from_version_2(not_before_);
+    archive(not_before_);
   }
 
  protected:

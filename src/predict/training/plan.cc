@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
+#include "predict/network/memory_need.h"
 
 namespace cnuas::predict {
 
@@ -71,8 +72,8 @@ void check_program(const Plan& plan, const Program& program) {
 }
 
 // With PXN a rank has flows only to its own server, and to its own rail in each other one.
-void check_all_to_all(const Operation& operation, const std::vector<Group>& groups, const Topology& topology,
-                      const NetworkSettings& network) {
+std::int64_t check_all_to_all(const Operation& operation, const std::vector<Group>& groups,
+                              const Topology& topology, const NetworkSettings& network) {
   const std::int64_t members = groups.front().size();
   const bool relays = network.nccl && network.nccl->pxn && !operation.as_written;
   const std::int64_t servers = relays ? servers_of(groups.front(), topology) : members;
@@ -81,6 +82,19 @@ void check_all_to_all(const Operation& operation, const std::vector<Group>& grou
     throw InputError("{}: this all-to-all makes {} flows at once, past the limit of {}; use smaller groups",
                      operation.place, flows, kMaxFlowsAtOnce);
   }
+  return flows;
+}
+
+void check_memory(const Operation& widest, std::int64_t messages, const Topology& topology,
+                  const NetworkSettings& network) {
+  const std::int64_t needed = memory_needed(topology, network, messages);
+  if (const std::int64_t available = memory_available(); needed > available) {
+    throw InputError(
+        "{}: its {} messages at once need about {} of memory, and {} is available; use smaller groups{}, "
+        "or a larger machine",
+        widest.place, messages, format_bytes(needed), format_bytes(available),
+        network.queue_pairs > 1 ? " or fewer queue_pairs" : "");
+  }
 }
 
 }  // namespace
@@ -88,6 +102,8 @@ void check_all_to_all(const Operation& operation, const std::vector<Group>& grou
 double check_size(const Plan& plan, const Topology& topology, const NetworkSettings& network) {
   for (const Program& program : plan.programs) check_program(plan, program);
   double packets = 0;
+  const Operation* widest = nullptr;
+  std::int64_t most_at_once = 0;
   for (const Operation& operation : plan.operations) {
     const Transport& transport = network.transports[operation.transport];
     const std::vector<Group>& groups = plan.groups_of(operation);
@@ -100,9 +116,16 @@ double check_size(const Plan& plan, const Topology& topology, const NetworkSetti
                        operation.place, format_bytes(largest), kMaxMessagePackets);
     }
     const std::int64_t messages = volume.messages * std::ssize(groups);
-    if (operation.pattern == Pattern::kAllToAll) check_all_to_all(operation, groups, topology, network);
+    // A ring's member has one message open on each channel.
+    const std::int64_t at_once =
+        operation.pattern == Pattern::kAllToAll
+            ? check_all_to_all(operation, groups, topology, network)
+            : std::ssize(groups) * members * std::max<std::int64_t>(1, std::ssize(groups.front().rings));
+    if (at_once > most_at_once) widest = &operation;
+    most_at_once = std::max(most_at_once, at_once);
     packets += static_cast<double>(messages) * static_cast<double>(transport.packets_in(volume.bytes));
   }
+  if (widest != nullptr) check_memory(*widest, most_at_once, topology, network);
   return packets;
 }
 

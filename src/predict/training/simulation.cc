@@ -83,9 +83,6 @@ Result Simulation::collect(bool stopped) {
   return result;
 }
 
-void Simulation::archive(Archive& archive) {
-  archive.set_version(experiment_.checkpoint_version());
-  archive(now_, last_ack_, network_, ranks_);
-}
+void Simulation::archive(Archive& archive) { archive(now_, last_ack_, network_, ranks_); }
 
 }  // namespace cnuas::predict

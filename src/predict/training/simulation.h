@@ -11,8 +11,6 @@ struct Experiment {
   Topology topology;
   NetworkSettings network;
   Plan plan;
-
-  int checkpoint_version() const { return network.nccl ? 2 : 1; }
 };
 
 // How far to trust a time that was estimated.

@@ -102,6 +102,20 @@ void follow_nccl(Dice& dice, Experiment& experiment) {
   network.transports[0].retransmit_timeout = 50us;
 }
 
+void vary_routing_and_classes(Dice& dice, Experiment& experiment) {
+  NetworkSettings& network = experiment.network;
+  network.routing = dice.one_of({Routing::kEcmp, Routing::kSpray, Routing::kAdaptive});
+  network.queue_pairs = dice.one_of({1U, 1U, 3U});
+  if (network.routing != Routing::kEcmp && !network.failures.empty())
+    network.transports[0].retransmit_timeout = 50us;
+  if (!dice.chance(0.4)) return;
+  Transport higher = network.transports[0];
+  higher.ack_class = 2;
+  higher.traffic_class = dice.chance(0.5) ? 1 : 0;
+  network.transports.push_back(higher);
+  for (Operation& operation : experiment.plan.operations) operation.transport = dice.chance(0.5) ? 1 : 0;
+}
+
 Experiment random_experiment(std::uint64_t seed) {
   Dice dice(seed);
   Experiment experiment{random_topology(dice)};
@@ -118,6 +132,7 @@ Experiment random_experiment(std::uint64_t seed) {
   experiment.plan = lower_trace(random_trace(dice), experiment.topology, experiment.network.transports[0],
                                 options, counts, notes);
   if (dice.chance(0.3)) experiment.plan.compute_slowdown[dice.below(experiment.topology.gpus)] = 1.3;
+  if (seed % 3 != 0) vary_routing_and_classes(dice, experiment);
   return experiment;
 }
 

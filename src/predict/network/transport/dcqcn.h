@@ -1,6 +1,7 @@
 #pragma once
 
 #include "predict/network/archive.h"
+#include "predict/network/chance.h"
 #include "predict/network/settings.h"
 
 namespace cnuas::predict {
@@ -38,7 +39,7 @@ class Dcqcn {
   BitRate rate_;
   BitRate line_rate_;
   BitRate target_;
-  double alpha_ = 1;
+  Fraction alpha_ = Fraction::one();
   Nanos alpha_at_ = kNoTime;
   Nanos decrease_at_ = kNoTime;
   Nanos increase_at_ = kNoTime;

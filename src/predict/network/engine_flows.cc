@@ -1,5 +1,5 @@
 // The life of flows outside the stations: slots, paths, counts and failed links.
-#include "predict/network/network.h"
+#include "predict/network/engine.h"
 
 namespace cnuas::predict {
 namespace {
@@ -11,7 +11,7 @@ std::uint64_t connection_key(const Message& message) {
 
 }  // namespace
 
-FlowId Network::allocate_flow() {
+FlowId Engine::allocate_flow() {
   if (free_flows_.empty()) {
     table_.flows.emplace_back();
     table_.senders.emplace_back();
@@ -23,11 +23,42 @@ FlowId Network::allocate_flow() {
   return id;
 }
 
-void Network::release(FlowId id) {
+void Engine::release(FlowId id) {
   if (--table_.flows[id].holders == 0) free_flows_.push_back(id);
 }
 
-void Network::launch(Nanos now, const Message& message) {
+// As NCCL does, a message between servers is split evenly over the queue pairs of its connection.
+void Engine::launch(Nanos now, const Message& message) {
+  const Transport& transport = table_.transports[message.transport];
+  const bool may_split =
+      settings_.queue_pairs > 1 && topology_.is_gpu(std::max(message.source, message.destination)) &&
+      topology_.server_of(message.source) != topology_.server_of(message.destination) && !on_nvlink(message);
+  if (!may_split) return launch_flow(now, message, kNoFlow);
+  const std::int64_t packets = transport.packets_in(message.bytes);
+  const auto parts = static_cast<std::uint8_t>(std::min<std::int64_t>(settings_.queue_pairs, packets));
+  const FlowId whole = allocate_flow();
+  table_.flows[whole] = {.message = message,
+                         .start = now + settings_.send_latency.count(),
+                         .parts_unsent = parts,
+                         .parts_unacknowledged = parts,
+                         .source_port = static_cast<std::uint16_t>(kFirstSourcePort + message.connection),
+                         .holders = parts};
+  table_.senders[whole] = {};
+  const auto bytes_before = [&](int part) {
+    return std::min(message.bytes, packets * part / parts * transport.payload_bytes);
+  };
+  for (int index = 0; index < parts; ++index) {
+    Message part = message;
+    part.bytes = bytes_before(index + 1) - bytes_before(index);
+    part.connection = static_cast<std::uint16_t>(message.connection * settings_.queue_pairs + index);
+    if (!message.rate_limit.is_zero())
+      part.rate_limit = BitRate::bps(
+          std::max<std::int64_t>(1, scale(message.rate_limit.bits_per_second(), part.bytes, message.bytes)));
+    launch_flow(now, part, whole);
+  }
+}
+
+void Engine::launch_flow(Nanos now, const Message& message, FlowId whole) {
   const Transport& transport = table_.transports[message.transport];
   const std::int64_t packets = transport.packets_in(message.bytes);
   CNUAS_CHECK(packets > 0 && packets <= kMaxMessagePackets && message.source != message.destination);
@@ -38,17 +69,21 @@ void Network::launch(Nanos now, const Message& message) {
   table_.flows[id] = {.message = message,
                       .serial = launches_++,
                       .start = now + settings_.send_latency.count(),
+                      .whole = whole,
                       .source_port = source_port,
                       .open = true,
                       .holders = static_cast<std::uint8_t>(on_nvlink(message) ? 1 : 2)};
-  const std::int64_t sent_after =
-      transport.sent_by_size ? transport.packets_until_simai_sees_sent(message.bytes) : packets;
+  const std::int64_t sent_after = transport.sent_by_size && whole == kNoFlow
+                                      ? transport.packets_until_simai_sees_sent(message.bytes)
+                                      : packets;
   table_.senders[id] = {
       .packets = static_cast<std::uint32_t>(packets),
       .sent_after = static_cast<std::uint32_t>(sent_after),
       .full_bytes = static_cast<std::uint16_t>(transport.payload_bytes + kHeaderBytes),
       .last_bytes = static_cast<std::uint16_t>(transport.last_payload(message.bytes) + kHeaderBytes),
-      .transport = message.transport};
+      .transport = message.transport,
+      .traffic_class = transport.traffic_class,
+      .rate_limited = !message.rate_limit.is_zero()};
   table_.receivers[id] = {.transport = message.transport};
   if (!message.rate_limit.is_zero())
     table_.senders[id].packet_gap = time_to_send(transport.payload_bytes, message.rate_limit);
@@ -59,13 +94,13 @@ void Network::launch(Nanos now, const Message& message) {
   ++open_flows_;
 }
 
-bool Network::on_nvlink(const Message& message) const {
+bool Engine::on_nvlink(const Message& message) const {
   return wiring_ && wiring_->on_nvlink(message.source, message.destination);
 }
 
 // The network runs ahead of the workload, by a stretch that depends on the shortcuts. So a launch may know
 // only of the flows that ended before it.
-void Network::remember_rates(Nanos before) {
+void Engine::remember_rates(Nanos before) {
   for (; settings_.nccl && given_remembered_ < given_.size() && given_[given_remembered_].time < before;
        ++given_remembered_) {
     const Notice& notice = given_[given_remembered_];
@@ -75,7 +110,7 @@ void Network::remember_rates(Nanos before) {
   }
 }
 
-void Network::resume_rate(FlowId id, Nanos now) {
+void Engine::resume_rate(FlowId id, Nanos now) {
   remember_rates(now);
   Flow& flow = table_.flows[id];
   const auto slowed = slowed_connections_.find(connection_key(flow.message));
@@ -88,7 +123,7 @@ void Network::resume_rate(FlowId id, Nanos now) {
   flow.crosses_stations = true;  // its past sets it apart from any flow of an episode
 }
 
-void Network::find_courses(FlowId id) {
+void Engine::find_courses(FlowId id) {
   Flow& flow = table_.flows[id];
   if (on_nvlink(flow.message)) return;
   NodePair& pair = pairs_[pair_key(flow.message)];
@@ -106,18 +141,20 @@ void Network::find_courses(FlowId id) {
       for (const PortId port : path->ports)
         courses.crosses_stations |= layout_.places[port].station != courses.data.station;
     }
-    if (!there.forks && !back.forks) pair.only_courses = courses;
+    courses.forks = there.forks || back.forks;
+    if (!courses.forks) pair.only_courses = courses;
   }
   flow.data = courses.data;
   flow.acks = courses.acks;
   flow.crosses_stations = courses.crosses_stations;
+  flow.forks = courses.forks;
   if (settings_.nccl) table_.senders[id].path_window = std::max<std::int64_t>(1, courses.bdp);
 }
 
-Course Network::course_along(const Router::Path& path) {
+Course Engine::course_along(const Router::Path& path) {
   const Layout::Place& first = layout_.places[path.ports.front()];
-  std::vector<PortIndex> ports(path.ports.size() - 1);
-  for (std::size_t hop = 0; hop < ports.size(); ++hop) ports[hop] = layout_.places[path.ports[hop + 1]].port;
+  std::vector<Hop> ports(path.ports.size() - 1);
+  for (std::size_t hop = 0; hop < ports.size(); ++hop) ports[hop] = layout_.places[path.ports[hop + 1]].hop;
   if (const auto route = Route::packed(ports)) return {first.station, first.port, *route};
 
   ports.push_back(kDeliver);
@@ -127,14 +164,22 @@ Course Network::course_along(const Router::Path& path) {
 }
 
 // Points a flow's two ends along its courses.
-void Network::connect(FlowId id) {
-  const Flow& flow = table_.flows[id];
+void Engine::connect(FlowId id) {
+  Flow& flow = table_.flows[id];
   if (flow.data.station == kNoStation) return;
   Sender& sender = table_.senders[id];
   sender.port = flow.data.port;
   sender.route = flow.data.route;
   table_.receivers[id].port = flow.acks.port;
   table_.receivers[id].route = flow.acks.route;
+  sender.acks_due = 0;
+  if (flow.forks && settings_.routing != Routing::kEcmp) {
+    for (const NodeId gpu : {flow.message.source, flow.message.destination}) fill_forwarding(gpu);
+    sender.route = Route::chosen_on_the_way_to(flow.message.destination);
+    table_.receivers[id].route = Route::chosen_on_the_way_to(flow.message.source);
+    sender.acks_due = sender.packets;
+    flow.crosses_stations = true;
+  }
 
   const Link& link = topology_.link_of(layout_.stations[flow.data.station].ports()[flow.data.port].id);
   const DcqcnSettings& dcqcn = table_.transports[sender.transport].dcqcn;
@@ -143,18 +188,53 @@ void Network::connect(FlowId id) {
   sender.dcqcn = Dcqcn(line_rate, nvlink ? line_rate : std::min(line_rate, dcqcn.initial_rate));
 }
 
-// The ports that its data and its ACKs leave by.
-std::vector<const Port*> Network::ports_of(const Flow& flow) const {
-  std::vector<const Port*> ports;
-  for (Course course : {flow.data, flow.acks}) {
-    ports.push_back(&layout_.stations[course.station].ports()[course.port]);
-    for (PortIndex out = 0; (out = course.route.take_next(table_.long_routes)) != kDeliver;)
-      ports.push_back(&layout_.stations[ports.back()->peer_station].ports()[out]);
+// After the routes have changed, or the flows were restored.
+void Engine::reset_forwarding() {
+  if (settings_.routing == Routing::kEcmp) return;
+  table_.forwarding = {.routing = settings_.routing,
+                       .first_switch = topology_.gpus,
+                       .destinations = std::vector<Forwarding::Destination>(topology_.gpus)};
+  forwarding_rows_.clear();
+  for (FlowId id = 0; id < table_.flows.size(); ++id) {
+    if (!table_.senders[id].route.is_chosen_on_the_way()) continue;
+    for (const NodeId gpu : {flow(id).message.source, flow(id).message.destination}) fill_forwarding(gpu);
+  }
+}
+
+void Engine::fill_forwarding(NodeId gpu) {
+  Forwarding& tables = table_.forwarding;
+  Forwarding::Destination& destination = tables.destinations[gpu];
+  if (!destination.last_hops.empty()) return;
+  for (const PortId port : router_.working_ports(gpu))
+    destination.last_hops.push_back({topology_.node_of(far_end(port)), layout_.places[far_end(port)].hop});
+  const auto [row, added] = forwarding_rows_.try_emplace(router_.class_of(gpu), tables.choices.size());
+  destination.row = row->second;
+  for (NodeId node = topology_.gpus; added && node < topology_.nodes(); ++node) {
+    std::vector<Hop> hops;
+    for (const PortId port : router_.find_next_hops(node, gpu)) hops.push_back(layout_.places[port].hop);
+    // Most switches have the same choices as the one before.
+    if (hops.size() > tables.hops.size() || !std::equal(hops.rbegin(), hops.rend(), tables.hops.rbegin()))
+      tables.hops.insert(tables.hops.end(), hops.begin(), hops.end());
+    tables.choices.push_back({static_cast<std::uint32_t>(tables.hops.size() - hops.size()),
+                              static_cast<std::uint32_t>(hops.size())});
+  }
+}
+
+std::vector<PortId> Engine::ports_of(const Flow& flow) const {
+  std::vector<PortId> ports;
+  for_each_port(flow, [&](PortId port) { ports.push_back(port); });
+  return ports;
+}
+
+std::vector<PortId> Engine::ports_that_it_may_use(FlowId id) const {
+  std::vector<PortId> ports = ports_of(flow(id));
+  for (PortId port = 0; table_.senders[id].route.is_chosen_on_the_way() && port < topology_.ports(); ++port) {
+    if (layout_.port(port).peer == PortDesign::kRemote) ports.push_back(port);
   }
   return ports;
 }
 
-void Network::count_packets(Traffic& traffic, const Message& message, std::int64_t packets) const {
+void Engine::count_packets(Traffic& traffic, const Message& message, std::int64_t packets) const {
   traffic.data_packets += packets;
   traffic.payload_bytes +=
       std::min(message.bytes, packets * table_.transports[message.transport].payload_bytes);
@@ -164,7 +244,7 @@ void Network::count_packets(Traffic& traffic, const Message& message, std::int64
     traffic.fabric_data_packets += packets;
 }
 
-Traffic Network::traffic() const {
+Traffic Engine::traffic() const {
   Traffic traffic = traffic_;
   for (FlowId id = 0; id < table_.flows.size(); ++id) {
     if (table_.flows[id].open) count_packets(traffic, table_.flows[id].message, table_.senders[id].furthest);
@@ -172,19 +252,19 @@ Traffic Network::traffic() const {
   return traffic;
 }
 
-void Network::change_link(const LinkFailure& change) {
+void Engine::change_link(const LinkFailure& change) {
   const bool up = change.kind == LinkFailure::Kind::kComesBack;
   for (const PortId port : {2 * change.link, 2 * change.link + 1}) {
     const Layout::Place& place = layout_.places[port];
     slots_[place.station].lone.leave_episodes();
     Station& station = layout_.stations[place.station];
-    up ? station.bring_up(place.port) : station.take_down(place.port);
+    station.set_down(place.port, !up);
   }
   if (nvlink_) nvlink_->set_link(now_, change.link, up);
   if (change.kind == LinkFailure::Kind::kForGood) router_.remove_link(change.link);
 }
 
-void Network::fail_links() {
+void Engine::fail_links() {
   settle();
   std::set<std::uint32_t> gone;
   while (next_failure() == now_) {
@@ -194,6 +274,7 @@ void Network::fail_links() {
   }
   if (gone.empty()) return resume_stations();
   for (auto& [key, pair] : pairs_) pair.only_courses.reset();
+  reset_forwarding();
   for (std::uint32_t i = 0; i < launched_.size(); ++i) {
     find_courses(launched_[i]);
     connect(launched_[i]);
@@ -202,9 +283,7 @@ void Network::fail_links() {
   std::vector<FlowId> cut;
   for (FlowId id = 0; id < table_.flows.size(); ++id) {
     if (!table_.flows[id].open || table_.senders[id].state != Sender::State::kSending) continue;
-    const std::vector<const Port*> ports = ports_of(table_.flows[id]);
-    if (std::any_of(ports.begin(), ports.end(),
-                    [&](const Port* port) { return gone.contains(port->id / 2); }))
+    if (std::ranges::any_of(ports_of(flow(id)), [&](PortId port) { return gone.contains(port / 2); }))
       cut.push_back(id);
   }
   // Slot numbers depend on the shortcuts, so they must not decide the order.
@@ -216,7 +295,7 @@ void Network::fail_links() {
 
 // The new path may start and end in other stations, so the rest of the flow gets a slot of its own.
 // The old slot stays behind to absorb the packets that are still on the old path.
-void Network::restart_on_new_path(FlowId id) {
+void Engine::restart_on_new_path(FlowId id) {
   const FlowId rest = allocate_flow();
   Flow& flow = table_.flows[rest] = table_.flows[id];
   Sender& sender = table_.senders[rest] = table_.senders[id];
@@ -227,21 +306,22 @@ void Network::restart_on_new_path(FlowId id) {
   sender.state = Sender::State::kWaiting;
   sender.next = sender.acked;
   sender.deadline = kNoTime;
+  sender.held_back = false;
   find_courses(rest);
   connect(rest);
   if (flow.data.station == kNoStation) return;
   // Its past sets it apart from any flow of an episode, so it bypasses the lone station's inbox.
-  for (const Port* port : ports_of(flow)) join(layout_.places[port->id].station, now_);
+  join_stations_of(rest, now_);
   layout_.stations[flow.data.station].add_flow(rest, now_);
 }
 
 // What was wrong with a port's link by that time, if anything. A link that has flapped looks sound
 // afterwards.
-std::string Network::describe_fault(const Port& port, Nanos before) const {
-  std::string fault = port.loss > 0 ? "loses packets" : "";
+std::string Engine::describe_fault(PortId port, Nanos before) const {
+  std::string fault = layout_.port(port).lossy() ? "loses packets" : "";
   Nanos left = kNoTime;
   for (const LinkFailure& change : failures_) {
-    if (change.link != port.id / 2) continue;
+    if (change.link != port / 2) continue;
     if (change.kind == LinkFailure::Kind::kComesBack) {
       fault = fmt::format("flaps, and was away for {} from {} on", format_time(change.time.count() - left),
                           format_time(left));
@@ -256,13 +336,14 @@ std::string Network::describe_fault(const Port& port, Nanos before) const {
 
 // The end of a sentence about a lost packet. Drops are counted by port, so this is the first on the flow's
 // way, but a faulty link comes before a full buffer.
-std::string Network::where_packets_were_lost(const Flow& flow, Nanos before) const {
+std::string Engine::where_packets_were_lost(FlowId id, Nanos before) const {
   std::string full_buffer;
-  for (const Port* port : ports_of(flow)) {
-    if (layout_.stations[port->peer_station].total_counters(port->peer).drops == 0) continue;
-    const std::string to = topology_.node_name(topology_.node_of(far_end(port->id)));
-    if (const std::string fault = describe_fault(*port, before); !fault.empty())
-      return fmt::format(" (the link from {} to {} {})", topology_.node_name(topology_.node_of(port->id)), to,
+  for (const PortId port : ports_that_it_may_use(id)) {
+    const Layout::Place& far = layout_.places[far_end(port)];
+    if (layout_.stations[far.station].total_counters(far.port).drops == 0) continue;
+    const std::string to = topology_.node_name(topology_.node_of(far_end(port)));
+    if (const std::string fault = describe_fault(port, before); !fault.empty())
+      return fmt::format(" (the link from {} to {} {})", topology_.node_name(topology_.node_of(port)), to,
                          fault);
     if (full_buffer.empty())
       full_buffer = fmt::format(" ({} dropped packets because its buffer was full)", to);
@@ -270,7 +351,7 @@ std::string Network::where_packets_were_lost(const Flow& flow, Nanos before) con
   return full_buffer;
 }
 
-std::optional<Network::StuckFlow> Network::oldest_open_flow() const {
+std::optional<Network::StuckFlow> Engine::oldest_open_flow() const {
   std::optional<FlowId> oldest;
   for (FlowId id = 0; id < table_.flows.size(); ++id) {
     if (flow(id).open && (!oldest || flow(id).serial < flow(*oldest).serial)) oldest = id;
@@ -292,20 +373,20 @@ std::optional<Network::StuckFlow> Network::oldest_open_flow() const {
     return StuckFlow{
         stuck.message,
         fmt::format("{}, and the sender gave up after {}{}; to wait longer, raise retransmit_timeout_ns{}",
-                    progress, after, where_packets_were_lost(stuck, sender.deadline),
+                    progress, after, where_packets_were_lost(*oldest, sender.deadline),
                     settings_.nccl ? fmt::format(" above NCCL's {}", kNcclTimeout) : ""),
         sender.deadline == kNoTime ? 0 : sender.deadline};
   }
-  for (const Port* port : ports_of(stuck)) {
-    if (!port->paused) continue;
+  for (const PortId port : ports_that_it_may_use(*oldest)) {
+    if (!layout_.stations[layout_.places[port].station].is_paused(layout_.places[port].port)) continue;
     return StuckFlow{stuck.message, fmt::format("{}, and PFC has deadlocked: {} is paused by {}", progress,
-                                                topology_.node_name(topology_.node_of(port->id)),
-                                                topology_.node_name(topology_.node_of(far_end(port->id))))};
+                                                topology_.node_name(topology_.node_of(port)),
+                                                topology_.node_name(topology_.node_of(far_end(port))))};
   }
   return StuckFlow{
       stuck.message,
       fmt::format("{}, and then one was lost with no timer to send it again{}; set retransmit_timeout_ns",
-                  progress, where_packets_were_lost(stuck, now_))};
+                  progress, where_packets_were_lost(*oldest, now_))};
 }
 
 }  // namespace cnuas::predict

@@ -1,4 +1,4 @@
-#include "predict/network/dcqcn.h"
+#include "predict/network/transport/dcqcn.h"
 
 #include <algorithm>
 
@@ -42,17 +42,19 @@ bool Dcqcn::still_slowed_at(Nanos now, const DcqcnSettings& settings) {
 }
 
 void Dcqcn::update_alpha(Nanos now, const DcqcnSettings& settings) {
-  for (; alpha_at_ <= now; alpha_at_ += settings.alpha_interval.count()) {
-    alpha_ *= 1 - settings.gain;
-    if (std::exchange(alpha_pending_, false)) alpha_ += settings.gain;
-  }
+  if (alpha_at_ > now) return;
+  const Nanos steps = (now - alpha_at_) / settings.alpha_interval.count() + 1;
+  alpha_at_ += steps * settings.alpha_interval.count();
+  const Fraction added = std::exchange(alpha_pending_, false) ? settings.gain : Fraction();
+  alpha_ = (alpha_ * settings.gain.rest() + added) * settings.gain.rest().to_the(steps - 1);
 }
 
 void Dcqcn::decrease(const DcqcnSettings& settings) {
   update_alpha(decrease_at_, settings);
   if (settings.clamp_target_rate || stage_ > 0) target_ = rate_;
-  const double lowered = static_cast<double>(rate_.bits_per_second()) * (1 - alpha_ / 2);
-  rate_ = std::max(settings.min_rate, BitRate::bps(static_cast<std::int64_t>(lowered)));
+  const Fraction kept = Fraction::of_units(alpha_.units() / 2).rest();
+  rate_ =
+      std::max(settings.min_rate, BitRate::bps(static_cast<std::int64_t>(kept.of(rate_.bits_per_second()))));
   stage_ = 0;
   decrease_pending_ = false;
   increase_at_ = decrease_at_ + settings.increase_interval.count();
