@@ -152,7 +152,7 @@ std::vector<Command> commands() {
         json,
         {"--csv", "Write the power over time as CSV", Kind::kValue, false, "FILE"},
         {"--plot", "Draw it as SVG", Kind::kValue, false, "FILE"},
-        {"--intervals", "How many means those two hold; by default 400", Kind::kValue, false, "N"}},
+        {"--intervals", "How many intervals --csv and --plot average over (400)", Kind::kValue, false, "N"}},
        power},
   };
 }

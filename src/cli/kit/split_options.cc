@@ -15,7 +15,7 @@ constexpr double kDefaultPatience = 120;
 
 const std::vector<Option> kSplitOptions{
     {.names = "--split",
-     .help = "Be one of mpirun's or srun's tasks, which meet in this directory and share the work",
+     .help = "Share the work among mpirun's or srun's tasks, which meet through this directory",
      .value_name = "DIR"},
     {.names = "--host",
      .help = "With --split: which task this is, from 0, if no launcher says",
@@ -24,7 +24,7 @@ const std::vector<Option> kSplitOptions{
      .help = "With --split: how many tasks there are, if no launcher says",
      .value_name = "N"},
     {.names = "--listen",
-     .help = "With --split: where the others call; by default any port, under this machine's name",
+     .help = "With --split: where other tasks connect; by default any port, under this machine's name",
      .value_name = "[INTERFACE|ADDRESS][:PORT]"},
     {.names = "--join-timeout",
      .help = "With --split: how long to wait for the others (120)",
