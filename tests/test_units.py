@@ -25,7 +25,8 @@ def result(*arguments):
 
 def scenario(folder, rate=400e9, delay=1000, size=1 << 20, start=0.002):
     values = {"rate": rate, "delay": delay, "size": size, "start": start}
-    return write(folder / "s.toml", SCENARIO.format(**{key: json.dumps(value) for key, value in values.items()}))
+    in_toml = {key: json.dumps(value) for key, value in values.items()}
+    return write(folder / "s.toml", SCENARIO.format(**in_toml))
 
 
 def finish_of(path):
@@ -67,7 +68,8 @@ def test_a_ports_rate_on_the_command_line_and_in_a_lab_file(lab):
     for text, gbps in RATES:
         port, = lab.json("switch", "dcb", "a", "--port", 1, "--rate", text)["ports"]
         file = lab.write("lab.toml", f'version = 1\n[dcb]\nrate = "{text}"\n')
-        assert port["bits_per_second"] == lab.json("lab", "check", file)["dcb"][0]["bits_per_second"] == gbps * 1e9
+        planned = lab.json("lab", "check", file)["dcb"][0]
+        assert port["bits_per_second"] == planned["bits_per_second"] == gbps * 1e9
     refused = lab.cnuas("switch", "dcb", "a", "--rate", "400GB", check=False)
     assert refused.returncode == 2 and "Gb/s (bits a second) or GB/s (bytes a second)" in refused.stderr
 

@@ -16,8 +16,8 @@ def unoptimised_files(build):
 
 
 def configure(build, *options):
-    subprocess.run(["cmake", *options, "-B", build, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"], cwd=ROOT, check=True,
-                   stdout=subprocess.DEVNULL, timeout=600)
+    subprocess.run(["cmake", *options, "-B", build, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"], cwd=ROOT,
+                   check=True, stdout=subprocess.DEVNULL, timeout=600)
     return build
 
 
@@ -27,7 +27,8 @@ def test_packages_and_installations_are_optimised(tmp_path):
     run = subprocess.run(["bash", "-ec", script], cwd=ROOT, check=True, capture_output=True, text=True)
     configuring, building = (line.split() for line in run.stderr.splitlines())
     presets = json.loads((ROOT / "CMakePresets.json").read_text())["configurePresets"]
-    assert (configuring[1], "${sourceDir}/" + building[1]) in [(one["name"], one["binaryDir"]) for one in presets]
+    folders = {preset["name"]: preset["binaryDir"] for preset in presets}
+    assert folders[configuring[1]] == "${sourceDir}/" + building[1]
     assert unoptimised_files(configure(tmp_path, *configuring)) == []
 
 

@@ -305,4 +305,5 @@ def test_the_port_and_token_can_be_chosen(shared):
 
 def test_a_rate_is_read_as_on_the_command_line(server):
     for rate in ("400G", "400 Gb/s", "50GB/s"):
-        assert server.post("switch/dcb", switch="a", port=1, rate=rate)["ports"][0]["bits_per_second"] == 400e9
+        port, = server.post("switch/dcb", switch="a", port=1, rate=rate)["ports"]
+        assert port["bits_per_second"] == 400e9
