@@ -32,18 +32,22 @@ class Run:
     megabytes: float
 
 
-def simulate(*arguments: str | Path, released: bool = False) -> Run:
+def run_sim(*arguments: str | Path, released: bool = False) -> Run:
     command: list[str | Path] = [release.program("cnuas-sim")] if released else [CNUAS, "sim"]
     start = time.monotonic()
-    with subprocess.Popen([*command, "run", *arguments, "--json"], env={"AS_PXN_ENABLE": "0"},
+    with subprocess.Popen([*command, *arguments, "--json"], env={"AS_PXN_ENABLE": "0"},
                           stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout is not None
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        raise RuntimeError(f"cnuas sim run {' '.join(map(str, arguments))} failed")
+        raise RuntimeError(f"cnuas sim {' '.join(map(str, arguments))} failed")
     wall_seconds = time.monotonic() - start
     return Run(json.loads(printed), usage.ru_utime + usage.ru_stime, wall_seconds, usage.ru_maxrss / 1e3)
+
+
+def simulate(*arguments: str | Path, released: bool = False) -> Run:
+    return run_sim("run", *arguments, released=released)
 
 
 def simulate_case(case: Case, *options: str, released: bool = False) -> Run:

@@ -53,10 +53,14 @@ void refuse_what_nccl_lacks(const Scenario& scenario) {
     throw InputError("only rings and trees have a protocol other than simple; leave the choice to NCCL");
 }
 
-Timing time_one_size(Scenario& scenario, std::int64_t bytes, const EngineOptions& options) {
+Timing time_one_size(Scenario& scenario, std::int64_t bytes, const EngineOptions& options, bool estimated) {
   Experiment& experiment = scenario.experiment;
   for (Operation& operation : experiment.plan.operations) operation.bytes = bytes;
   scenario.planned_packets = check_size(experiment.plan, experiment.topology, experiment.network);
+  if (estimated) {
+    const Result result = estimate_to_end(scenario, options);
+    return timing_of(experiment, result, scenario.system.value().launch_time);
+  }
   Simulation simulation(experiment, options);
   Progress progress(scenario, simulation);
   const Result result = simulation.run(kNoTime, {.on_progress = [&](Nanos) {
@@ -68,6 +72,7 @@ Timing time_one_size(Scenario& scenario, std::int64_t bytes, const EngineOptions
 
 int bench(const Arguments& arguments) {
   const std::vector<std::int64_t> sizes = read_sizes(arguments);
+  const bool estimated = wants_estimate(arguments);
   Request request;
   request.settings = {{"collective", arguments.text("OPERATION").value_or(""), "OPERATION"},
                       {"size", std::to_string(sizes.back()), "--size"}};
@@ -94,12 +99,14 @@ int bench(const Arguments& arguments) {
   const auto print_unless_json = [&](const MakeText& text) {
     if (!arguments.has("--json")) to_standard_output(text)();
   };
-  print_unless_json([&] { return benchmark_heading(scenario, ranks); });
+  print_unless_json([&] { return benchmark_heading(scenario, ranks, estimated); });
   std::vector<Timing> timings;
   for (const std::int64_t bytes : sizes) {
-    timings.push_back(time_one_size(scenario, bytes, {.shortcuts = !arguments.has("--no-shortcuts")}));
+    timings.push_back(
+        time_one_size(scenario, bytes, {.shortcuts = !arguments.has("--no-shortcuts")}, estimated));
     print_unless_json([&] { return benchmark_row(plan.operations.front().pattern, ranks, timings.back()); });
   }
+  if (const auto& estimate = timings.back().estimate) print_notes(estimate->notes);
   to_standard_output([&] {
     return arguments.has("--json") ? benchmark_json(scenario, ranks, timings) : benchmark_ending(timings);
   })();

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "lab/plan/lab_file.h"
+#include "predict/estimate/estimate.h"
 
 namespace cnuas::cli {
 namespace {
@@ -48,6 +49,7 @@ std::vector<Option> fabric_options(std::vector<Option> own) {
           {"--set", "Change a setting, as in fabric.spines=8, BUFFER_SIZE=16 or slow_rank=3:1.5", Kind::kList,
            false, "NAME=VALUE"},
           {"--no-shortcuts", "Simulate every packet; the result is the same", Kind::kFlag},
+          estimate_option(),
       });
   return own;
 }
@@ -104,6 +106,34 @@ predict::Scenario load_with_notes(const predict::Request& request) {
     print_notes(refusal.notes());
     throw;
   }
+}
+
+Option estimate_option() {
+  return {"--estimate", "Simulate a sample of the traffic, and give a confidence interval", Kind::kFlag};
+}
+
+bool wants_estimate(const Arguments& arguments, std::initializer_list<const char*> need_every_packet) {
+  if (!arguments.has("--estimate")) return false;
+  for (const char* option : need_every_packet) {
+    if (arguments.has(option))
+      throw InputError("{} needs every packet, and --estimate skips most; leave one of the two out", option);
+  }
+  return true;
+}
+
+predict::Result estimate_to_end(const predict::Scenario& scenario, const predict::EngineOptions& options,
+                                const predict::Simulation::Observers& observers) {
+  using Status = predict::Result::Status;
+  if (scenario.duration != predict::kNoTime)
+    throw InputError(
+        "--estimate: this run stops at {}, and an estimate is of the whole run; leave --estimate out, or "
+        "give "
+        "--set duration=none",
+        predict::format_time(scenario.duration));
+  predict::Result result = predict::estimate(scenario.experiment, options, observers);
+  if (result.status == Status::kStuck) throw Failure("the run is stuck: {}", result.stuck_reason);
+  if (result.status == Status::kStopped) throw Failure("interrupted before the estimate was made");
+  return result;
 }
 
 int usable_cores() {

@@ -17,6 +17,14 @@ predict::Request read_request(const Arguments& arguments);
 void print_notes(const predict::Notes& notes);
 predict::Scenario load_with_notes(const predict::Request& request);
 
+Option estimate_option();
+// Whether --estimate is given. If so, refuses the options that need every packet.
+bool wants_estimate(const Arguments& arguments,
+                    std::initializer_list<const char*> need_every_packet = {"--no-shortcuts"});
+// Of a whole run. Throws InputError if the scenario cannot be estimated, and Failure if it gets stuck.
+predict::Result estimate_to_end(const predict::Scenario& scenario, const predict::EngineOptions& options,
+                                const predict::Simulation::Observers& observers = {});
+
 int usable_cores();
 
 Command sim_bench_command();

@@ -81,15 +81,12 @@ void continue_log(const std::string& path, const Simulation& resumed, OutputFile
 
 // All opened before the run, so that a bad path does not cost its result.
 struct Outputs {
-  Outputs(const Arguments& arguments, const Simulation& simulation, Nanos resumed_at) {
+  explicit Outputs(const Arguments& arguments) {
     if (const auto directory = arguments.text("--out")) {
       std::error_code error;
       std::filesystem::create_directories(*directory, error);
       if (error) throw InputError("{}: cannot be made a directory: {}", *directory, error.message());
       fct.emplace(*directory + kFctName);
-      // A run that starts again writes the whole log again, or with none to replace, only what is new.
-      if (simulation.now() > 0) continue_log(*directory + kFctName, simulation, *fct);
-      if (!std::filesystem::is_regular_file(*directory + kFctName, error)) log_from = resumed_at;
       end_to_end.emplace(*directory + kEndToEndName);
     }
     for (const auto& [option, file] :
@@ -98,12 +95,18 @@ struct Outputs {
     }
   }
 
+  // A run that starts again writes the whole log again, or with none to replace, only what is new.
+  void take_up_log(const std::string& path, const Simulation& simulation, Nanos resumed_at) {
+    if (fct && simulation.now() > 0) continue_log(path, simulation, *fct);
+    if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) log_from = resumed_at;
+  }
+
   // The checkpoint comes first, in case time is short. The summary comes last: its reader may be slow or
   // gone.
-  void finish(const Scenario& scenario, Simulation& simulation, const Result& result,
+  void finish(const Scenario& scenario, const MakeText& state, const Result& result,
               const MakeText& summary) {
-    write_each({[&] { fill(checkpoint, [&] { return make_checkpoint(scenario, simulation); }); },
-                [&] { fill(fct, [] { return ""; }); }, [&] { finish_end_to_end(scenario, result); },
+    write_each({[&] { fill(checkpoint, state); }, [&] { fill(fct, [] { return ""; }); },
+                [&] { finish_end_to_end(scenario, result); },
                 [&] { fill(report, [&] { return html_report(scenario, result); }); },
                 [&] { fill(perfetto, [&] { return perfetto_trace(scenario, result); }); },
                 [] { files_are_saved = true; }, to_standard_output(summary)});
@@ -161,6 +164,22 @@ void resume(Checkpoint checkpoint, const Scenario& scenario, Simulation& simulat
                              path, format_time(time))});
 }
 
+std::string summary(const Arguments& arguments, const Scenario& scenario, const Result& result) {
+  if (arguments.has("--json")) return json_summary(scenario, result);
+  const std::string record = manifest(scenario, result);
+  return fmt::format("{}{}{}", record, record.empty() ? "" : "\n", text_summary(scenario, result));
+}
+
+int run_estimate(const Arguments& arguments, const Scenario& scenario, unsigned workers) {
+  Outputs outputs(arguments);
+  stop_on_signals();
+  const Result result = estimate_to_end(scenario, {.workers = workers},
+                                        {.on_progress = [](Nanos) { return !was_told_to_stop(); }});
+  print_notes(notes_on_result(scenario.experiment, result));
+  outputs.finish(scenario, {}, result, [&] { return summary(arguments, scenario, result); });
+  return 0;
+}
+
 int run(const Arguments& arguments) {
   // Workers meet thousands of times a second, so more of them than cores would only slow the run.
   const auto workers =
@@ -170,6 +189,8 @@ int run(const Arguments& arguments) {
                               .keep_history = arguments.has("--report")};
   Request request = read_request(arguments);
   check_output_paths(arguments, request);
+  if (wants_estimate(arguments, {"--checkpoint", "--resume", "--out", "--no-shortcuts"}))
+    return run_estimate(arguments, load_with_notes(request), options.workers);
   if (arguments.has("--checkpoint")) stop_on_signals();
   std::optional<Checkpoint> resumed;
   if (const auto path = arguments.text("--resume"))
@@ -178,17 +199,17 @@ int run(const Arguments& arguments) {
   Simulation simulation(scenario.experiment, options);
   const Nanos resumed_at = resumed ? resumed->time : 0;
   if (resumed) resume(std::move(*resumed), scenario, simulation);
-  Outputs outputs(arguments, simulation, resumed_at);
+  Outputs outputs(arguments);
+  if (const auto directory = arguments.text("--out"))
+    outputs.take_up_log(*directory + kFctName, simulation, resumed_at);
   const Result result = simulate(scenario, simulation, outputs);
   if (result.status == Result::Status::kStopped && result.end < resumed_at)
     throw Failure("interrupted at {}, before the checkpoint's time, so no file was changed",
                   format_time(result.end));
   print_notes(notes_on_result(scenario.experiment, result));
-  outputs.finish(scenario, simulation, result, [&] {
-    if (arguments.has("--json")) return json_summary(scenario, result);
-    const std::string record = manifest(scenario, result);
-    return fmt::format("{}{}{}", record, record.empty() ? "" : "\n", text_summary(scenario, result));
-  });
+  outputs.finish(
+      scenario, [&] { return make_checkpoint(scenario, simulation); }, result,
+      [&] { return summary(arguments, scenario, result); });
   if (result.status == Result::Status::kStuck) throw Failure("the run is stuck: {}", result.stuck_reason);
   if (result.status == Result::Status::kStopped && was_told_to_stop())
     throw Failure("interrupted at {}", format_time(result.end));

@@ -16,7 +16,8 @@ std::string option_for(const Parameter& parameter) {
 }
 
 int step(const Arguments& arguments) {
-  const predict::step::StepRun run = predict::step::run_step(read_step_request(arguments));
+  const predict::step::StepRun run =
+      predict::step::run_step(read_step_request(arguments), arguments.has("--estimate"));
   print_notes(run.notes);
   fmt::print("{}", arguments.has("--json") ? step_json(run) : step_summary(run));
   return 0;
@@ -85,6 +86,7 @@ Command sim_step_command() {
            {"--set", "Change a key of the system, as in fabric.oversubscription=2", Kind::kList, false,
             "NAME=VALUE"},
            {"--seed", "Of the switches' hashes and ECN marking", Kind::kValue, false, "N"},
+           estimate_option(),
            {"--json", "Print the result as one JSON object", Kind::kFlag}}),
       step};
 }

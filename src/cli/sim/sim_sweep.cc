@@ -18,6 +18,7 @@
 #include "cli/sim/sim_step.h"
 #include "mesh/work_sharing.h"
 #include "os/process.h"
+#include "predict/estimate/interval.h"
 #include "predict/formats/escape.h"
 #include "predict/network/worker_pool.h"
 #include "predict/report/analysis.h"
@@ -85,11 +86,18 @@ struct Subject {
   std::vector<std::string> (*input_files)(const Request&);
   std::function<void(const Request&, Row&)> run;  // adds the status, the figures and the reason
   std::vector<std::string> job_names;
+  bool estimated = false;
 };
 
-void run_scenario(const Request& request, std::size_t job_columns, bool shortcuts, Row& row) {
+std::string interval_cells(const std::optional<Estimate>& estimate, Nanos time) {
+  return estimate ? fmt::format(",{},{}", estimate->low(time), estimate->high(time)) : "";
+}
+
+void run_scenario(const Request& request, std::size_t job_columns, bool shortcuts, bool estimated, Row& row) {
   const Scenario scenario = load_scenario(request);
-  const Result result = Simulation(scenario.experiment, {.shortcuts = shortcuts}).run(scenario.duration);
+  const Result result =
+      estimated ? estimate_to_end(scenario, {})
+                : Simulation(scenario.experiment, {.shortcuts = shortcuts}).run(scenario.duration);
   row.line += name_of(result.status);
   for (const auto& [name, value] : figures_of(scenario.experiment.plan, result))
     row.line += "," + (value ? std::to_string(*value) : "");
@@ -99,30 +107,35 @@ void run_scenario(const Request& request, std::size_t job_columns, bool shortcut
     row.times.push_back(time);
     row.line += "," + (time == kNoTime ? "" : std::to_string(time));
   }
-  row.line += "," + csv_cell(result.stuck_reason);
+  row.line += interval_cells(result.estimate, result.finish) + "," + csv_cell(result.stuck_reason);
   row.failed = result.status == Result::Status::kStuck;
   row.notes = scenario.notes;
   for (const std::string& note : notes_on_result(scenario.experiment, result)) row.notes.push_back(note);
 }
 
-void run_step(const Request& request, Row& row) {
-  const step::StepRun run = step::run_step(request);
-  row.line += fmt::format("finished,{},", fmt::join(step_figures(run), ","));
+void run_step(const Request& request, bool estimated, Row& row) {
+  const step::StepRun run = step::run_step(request, estimated);
   row.times = {std::llround(run.prediction.time)};
+  row.line += fmt::format("finished,{}{},", fmt::join(step_figures(run), ","),
+                          interval_cells(run.estimate, row.times[0]));
   row.notes = run.notes;
 }
 
 Subject read_subject(const Arguments& arguments) {
+  const bool estimated = wants_estimate(arguments);
   if (sweeps_steps(arguments)) {
     return {read_step_request(arguments), step::setting_names(), step::step_figure_names(),
-            [](const Request& request) { return step::input_files(request.settings); }, run_step};
+            [](const Request& request) { return step::input_files(request.settings); },
+            [=](const Request& request, Row& row) { run_step(request, estimated, row); }};
   }
   Subject subject{read_request(arguments), run_setting_names(), figure_names(), input_files};
   subject.job_names = job_names(subject.request);
   for (const std::string& name : subject.job_names)
     subject.figure_names.push_back(csv_cell(fmt::format("job_{}_ns", name)));
-  subject.run = [jobs = subject.job_names.size(), shortcuts = !arguments.has("--no-shortcuts")](
-                    const Request& request, Row& row) { run_scenario(request, jobs, shortcuts, row); };
+  subject.run = [estimated, jobs = subject.job_names.size(), shortcuts = !arguments.has("--no-shortcuts")](
+                    const Request& request, Row& row) {
+    run_scenario(request, jobs, shortcuts, estimated, row);
+  };
   return subject;
 }
 
@@ -160,6 +173,7 @@ class Sheet {
     const std::lock_guard lock(writing_);
     charts_ = {{"When the last rank finishes"}};
     for (const std::string& name : subject.job_names) charts_.push_back({"The time of the job " + name});
+    for (SweepChart& chart : charts_) chart.title += subject.estimated ? " (estimate)" : "";
     if (path_) file_.emplace(*path_);
     if (plot_path_) plot_.emplace(*plot_path_);
     std::string heading;
@@ -271,8 +285,8 @@ Row unpack(std::string_view packed) {
 
 // All that decides the rows. A file that cannot be read is left for the runs to refuse.
 std::string describe_sweep(const Subject& subject, const Request& every, const Arguments& arguments) {
-  std::string text =
-      fmt::format("{} {}\n", arguments.has("--no-shortcuts"), fmt::join(arguments.list("--vary"), " "));
+  std::string text = fmt::format("{} {} {}\n", arguments.has("--no-shortcuts"), subject.estimated,
+                                 fmt::join(arguments.list("--vary"), " "));
   for (const Setting& setting : every.settings) text += fmt::format("{}={}\n", setting.name, setting.value);
   for (const std::string& path : subject.input_files(every)) {
     std::error_code unreadable;
@@ -284,7 +298,9 @@ std::string describe_sweep(const Subject& subject, const Request& every, const A
 }
 
 int sweep(const Arguments& arguments) {
-  const Subject subject = read_subject(arguments);
+  Subject subject = read_subject(arguments);
+  subject.estimated = arguments.has("--estimate");
+  if (subject.estimated) std::ranges::copy(kEstimateColumns, std::back_inserter(subject.figure_names));
   const Grid grid(arguments.list("--vary"), subject.setting_names);
   const auto threads =
       static_cast<unsigned>(arguments.integer("--jobs", 1, kMaxJobs).value_or(usable_cores()));

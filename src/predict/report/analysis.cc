@@ -90,7 +90,7 @@ NodeId described_rank(const Plan& plan, const Result& result) {
 }
 
 Notes notes_on_result(const Experiment& experiment, const Result& result) {
-  Notes notes;
+  Notes notes = result.estimate ? result.estimate->notes : Notes();
   if (described_rank(experiment.plan, result) != result.main_rank)
     notes.emplace_back("rank 0 has no work, so finish_ns and the times spent are 0; see last_rank_finish_ns");
   std::set<std::uint32_t> links;
@@ -114,6 +114,7 @@ std::vector<std::uint32_t> slowest_operations(const Result& result, std::size_t 
 
 std::vector<PortId> hottest_ports(const Topology& topology, const Result& result, std::size_t count) {
   std::vector<PortId> hottest;
+  if (result.estimate) return hottest;
   for (const bool nvlink : {false, true}) {
     std::vector<double> scores(topology.ports());
     for (PortId port = 0; port < topology.ports(); ++port) {

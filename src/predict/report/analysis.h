@@ -29,6 +29,7 @@ Notes notes_on_result(const Experiment& experiment, const Result& result);
 // The operations that took longest on some rank, longest first.
 std::vector<std::uint32_t> slowest_operations(const Result& result, std::size_t count);
 // The sending ports that were busy longest, leaving NVLink out if anything else carried traffic.
+// An estimate has none.
 std::vector<PortId> hottest_ports(const Topology& topology, const Result& result, std::size_t count);
 double utilisation(const Topology& topology, const Result& result, PortId port);
 std::string port_name(const Topology& topology, PortId port);  // "GPU 3 -> switch 144"

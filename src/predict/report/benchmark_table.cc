@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include "base/spelling.h"
+#include "predict/estimate/interval.h"
 #include "predict/formats/escape.h"
 
 namespace cnuas::predict {
 namespace {
 
 constexpr std::string_view kColumns =
-    "{}{:>11}  {:>12}  {:>8}  {:>6}  {:>6}  {:>9}  {:>7}  {:>7}  {:>9}  {:>8}\n";
+    "{}{:>11}  {:>12}  {:>8}  {:>6}  {:>6}  {:>9}  {:>7}  {:>7}  {:>9}  {:>8}{}\n";
 
 std::string_view algorithm_of(const Timing& timing) {
   return timing.method.algorithm ? kAlgorithmNames[static_cast<std::size_t>(*timing.method.algorithm)]
@@ -21,11 +22,11 @@ std::string_view protocol_of(const Timing& timing) {
 
 }  // namespace
 
-std::string benchmark_heading(const Scenario& scenario, std::uint32_t ranks) {
-  return fmt::format("# {} on {} GPUs of {}, simulated\n#\n", scenario.title, ranks,
-                     quote_word(scenario.system.value().name)) +
+std::string benchmark_heading(const Scenario& scenario, std::uint32_t ranks, bool estimated) {
+  return fmt::format("# {} on {} GPUs of {}, {}\n#\n", scenario.title, ranks,
+                     quote_word(scenario.system.value().name), estimated ? "an estimate" : "simulated") +
          fmt::format(kColumns, '#', "size", "count", "type", "redop", "root", "time", "algbw", "busbw",
-                     "algorithm", "protocol") +
+                     "algorithm", "protocol", estimated ? "  95% confidence interval (us)" : "") +
          fmt::format("#{:>11}  {:>12}{:>37}  {:>7}  {:>7}\n", "(B)", "(elements)", "(us)", "(GB/s)",
                      "(GB/s)");
 }
@@ -35,11 +36,15 @@ std::string benchmark_row(Pattern pattern, std::uint32_t ranks, const Timing& ti
   const bool in_parts =
       pattern == Pattern::kAllGather || pattern == Pattern::kReduceScatter || pattern == Pattern::kAllToAll;
   const auto fixed = [](double value) { return fmt::format("{:.2f}", value); };
+  const auto micros = [&](Nanos time) { return fixed(static_cast<double>(time) / kMicrosecond); };
+  const std::string interval = timing.estimate
+                                   ? fmt::format("  {} to {}", micros(timing.estimate->low(timing.time)),
+                                                 micros(timing.estimate->high(timing.time)))
+                                   : "";
   return fmt::format(kColumns, ' ', timing.bytes, timing.bytes / 4 / (in_parts ? ranks : 1), "float",
-                     reduces ? "sum" : "none", pattern == Pattern::kBroadcast ? 0 : -1,
-                     fixed(static_cast<double>(timing.time) / kMicrosecond),
+                     reduces ? "sum" : "none", pattern == Pattern::kBroadcast ? 0 : -1, micros(timing.time),
                      fixed(timing.algorithm_bandwidth), fixed(timing.bus_bandwidth), algorithm_of(timing),
-                     protocol_of(timing));
+                     protocol_of(timing), interval);
 }
 
 std::string benchmark_ending(const std::vector<Timing>& timings) {
@@ -54,9 +59,9 @@ std::string benchmark_json(const Scenario& scenario, std::uint32_t ranks,
   sizes.reserve(timings.size());
   for (const Timing& timing : timings) {
     sizes.push_back(fmt::format(
-        R"({{"bytes": {}, "time_ns": {}, "algbw_gb_per_s": {:.6g}, "busbw_gb_per_s": {:.6g}, "algorithm": "{}", "protocol": "{}"}})",
+        R"({{"bytes": {}, "time_ns": {}, "algbw_gb_per_s": {:.6g}, "busbw_gb_per_s": {:.6g}, "algorithm": "{}", "protocol": "{}"{}}})",
         timing.bytes, timing.time, timing.algorithm_bandwidth, timing.bus_bandwidth, algorithm_of(timing),
-        protocol_of(timing)));
+        protocol_of(timing), timing.estimate ? ", " + estimate_json(*timing.estimate, timing.time) : ""));
   }
   return fmt::format(R"({{"operation": "{}", "system": {}, "gpus": {}, "sizes": [{}]}})"
                      "\n",

@@ -7,7 +7,7 @@
 namespace cnuas::predict {
 
 // In the form of nccl-tests: the heading, a row for each size, and the mean.
-std::string benchmark_heading(const Scenario& scenario, std::uint32_t ranks);
+std::string benchmark_heading(const Scenario& scenario, std::uint32_t ranks, bool estimated);
 std::string benchmark_row(Pattern pattern, std::uint32_t ranks, const Timing& timing);
 std::string benchmark_ending(const std::vector<Timing>& timings);
 

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "predict/estimate/interval.h"
 #include "predict/formats/escape.h"
 #include "predict/report/charts.h"
 #include "predict/report/reports.h"
@@ -106,9 +107,16 @@ class Page {
     const auto time = [](Nanos value) { return value == kNoTime ? "not reached" : format_time(value); };
     const PortCounters& totals = result_.totals;
     const NodeId rank = described_rank(plan_, result_);
-    return html + R"(<div class="tiles">)" +
-           tile(fmt::format("Rank {} finishes", rank), time(result_.finish_by_rank[rank]),
-                "last rank: " + time(result_.last_rank_finish())) +
+    const std::string finish = tile(fmt::format("Rank {} finishes", rank), time(result_.finish_by_rank[rank]),
+                                    "last rank: " + time(result_.last_rank_finish()));
+    if (result_.estimate) {
+      return html +
+             fmt::format(
+                 R"(<section class="alert"><h2>This is an estimate</h2><p>The finish time has the {}. )"
+                 R"(An estimate has no counters and no charts of links.</p></section><div class="tiles">{}</div>)",
+                 describe(*result_.estimate, result_.finish), finish);
+    }
+    return html + R"(<div class="tiles">)" + finish +
            tile("Traffic", format_bytes(result_.traffic.payload_bytes),
                 with_separators(result_.traffic.flows) + " flows") +
            tile("Data packets", with_separators(result_.traffic.data_packets),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "predict/estimate/interval.h"
 #include "predict/formats/escape.h"
 #include "predict/report/analysis.h"
 #include "predict/report/reports.h"
@@ -28,7 +29,8 @@ void add_rank(std::string& text, const Plan& plan, const Result& result, NodeId 
 
   constexpr std::string_view kName =
       ",\n{{\"ph\":\"M\",\"name\":\"{}_name\",\"pid\":{},\"tid\":{},\"args\":{{\"name\":\"{}\"}}}}";
-  fmt::format_to(out, kName, "process", rank + 1, 0, fmt::format("rank {}", rank));
+  fmt::format_to(out, kName, "process", rank + 1, 0,
+                 fmt::format("rank {}{}", rank, result.estimate ? " (estimate)" : ""));
   std::array<std::vector<Nanos>, 2> free_at;  // by whether in the background, then by track
   for (const std::uint32_t index : order) {
     const Step& step = plan.program(rank).steps[index];
@@ -60,6 +62,7 @@ void add_rank(std::string& text, const Plan& plan, const Result& result, NodeId 
 
 std::string json_summary(const Scenario& scenario, const Result& result) {
   std::string text = fmt::format(R"({{"status": "{}")", name_of(result.status));
+  if (result.estimate) text += ", " + estimate_json(*result.estimate, result.finish);
   for (const auto& [name, value] : figures_of(scenario.experiment.plan, result))
     text += fmt::format(R"(, "{}": {})", name, value ? std::to_string(*value) : "null");
   if (scenario.experiment.network.nccl || !scenario.workload)

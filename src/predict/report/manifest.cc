@@ -182,6 +182,7 @@ std::vector<std::string> divergences(const Experiment& experiment, const Lowerin
             std::any_of(links.begin(), links.end(), [](const Link& link) { return link.loss > 0; })},
            {"retransmit-timer", experiment.network.transports.front().retransmit_timeout != 0ns},
            {"link-failure-restart", !experiment.network.failures.empty()},
+           {"estimate", result.estimate.has_value()},
            {"slow-rank", !experiment.plan.compute_slowdown.empty()}}) {
     if (applies) names.emplace_back(name);
   }

@@ -1,5 +1,6 @@
 #include "base/spelling.h"
 #include "base/text_table.h"
+#include "predict/estimate/interval.h"
 #include "predict/report/analysis.h"
 #include "predict/report/reports.h"
 
@@ -19,8 +20,8 @@ std::string headline(const Scenario& scenario, const Result& result) {
                        name_of(result.status), exact_time(result.end), unfinished, scenario.ranks);
   }
   const std::uint32_t gpus = scenario.experiment.topology.gpus;
-  return fmt::format("{}: finished on {} GPUs{}\n", scenario.title, scenario.ranks,
-                     scenario.ranks < gpus ? fmt::format(" of the fabric's {}", gpus) : "");
+  return fmt::format("{}: {} on {} GPUs{}\n", scenario.title, result.estimate ? "an estimate" : "finished",
+                     scenario.ranks, scenario.ranks < gpus ? fmt::format(" of the fabric's {}", gpus) : "");
 }
 
 std::string time_table(const Plan& plan, const Result& result, NodeId rank) {
@@ -42,25 +43,43 @@ std::string time_table(const Plan& plan, const Result& result, NodeId rank) {
   return fmt::format("\nRank {}'s time\n", rank) + format_table(rows);
 }
 
+// An estimate has counted only a part of the traffic.
+std::vector<TableRow> traffic_rows(const Result& result) {
+  if (result.estimate) return {{"  estimated", describe(*result.estimate, result.finish)}};
+  return {{"  traffic",
+           fmt::format("{} in {} flows and {} packets ({} between servers)",
+                       format_bytes(result.traffic.payload_bytes), with_separators(result.traffic.flows),
+                       with_separators(result.traffic.data_packets),
+                       with_separators(result.traffic.fabric_data_packets))},
+          {"  congestion",
+           fmt::format("{} ECN marks, {} PFC frames, {} drops, {} packets sent again",
+                       with_separators(result.totals.ecn_marks), with_separators(result.totals.pfc_frames),
+                       with_separators(result.totals.drops),
+                       with_separators(result.totals.retransmitted_packets))}};
+}
+
 }  // namespace
 
 Figures figures_of(const Plan& plan, const Result& result) {
   const auto time = [](Nanos value) { return value == kNoTime ? std::nullopt : std::optional(value); };
   const auto times = time_by_activity(exposed_spans(plan, result, result.main_rank));
   const auto spent = [&](Activity activity) { return times[static_cast<std::size_t>(activity)]; };
+  const auto counted = [&](std::int64_t value) {
+    return result.estimate ? std::nullopt : std::optional(value);
+  };
   return {{"finish_ns", time(result.finish)},
           {"last_rank_finish_ns", time(result.last_rank_finish())},
-          {"flows", result.traffic.flows},
-          {"payload_bytes", result.traffic.payload_bytes},
-          {"data_packets", result.traffic.data_packets},
-          {"fabric_data_packets", result.traffic.fabric_data_packets},
-          {"ecn_marks", result.totals.ecn_marks},
-          {"pfc_frames", result.totals.pfc_frames},
-          {"drops", result.totals.drops},
-          {"retransmitted_packets", result.totals.retransmitted_packets},
-          {"delivered_bytes", result.totals.delivered_bytes},
-          {"peak_queue_bytes", result.totals.peak_queue_bytes},
-          {"last_ack_ns", result.last_ack},
+          {"flows", counted(result.traffic.flows)},
+          {"payload_bytes", counted(result.traffic.payload_bytes)},
+          {"data_packets", counted(result.traffic.data_packets)},
+          {"fabric_data_packets", counted(result.traffic.fabric_data_packets)},
+          {"ecn_marks", counted(result.totals.ecn_marks)},
+          {"pfc_frames", counted(result.totals.pfc_frames)},
+          {"drops", counted(result.totals.drops)},
+          {"retransmitted_packets", counted(result.totals.retransmitted_packets)},
+          {"delivered_bytes", counted(result.totals.delivered_bytes)},
+          {"peak_queue_bytes", counted(result.totals.peak_queue_bytes)},
+          {"last_ack_ns", counted(result.last_ack)},
           {"simulated_ns", result.end},
           {"compute_ns", spent(Activity::kCompute)},
           {"exposed_tp_ns", spent(Activity::kTp)},
@@ -82,21 +101,12 @@ std::string text_summary(const Scenario& scenario, const Result& result) {
   const Topology& topology = scenario.experiment.topology;
   const NodeId rank = described_rank(plan, result);
   std::string text = headline(scenario, result);
-  text += format_table({
+  std::vector<TableRow> rows = {
       {fmt::format("  rank {} finishes", rank), exact_time(result.finish_by_rank[rank])},
-      {"  the last rank", exact_time(result.last_rank_finish())},
-      {"  traffic",
-       fmt::format("{} in {} flows and {} packets ({} between servers)",
-                   format_bytes(result.traffic.payload_bytes), with_separators(result.traffic.flows),
-                   with_separators(result.traffic.data_packets),
-                   with_separators(result.traffic.fabric_data_packets))},
-      {"  congestion",
-       fmt::format("{} ECN marks, {} PFC frames, {} drops, {} packets sent again",
-                   with_separators(result.totals.ecn_marks), with_separators(result.totals.pfc_frames),
-                   with_separators(result.totals.drops),
-                   with_separators(result.totals.retransmitted_packets))},
-  });
-  std::vector<TableRow> rows;
+      {"  the last rank", exact_time(result.last_rank_finish())}};
+  std::ranges::move(traffic_rows(result), std::back_inserter(rows));
+  text += format_table(rows);
+  rows.clear();
   rows.reserve(scenario.jobs.size());
   for (const PlacedJob& job : scenario.jobs)
     rows.push_back({"  " + quote_word(job.name), fmt::format("{} GPUs", job.hosts.size()),

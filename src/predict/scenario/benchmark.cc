@@ -54,7 +54,7 @@ Timing timing_of(const Experiment& benchmark, const Result& result, Duration lau
       whole ? 1 : (operation.pattern == Pattern::kAllReduce ? 2 : 1) * (ranks - 1) / ranks;
   const Nanos time = launch_time.count() + result.finish;
   const double bandwidth = static_cast<double>(operation.bytes) / static_cast<double>(time);
-  return {operation.bytes, time, method_of(benchmark), bandwidth, bandwidth * on_the_bus};
+  return {operation.bytes, time, method_of(benchmark), bandwidth, bandwidth * on_the_bus, result.estimate};
 }
 
 }  // namespace cnuas::predict

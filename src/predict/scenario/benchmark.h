@@ -19,6 +19,7 @@ struct Timing {
   // In 10^9 bytes a second.
   double algorithm_bandwidth = 0;
   double bus_bandwidth = 0;
+  std::optional<Estimate> estimate;
 };
 
 // How NCCL would run the operation of a benchmark's plan.

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/error.h"
-#include "predict/training/simulation.h"
-
 namespace cnuas::predict::step {
 namespace {
 
@@ -55,7 +52,7 @@ std::int64_t start_of_slowest_tile(const Site& site, const Transfer& transfer, c
 
 std::int64_t Site::gpus_spanned() const { return gpu_of(ranks - 1, ranks_per_domain, domain_gpus()) + 1; }
 
-double simulate_transfer(const Site& site, const Transfer& transfer) {
+Experiment experiment_for(const Site& site, const Transfer& transfer) {
   const std::int64_t server = site.ranks_per_domain;
   const std::int64_t tile = transfer.members * transfer.stride;
   const bool is_in_a_server = server % tile == 0 && !transfer.between_stages;
@@ -85,10 +82,7 @@ double simulate_transfer(const Site& site, const Transfer& transfer) {
   }
   plan.groupings.emplace_back(std::move(groups));
   check_size(plan, experiment.topology, experiment.network);
-
-  const Result result = Simulation(experiment, {}).run();
-  if (result.status != Result::Status::kFinished) throw Failure("the step is stuck: {}", result.stuck_reason);
-  return static_cast<double>(result.last_rank_finish());
+  return experiment;
 }
 
 }  // namespace cnuas::predict::step

@@ -3,6 +3,7 @@
 
 #include "predict/step/transfer.h"
 #include "predict/system/system.h"
+#include "predict/training/simulation.h"
 
 namespace cnuas::predict::step {
 
@@ -18,7 +19,7 @@ struct Site {
   std::int64_t gpus_spanned() const;
 };
 
-// Simulates the transfer alone, in its slowest groups and those beside them.
-double simulate_transfer(const Site& site, const Transfer& transfer);
+// The transfer alone, in its slowest groups and those beside them.
+Experiment experiment_for(const Site& site, const Transfer& transfer);
 
 }  // namespace cnuas::predict::step

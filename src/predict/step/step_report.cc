@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text_table.h"
+#include "predict/estimate/interval.h"
 #include "predict/formats/escape.h"
 #include "predict/step/pipeline.h"
 
@@ -79,13 +80,18 @@ std::string placement_text(const Site& site) {
                      domains == 1 ? "one NVLink domain" : fmt::format("each of {} NVLink domains", domains));
 }
 
+std::string step_text(const StepRun& run) {
+  const Nanos time = std::llround(run.prediction.time);
+  return format_time(time) + (run.estimate ? ", an estimate: " + describe(*run.estimate, time) : "");
+}
+
 std::string headline(const StepRun& run) {
   const Layout& layout = run.prediction.layout;
   const Memory& memory = run.prediction.memory;
   const std::vector<std::int64_t> layers = layers_by_stage(run);
   const auto [fewest, most] = std::ranges::minmax(layers);
   return format_table(
-      {{"Step", time_text(run.prediction.time)},
+      {{"Step", step_text(run)},
        {"Throughput",
         fmt::format("{}, {:.0f} tokens a second", rate_text(run, Masked::kCounted), run.tokens_per_second())},
        {"Unmasked", rate_text(run, Masked::kLeftOut) + ", without the half of attention that kernels skip"},
@@ -125,6 +131,8 @@ std::vector<std::string> step_figures(const StepRun& run) {
 
 std::string step_json(const StepRun& run) {
   std::string text = "{\n";
+  if (run.estimate)
+    text += fmt::format("  {},\n", estimate_json(*run.estimate, std::llround(run.prediction.time)));
   const std::vector<std::string> values = step_figures(run);
   for (std::size_t index = 0; index < values.size(); ++index)
     text += fmt::format("  \"{}\": {},\n", kFigures[index].name, values[index]);

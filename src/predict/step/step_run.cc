@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/spelling.h"
+#include "predict/estimate/estimate.h"
 #include "predict/step/models.h"
 #include "predict/step/parameters.h"
 #include "predict/step/placement.h"
@@ -103,6 +104,24 @@ void note_mfu(StepRun& run) {
   }
 }
 
+// No collective's taking longer shortens a step. So with all of them at the far ends of their intervals, the
+// step is at the far end of its own.
+Estimate estimate_of_step(const StepRun& run, const Kernels& kernels, const Room& room,
+                          const std::map<Transfer, Estimate>& estimates) {
+  Job job = run.job;
+  job.layout = run.prediction.layout;
+  const StepPrediction slowest = predict_step(job, kernels, room, [&](const Transfer& transfer) {
+    return run.prediction.transfers.at(transfer) + static_cast<double>(estimates.at(transfer).margin);
+  });
+  Estimate step{.margin = std::llround(slowest.time - run.prediction.time)};
+  for (const auto& [transfer, estimate] : estimates) {
+    step.packets_simulated += estimate.packets_simulated;
+    step.packets += estimate.packets;
+    if (!estimate.notes.empty()) step.notes = estimate.notes;
+  }
+  return step;
+}
+
 }  // namespace
 
 double StepRun::tokens_per_second() const {
@@ -134,15 +153,26 @@ std::vector<std::string> input_files(const std::vector<Setting>& settings) {
   return paths;
 }
 
-StepRun run_step(const Request& request) {
+StepRun run_step(const Request& request, bool estimated) {
   System system = read_system(request.settings);
   StepRun run;
   run.job = read_job(request.settings, run.notes);
   run.site = place_job(request, std::move(system), run.job.layout, run.notes);
   const Room room{static_cast<double>(run.site.system.gpu.memory_bytes), run.site.domain_gpus()};
-  run.prediction =
-      predict_step(run.job, Kernels(run.site.system, run.job), room,
-                   [&](const Transfer& transfer) { return simulate_transfer(run.site, transfer); });
+  const Kernels kernels(run.site.system, run.job);
+  std::map<Transfer, Estimate> estimates;
+  run.prediction = predict_step(run.job, kernels, room, [&](const Transfer& transfer) {
+    const Experiment experiment = experiment_for(run.site, transfer);
+    const Result result = estimated ? estimate(experiment, {}) : Simulation(experiment, {}).run();
+    if (result.status != Result::Status::kFinished)
+      throw Failure("the step is stuck: {}", result.stuck_reason);
+    if (result.estimate) estimates[transfer] = *result.estimate;
+    return static_cast<double>(result.last_rank_finish());
+  });
+  if (estimated) {
+    run.estimate = estimate_of_step(run, kernels, room, estimates);
+    std::ranges::copy(run.estimate->notes, std::back_inserter(run.notes));
+  }
   note_layout(run);
   note_mfu(run);
   return run;

@@ -11,6 +11,7 @@ struct StepRun {
   Site site;
   Job job;
   StepPrediction prediction;
+  std::optional<Estimate> estimate;
   Notes notes;
 
   double tokens_per_second() const;
@@ -24,6 +25,6 @@ std::vector<std::string_view> setting_names();
 // The files that the settings name, even if they would be refused.
 std::vector<std::string> input_files(const std::vector<Setting>& settings);
 // Throws InputError, or Failure if a collective gets stuck.
-StepRun run_step(const Request& request);
+StepRun run_step(const Request& request, bool estimated);
 
 }  // namespace cnuas::predict::step

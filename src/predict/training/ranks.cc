@@ -82,16 +82,33 @@ void Ranks::make_ready(NodeId rank, std::uint32_t step) {
   }
 }
 
+// Once an estimate has skipped anything, the order within a nanosecond no longer matters. So delays that
+// follow one another then take one event.
+void Ranks::wait(NodeId rank, std::uint32_t step) {
+  const std::vector<Step>& steps = plan_.program(rank).steps;
+  const auto slow = plan_.compute_slowdown.find(rank);
+  Rank& state = ranks_[rank];
+  for (Nanos delay = 0;; step = steps[step].successors.front()) {
+    const Step& details = steps[step];
+    const bool slowed = slow != plan_.compute_slowdown.end() && details.activity == Activity::kCompute;
+    delay += slowed ? std::llround(static_cast<double>(details.duration) * slow->second) : details.duration;
+    const Step* next = lag_ > 0 && details.stream == Step::kNone && details.successors.size() == 1
+                           ? &steps[details.successors.front()]
+                           : nullptr;
+    if (next == nullptr || next->operation != Step::kNone || next->stream != Step::kNone ||
+        next->predecessors > 1)
+      return schedule(delay, step, {.source = rank});
+    --state.steps_left;
+    if (state.times.empty()) continue;
+    state.times[step].end = now_ + delay;
+    state.times[details.successors.front()] = {now_ + delay, now_ + delay};
+  }
+}
+
 void Ranks::begin(NodeId rank, std::uint32_t step) {
   const Step& details = plan_.program(rank).steps[step];
   if (!ranks_[rank].times.empty()) ranks_[rank].times[step].begin = now_;
-  if (details.operation == Step::kNone) {
-    Nanos duration = details.duration;
-    const auto slow = plan_.compute_slowdown.find(rank);
-    if (slow != plan_.compute_slowdown.end() && details.activity == Activity::kCompute)
-      duration = std::llround(static_cast<double>(duration) * slow->second);
-    return schedule(duration, step, {.source = rank});
-  }
+  if (details.operation == Step::kNone) return wait(rank, step);
   const Grouping::Seat seat = plan_.groupings[plan_.operations[details.operation].grouping].seat_of(rank);
   Meeting& meeting = meetings_[find_meeting(details.operation, seat.group)];
   meeting.visits[seat.member] = {step, now_};

@@ -100,6 +100,7 @@ class Ranks final : private Exchange::Owner {
 
   void schedule(Nanos delay, std::uint32_t step, const Message& message);
   void make_ready(NodeId rank, std::uint32_t step);
+  void wait(NodeId rank, std::uint32_t step);
   void begin(NodeId rank, std::uint32_t step);
   void end(NodeId rank, std::uint32_t step);
   std::uint32_t find_meeting(std::uint32_t operation, std::uint32_t group);

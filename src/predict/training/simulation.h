@@ -15,11 +15,10 @@ struct Experiment {
 
 // How far to trust a time that was estimated.
 struct Estimate {
-  static constexpr int kConfidencePercent = 95;
-
   Nanos margin = 0;  // on each side
-  // Between servers: those that were simulated, as a share of all that the exact run has.
-  double share_of_packets = 1;
+  // Between servers: about as many as the exact run has, and those that were simulated.
+  double packets = 0;
+  double packets_simulated = 0;
   Notes notes;
 
   Nanos low(Nanos time) const { return std::max<Nanos>(0, time - margin); }
