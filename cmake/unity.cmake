@@ -1,7 +1,7 @@
 # ./dev demo has five minutes from a bare machine, and most of compiling these is reading the same headers again.
 # So their files are compiled ten at a time, and two files of one library cannot have the same private name.
 set(joined
-  cnuas_base cnuas_os
+  cnuas_base cnuas_os cnuas_record
   cnuas_capture cnuas_cm cnuas_fabric cnuas_function cnuas_host cnuas_nic cnuas_subnet cnuas_switch
   cnuas_link_switch cnuas_board cnuas_shelf
   cnuas_plan cnuas_lab_control cnuas_lab_fabric cnuas_lab_blades cnuas_lab_why cnuas_lab_power cnuas_lab_service cnuas)

@@ -11,9 +11,11 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "api/json_text.h"
+#include "api/results.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/spelling.h"
-#include "lab/service/service.h"
 #include "os/child_process.h"
 #include "os/process.h"
 
@@ -84,14 +86,15 @@ class RunningCommand {
 };
 
 // A value must never be read as an option, nor be cut short.
-std::string word_for(const Field& field, const json& value) {
-  std::string word = lab::cell_text(value);
-  if (word.find('\0') != std::string::npos) throw InputError("'{}' cannot hold a NUL", field.name);
-  if (field.type == Field::Type::kCommand) return word;
-  if (word.empty()) throw InputError("'{}' is empty; give a value, or leave it out", field.name);
-  if (!field.option.empty()) return field.option + (field.option.starts_with("--") ? "=" : "") + word;
+std::string word_for(const Parameter& parameter, const json& value) {
+  std::string word = value.is_string() ? value.get<std::string>() : value.dump();
+  if (word.find('\0') != std::string::npos) throw InputError("'{}' cannot hold a NUL", parameter.key());
+  if (parameter.kind == Parameter::Kind::kCommand) return word;
+  if (word.empty()) throw InputError("'{}' is empty; give a value, or leave it out", parameter.key());
+  if (!parameter.is_positional())
+    return parameter.names + (parameter.names.starts_with("--") ? "=" : "") + word;
   if (word.size() > 1 && word.starts_with('-'))
-    throw InputError("'{}' is {}, which cannot start with '-'", field.name, quote_word(word));
+    throw InputError("'{}' is {}, which cannot start with '-'", parameter.key(), quote_word(word));
   return word;
 }
 
@@ -102,22 +105,23 @@ std::vector<std::string> command_line(const Route& route, const json& arguments,
 
   std::vector<std::string> options;
   if (wants_json) options.emplace_back("--json");
-  const Field* skipped = nullptr;
-  for (const Field& field : route.fields) {
-    const bool is_positional = field.option.empty() && field.type != Field::Type::kCommand;
-    if (!arguments.contains(field.name)) {
-      if (is_positional) skipped = &field;
+  const Parameter* skipped = nullptr;
+  for (const Parameter& parameter : route.parameters) {
+    const bool is_positional = parameter.is_positional() && parameter.kind != Parameter::Kind::kCommand;
+    if (!arguments.contains(parameter.key())) {
+      if (is_positional) skipped = &parameter;
       continue;
     }
-    if (is_positional && skipped != nullptr) throw InputError("'{}' needs '{}'", field.name, skipped->name);
-    const json& value = arguments[field.name];
-    if (field.type == Field::Type::kBoolean) {
-      if (value == true) options.push_back(field.option);
+    if (is_positional && skipped != nullptr)
+      throw InputError("'{}' needs '{}'", parameter.key(), skipped->key());
+    const json& value = arguments[parameter.key()];
+    if (parameter.kind == Parameter::Kind::kFlag) {
+      if (value == true) options.push_back(parameter.names);
       continue;
     }
-    if (field.type == Field::Type::kCommand) options.emplace_back("--");
+    if (parameter.kind == Parameter::Kind::kCommand) options.emplace_back("--");
     // To iterate over a single value is to visit it once.
-    for (const json& item : value) (is_positional ? words : options).push_back(word_for(field, item));
+    for (const json& item : value) (is_positional ? words : options).push_back(word_for(parameter, item));
   }
   words.insert(words.end(), options.begin(), options.end());
   return words;
@@ -160,7 +164,7 @@ Response run_command(const Route& route, const json& arguments, const Request& r
     if (json::accept(command->output)) {
       json body = json::parse(response.body);
       body["result"] = json::parse(command->output);
-      response.body = lab::json_text(body) + "\n";
+      response.body = json_text(body) + "\n";
     }
     return response;
   }
@@ -168,11 +172,8 @@ Response run_command(const Route& route, const json& arguments, const Request& r
     if (!command->truncated) return {"application/json", std::move(command->output)};
     throw Failure("the result is over {} bytes; ask for it with 'Accept: {}'", kMaxOutputBytes, kStreamType);
   }
-  return {"application/json", lab::json_text({{"status", *command->status},
-                                              {"stdout", command->output},
-                                              {"stderr", command->errors},
-                                              {"truncated", command->truncated}}) +
-                                  "\n"};
+  return {"application/json",
+          to_json(Output{*command->status, command->output, command->errors, command->truncated}) + "\n"};
 }
 
 }  // namespace cnuas::api

@@ -8,9 +8,10 @@
 #include <thread>
 
 #include "api/guard.h"
+#include "api/json_text.h"
 #include "base/error.h"
 #include "base/spelling.h"
-#include "lab/service/service.h"
+#include "lab/control/protocol.h"
 #include "os/line_server.h"
 
 namespace cnuas::api {
@@ -50,7 +51,7 @@ const std::vector<Subject> kSubjects{
 };
 
 std::string event_text(std::string_view name, const json& data) {
-  return fmt::format("event: {}\ndata: {}\n\n", name, lab::json_text(data));
+  return fmt::format("event: {}\ndata: {}\n\n", name, json_text(data));
 }
 
 json members_of(const json& item, const std::vector<std::string>& names) {
@@ -117,7 +118,7 @@ class Events::Subscription {
   struct Watch {
     std::string name;
     std::string operation;
-    json arguments = json::object();
+    NamedValues arguments;
     const Subject* subject = nullptr;  // if there is none, each new result is sent whole
     std::string last;
     Clock::time_point due;
@@ -134,7 +135,8 @@ class Events::Subscription {
       const std::size_t equals = pair.find('=');
       query.emplace(pair.substr(0, equals), equals == std::string::npos ? "" : pair.substr(equals + 1));
     }
-    return watches_.emplace_back(Watch{name, route.command, read_arguments(route, query, "")});
+    return watches_.emplace_back(
+        Watch{name, route.command, named_values_of(read_arguments(route, query, ""))});
   }
 
   // True if it was cut short.
@@ -166,24 +168,23 @@ class Events::Subscription {
   std::string ask(const Watch& watch) const {
     try {
       return os::LineClient(events_.directory_.control_socket())
-          .ask(lab::json_text({{"operation", watch.operation}, {"arguments", watch.arguments}}), kPatience);
+          .ask(lab::request_line(watch.operation, watch.arguments), kPatience);
     } catch (const std::system_error& error) {
       if (error.code().value() == ETIMEDOUT) throw HttpError(kUnavailable, "the lab does not answer");
     }
     // This throws the reason for there being no lab, unless one has just come.
-    return lab::json_text({{"result", call_lab(events_.directory_, watch.operation, watch.arguments)}});
+    return fmt::format(R"({{"result":{}}})", call_lab(events_.directory_, watch.operation, watch.arguments));
   }
 
   std::string look_at(Watch& watch) {
     const std::string now = ask(watch);
-    const bool failed = !now.starts_with(R"({"result")");
+    const bool failed = !lab::is_result_reply(now);
     watch.due = looked_ + (failed ? kPauseAfterFailure : kPausePerByte * static_cast<long>(now.size()));
     if (now == watch.last || (failed && watch.subject != nullptr)) return "";
 
     const std::string before = std::exchange(watch.last, now);
     if (watch.subject == nullptr)
-      return fmt::format("event: result\ndata: {{\"watch\":{},{}\n\n", lab::json_text(watch.name),
-                         now.substr(1));
+      return fmt::format("event: result\ndata: {{\"watch\":{},{}\n\n", json_text(watch.name), now.substr(1));
     if (before.empty()) return "";
     return describe_changes(*watch.subject, json::parse(before)["result"], json::parse(now)["result"]);
   }

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <system_error>
 
+#include "api/json_text.h"
 #include "base/error.h"
-#include "lab/service/service.h"
 
 namespace cnuas::api {
 namespace {
@@ -92,7 +92,7 @@ bool has_hung_up(int socket) {
 }
 
 Response error_response(Status status, std::string_view words) {
-  Response response{"application/json", lab::json_text({{"error", words}, {"kind", kind_of(status)}}) + "\n",
+  Response response{"application/json", json_text({{"error", words}, {"kind", kind_of(status)}}) + "\n",
                     status};
   if (status == kUnauthorized) response.headers["WWW-Authenticate"] = "Bearer";
   return response;

@@ -3,7 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "api/commands.h"
-#include "lab/service/service.h"
+#include "api/json_text.h"
+#include "api/results.h"
+#include "base/json.h"
 
 namespace cnuas::api {
 namespace {
@@ -36,11 +38,8 @@ constexpr std::string_view kFrame = R"({
                         "query": {"type": "apiKey", "in": "query", "name": "token"}},
     "schemas": {
       "Word": {"oneOf": [{"type": "string"}, {"type": "number"}]},
-      "Output": {"type": "object", "required": ["status", "stdout", "stderr", "truncated"],
-                 "properties": {"status": {"type": "integer"}, "stdout": {"type": "string"},
-                                "stderr": {"type": "string"}, "truncated": {"type": "boolean"}}},
       "Error": {"type": "object", "required": ["error", "kind"],
-                "properties": {"error": {"type": "string", "description": "What is wrong, and how to mend it"},
+                "properties": {"error": {"type": "string", "description": "What is wrong, and how to fix it"},
                                "kind": {"type": "string", "enum": ["input", "refused", "failure", "no_lab"]},
                                "result": {"description": "The report of a command that failed with one"}}}
     },
@@ -52,47 +51,62 @@ constexpr std::string_view kFrame = R"({
 
 json reference(std::string_view name) { return {{"$ref", fmt::format("#/components/{}", name)}}; }
 
-json schema_of(const Field& field) {
-  switch (field.type) {
-    case Field::Type::kText: return {{"type", "string"}};
-    case Field::Type::kInteger: return {{"type", "integer"}, {"minimum", 0}, {"maximum", UINT32_MAX}};
-    case Field::Type::kNumber: return {{"type", "number"}};
-    case Field::Type::kBoolean: return {{"type", "boolean"}};
-    case Field::Type::kWord: return {{"allOf", json::array({reference("schemas/Word")})}};
-    case Field::Type::kWords:
-    case Field::Type::kCommand: break;
+json schema_of(const Parameter& parameter) {
+  switch (parameter.kind) {
+    case Parameter::Kind::kText: return {{"type", "string"}};
+    case Parameter::Kind::kInteger: return {{"type", "integer"}, {"minimum", 0}, {"maximum", UINT32_MAX}};
+    case Parameter::Kind::kNumber: return {{"type", "number"}};
+    case Parameter::Kind::kFlag: return {{"type", "boolean"}};
+    case Parameter::Kind::kValue: return {{"allOf", json::array({reference("schemas/Word")})}};
+    case Parameter::Kind::kList:
+    case Parameter::Kind::kCommand: break;
   }
   return {{"type", "array"}, {"items", reference("schemas/Word")}};
 }
 
 json query_parameters(const Route& route) {
   json parameters = json::array();
-  for (const Field& field : route.fields) {
-    parameters.push_back({{"name", field.name},
+  for (const Parameter& parameter : route.parameters) {
+    parameters.push_back({{"name", parameter.key()},
                           {"in", "query"},
-                          {"description", field.help},
-                          {"required", field.required},
-                          {"schema", schema_of(field)}});
+                          {"description", parameter.help},
+                          {"required", parameter.required},
+                          {"schema", schema_of(parameter)}});
   }
   return parameters;
 }
 
 json request_body(const Route& route) {
   json schema{{"type", "object"}, {"additionalProperties", false}, {"properties", json::object()}};
-  for (const Field& field : route.fields) {
-    (schema["properties"][field.name] = schema_of(field))["description"] = field.help;
-    if (field.required) schema["required"].push_back(field.name);
+  for (const Parameter& parameter : route.parameters) {
+    (schema["properties"][parameter.key()] = schema_of(parameter))["description"] = parameter.help;
+    if (parameter.required) schema["required"].push_back(parameter.key());
   }
   json body{{"required", schema.contains("required")}};
   body["content"]["application/json"]["schema"] = schema;
   return body;
 }
 
-json success(const Route& route) {
+// Moves each record's schema among the document's components, so that clients' generators name their types.
+void name_records(json& schema, json& components) {
+  for (const char* inner : {"items", "additionalProperties"}) {
+    if (schema.contains(inner)) name_records(schema[inner], components);
+  }
+  if (!schema.contains("properties")) return;
+  for (json& member : schema["properties"]) name_records(member, components);
+  // In OpenAPI 3.0 a reference cannot be nullable.
+  if (schema.contains("nullable")) return;
+  const std::string name = schema["title"];
+  components[name] = std::exchange(schema, reference("schemas/" + name));
+}
+
+json success(const Route& route, json& components) {
   json response{{"description",
                  fmt::format("What `cnuas {}{}` prints", route.command, route.prints_json ? " --json" : "")}};
-  response["content"]["application/json"]["schema"] =
-      route.prints_json ? json::object() : reference("schemas/Output");
+  const Shape* shape = route.prints_json ? route.result : &shape_of<Output>();
+  json& schema = response["content"]["application/json"]["schema"];
+  schema = shape != nullptr ? json::parse(json_schema(*shape)) : json::object();
+  name_records(schema, components);
   if (!route.is_operation)
     response["content"][kStreamType]["schema"] = {{"type", "string"}, {"format", "binary"}};
   return response;
@@ -110,14 +124,16 @@ std::string describe_routes(const std::vector<Route>& routes) {
     operation = {{"operationId", id},
                  {"summary", route.summary},
                  {"tags", json::array({route.command.substr(0, route.command.find(' '))})},
-                 {"responses", {{"200", success(route)}, {"default", reference("responses/Error")}}}};
+                 {"responses",
+                  {{"200", success(route, document["components"]["schemas"])},
+                   {"default", reference("responses/Error")}}}};
     if (route.only_reads) {
       operation["parameters"] = query_parameters(route);
     } else {
       operation["requestBody"] = request_body(route);
     }
   }
-  return lab::json_text(document, 2) + "\n";
+  return json_text(document, 2) + "\n";
 }
 
 }  // namespace cnuas::api

@@ -1,19 +1,18 @@
 // What people look at: the web UI and simulation reports.
 #include <fstream>
-#include <nlohmann/json.hpp>
 
+#include "api/results.h"
 #include "api/site.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/spelling.h"
 #include "base/text_file.h"
-#include "lab/service/service.h"
 #include "os/process.h"
 
 namespace cnuas::api {
 namespace {
 
 namespace fs = std::filesystem;
-using nlohmann::json;
 
 constexpr char kHtml[] = "text/html; charset=utf-8";
 constexpr std::size_t kMaxPageBytes = 64 << 20;
@@ -49,19 +48,15 @@ bool is_scenario(const fs::path& path) {
   return is_file(path, ".toml") && start_of(path, 64 << 10).find("[topology") != std::string::npos;
 }
 
-json list_reports(const fs::path& folder) {
-  json listing{{"folder", folder.native()},
-               {"reports", json::array()},
-               {"scenarios", json::array()},
-               {"taken", json::array()}};
+ReportListing list_reports(const fs::path& folder) {
+  ReportListing listing{folder.native()};
   for (const fs::path& path : fs::directory_iterator(folder)) {
-    if (is_scenario(path)) listing["scenarios"].push_back(path.filename().native());
+    if (is_scenario(path)) listing.scenarios.push_back(path.filename().native());
     // Running a scenario replaces the file of its report's name, whatever that holds.
-    if (path.native().ends_with(".report.html")) listing["taken"].push_back(path.filename().native());
+    if (path.native().ends_with(".report.html")) listing.taken.push_back(path.filename().native());
     if (!is_report(path)) continue;
     const auto written = std::chrono::file_clock::to_sys(fs::last_write_time(path)).time_since_epoch();
-    listing["reports"].push_back(
-        {{"name", path.filename().native()}, {"written_ms", written / std::chrono::milliseconds(1)}});
+    listing.reports.push_back({path.filename().native(), written / std::chrono::milliseconds(1)});
   }
   return listing;
 }
@@ -86,7 +81,7 @@ void add_user_interface(Site& site) {
 
 void add_reports(Site& site, const fs::path& folder) {
   site.add_page("/reports", [folder](const Request&) {
-    return Response{"application/json", lab::json_text(list_reports(folder)) + "\n"};
+    return Response{"application/json", to_json(list_reports(folder)) + "\n"};
   });
   site.add_page("/reports/*", [folder](const Request& request) {
     const std::string name = request.path.substr(std::string_view("/reports/").size());

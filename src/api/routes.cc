@@ -6,10 +6,13 @@
 #include <sstream>
 
 #include "api/guard.h"
+#include "api/json_text.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/spelling.h"
 #include "lab/control/client.h"
-#include "lab/service/service.h"
+#include "lab/control/command_results.h"
+#include "lab/control/operation.h"
 #include "os/process.h"
 #include "os/unix_socket.h"
 
@@ -17,46 +20,29 @@ namespace cnuas::api {
 namespace {
 
 using nlohmann::json;
-using Type = Field::Type;
+using Kind = Parameter::Kind;
 
 // They make sense only at a terminal.
 const std::set<std::string> kTerminalOnly{"serve", "blade console --attach"};
 
-Type type_of(lab::Parameter::Kind kind) {
-  switch (kind) {
-    case lab::Parameter::Kind::kInteger: return Type::kInteger;
-    case lab::Parameter::Kind::kNumber: return Type::kNumber;
-    case lab::Parameter::Kind::kBoolean: return Type::kBoolean;
-    case lab::Parameter::Kind::kText: break;
-  }
-  return Type::kText;
-}
-
 void adopt_operation(Route& route) {
   const auto found = std::ranges::find(lab::operations(), route.command, &lab::Operation::name);
-  if (found == lab::operations().end() || !found->render) return;
+  if (found == lab::operations().end() || !found->result.render) return;
   route.is_operation = true;
   route.only_reads = !found->changes_state;
-  route.fields.clear();
-  for (const lab::Parameter& parameter : found->parameters) {
-    route.fields.push_back({parameter.name, parameter.help, type_of(parameter.kind),
-                            parameter.use == lab::Parameter::Use::kRequired});
-  }
+  route.parameters = found->parameters;
 }
 
 void add_option(Route& route, const std::vector<std::string>& columns) {
-  static const std::map<std::string, Type> kTypes{
-      {"flag", Type::kBoolean}, {"value", Type::kWord}, {"list", Type::kWords}, {"command", Type::kCommand}};
-  const std::string& key = columns.at(1);
-  route.prints_json |= key == "--json";
-  if (key == "--json" || kTerminalOnly.contains(route.command + " " + key)) return;
-  Field field{.name = key.substr(key.find_first_not_of('-')),
-              .help = columns.at(4),
-              .type = kTypes.at(columns.at(2)),
-              .required = columns.at(3) == "required" || columns.at(2) == "command",
-              .option = key.starts_with('-') ? key : ""};
-  for (char& letter : field.name) letter = letter == '-' ? '_' : static_cast<char>(std::tolower(letter));
-  route.fields.push_back(std::move(field));
+  static const std::map<std::string, Kind> kKinds{
+      {"flag", Kind::kFlag}, {"value", Kind::kValue}, {"list", Kind::kList}, {"command", Kind::kCommand}};
+  const std::string& spelling = columns.at(1);
+  route.prints_json |= spelling == "--json";
+  if (spelling == "--json" || kTerminalOnly.contains(route.command + " " + spelling)) return;
+  route.parameters.push_back({.names = spelling,
+                              .help = columns.at(4),
+                              .kind = kKinds.at(columns.at(2)),
+                              .required = columns.at(3) == "required" || columns.at(2) == "command"});
 }
 
 // The format is described in cli/kit/command.h. A part that was left out of the build lists nothing.
@@ -76,32 +62,31 @@ void add_commands_of(std::vector<std::string> program, std::vector<Route>& route
   }
 }
 
-const Field& field_named(const Route& route, const std::string& name) {
-  std::vector<std::string_view> names;
-  for (const Field& field : route.fields) {
-    if (field.name == name) return field;
-    names.emplace_back(field.name);
+const Parameter& parameter_of(const Route& route, const std::string& key) {
+  std::vector<std::string> keys;
+  for (const Parameter& parameter : route.parameters) {
+    if (keys.emplace_back(parameter.key()) == key) return parameter;
   }
-  throw InputError("'{}' takes no {}; {}", route.command, quote_word(name),
-                   names.empty() ? "leave it out" : suggest_spelling(name, names));
+  throw InputError("'{}' takes no {}; {}", route.command, quote_word(key),
+                   keys.empty() ? "leave it out" : suggest_spelling(key, {keys.begin(), keys.end()}));
 }
 
 bool is_word(const json& value) { return value.is_string() || value.is_number(); }
 
-void check_value(const Field& field, const json& value) {
+void check_value(const Parameter& parameter, const json& value) {
   const auto expect = [&](bool holds, std::string_view wanted) {
     if (!holds)
-      throw InputError("'{}' must be {}, not {}", field.name, wanted, quote_word(lab::json_text(value)));
+      throw InputError("'{}' must be {}, not {}", parameter.key(), wanted, quote_word(json_text(value)));
   };
-  switch (field.type) {
-    case Type::kText: return expect(value.is_string(), "text");
-    case Type::kInteger:
+  switch (parameter.kind) {
+    case Kind::kText: return expect(value.is_string(), "text");
+    case Kind::kInteger:
       return expect(value.is_number_unsigned() && value <= UINT32_MAX, "a whole number from 0 to 4294967295");
-    case Type::kNumber: return expect(value.is_number(), "a number");
-    case Type::kBoolean: return expect(value.is_boolean(), "true or false");
-    case Type::kWord: return expect(is_word(value), "text or a number");
-    case Type::kWords:
-    case Type::kCommand:
+    case Kind::kNumber: return expect(value.is_number(), "a number");
+    case Kind::kFlag: return expect(value.is_boolean(), "true or false");
+    case Kind::kValue: return expect(is_word(value), "text or a number");
+    case Kind::kList:
+    case Kind::kCommand:
       return expect(value.is_array() && std::all_of(value.begin(), value.end(), is_word), "a list of words");
   }
 }
@@ -126,9 +111,9 @@ json parse_body(const std::string& body) {
   }
 }
 
-json value_from_query(const Field& field, const std::string& text) {
-  if (field.type == Type::kWords || field.type == Type::kCommand) return json::array({text});
-  if (field.type == Type::kText || field.type == Type::kWord) return text;
+json value_from_query(const Parameter& parameter, const std::string& text) {
+  if (parameter.kind == Kind::kList || parameter.kind == Kind::kCommand) return json::array({text});
+  if (parameter.kind == Kind::kText || parameter.kind == Kind::kValue) return text;
   json value = json::parse(text, nullptr, false);
   if (value.is_number() || value.is_boolean()) return value;
   return text;
@@ -148,7 +133,11 @@ std::vector<Route> discover_routes() {
   add_commands_of({cnuas}, routes);
   if (routes.empty())
     throw Failure("`{} --commands` lists nothing; build it again with `./dev build`", cnuas);
-  for (Route& route : routes) adopt_operation(route);
+  const std::map<std::string, const Shape*> results = lab::command_results();
+  for (Route& route : routes) {
+    adopt_operation(route);
+    if (results.contains(route.command)) route.result = results.at(route.command);
+  }
   return routes;
 }
 
@@ -167,28 +156,31 @@ json read_arguments(const Route& route, const std::multimap<std::string, std::st
   if (!body.empty()) {
     const json given = parse_body(body);
     for (const auto& member : given.items()) {
-      const Field& field = field_named(route, member.key());
-      if (!member.value().is_null()) arguments[field.name] = member.value();
+      const Parameter& parameter = parameter_of(route, member.key());
+      if (!member.value().is_null()) arguments[parameter.key()] = member.value();
     }
   }
   for (const auto& [name, text] : query) {
     if (name == kTokenParameter) continue;
     if (arguments.contains(name)) throw InputError("{} is given twice", quote_word(name));
-    arguments[name] = value_from_query(field_named(route, name), text);
+    arguments[name] = value_from_query(parameter_of(route, name), text);
   }
-  for (const Field& field : route.fields) {
-    if (arguments.contains(field.name)) {
-      check_value(field, arguments[field.name]);
-    } else if (field.required) {
-      throw InputError("'{}' needs the argument '{}'", route.command, field.name);
+  for (const Parameter& parameter : route.parameters) {
+    if (arguments.contains(parameter.key())) {
+      check_value(parameter, arguments[parameter.key()]);
+    } else if (parameter.required) {
+      throw InputError("'{}' needs the argument '{}'", route.command, parameter.key());
     }
   }
   return arguments;
 }
 
-json call_lab(const lab::LabDirectory& directory, const std::string& operation, const json& arguments) {
+NamedValues named_values_of(const json& arguments) { return *read_named_values(json_text(arguments)); }
+
+std::string call_lab(const lab::LabDirectory& directory, const std::string& operation,
+                     const NamedValues& arguments) {
   try {
-    return lab::call(directory, operation, arguments);
+    return lab::call_for_json(directory, operation, arguments);
   } catch (const Failure& failure) {
     try {
       os::connect_unix(directory.control_socket(), SOCK_STREAM);

@@ -7,7 +7,6 @@
 #include "api/metrics.h"
 #include "api/openapi.h"
 #include "base/spelling.h"
-#include "lab/service/service.h"
 
 namespace cnuas::api {
 namespace {
@@ -57,7 +56,7 @@ Response Site::answer_route(const Route& route, const Request& request) {
   const nlohmann::json arguments = read_arguments(route, request.query, request.body);
   Response response = route.is_operation
                           ? Response{"application/json",
-                                     lab::json_text(call_lab(directory_, route.command, arguments)) + "\n"}
+                                     call_lab(directory_, route.command, named_values_of(arguments)) + "\n"}
                           : run_command(route, arguments, request);
   if (!route.only_reads) events_.look_now();
   return response;

@@ -17,3 +17,5 @@ cnuas_library(os
     unix_socket.cc
   USES cnuas_base
   TESTS child_process_test.cc line_server_test.cc socket_owner_test.cc)
+
+cnuas_library(worker SOURCES worker.cc USES cnuas_os Threads::Threads TESTS worker_test.cc)

@@ -1,13 +1,14 @@
 """What worked with a release goes on working.
 
 v1/ has a file of each format as a user would have stored it. Never edit those, or take a line out of
-interface.txt: a new version of a format gets a new folder.
+interface.txt or results.txt: a new version of a format gets a new folder.
 """
 
 from pathlib import Path
 
 import interface
 import pytest
+import results
 
 HERE = Path(__file__).resolve().parent
 RELEASED = set((HERE / "interface.txt").read_text().splitlines())
@@ -25,6 +26,10 @@ def user(make_lab):
 
 def test_no_command_option_or_symbol_has_gone():
     assert not {fact for fact in RELEASED - interface.current() if ": requires " not in fact}
+
+
+def test_no_member_of_a_result_has_gone_or_changed_its_type():
+    assert not set((HERE / "results.txt").read_text().splitlines()) - results.current()
 
 
 def test_no_command_requires_more_than_it_did():

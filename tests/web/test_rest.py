@@ -82,6 +82,36 @@ def test_the_document_is_valid_openapi(shared):
         assert name in document["components"][group]
 
 
+def strict_schema(schema, document):
+    """OpenAPI's dialect as plain JSON Schema, which also refuses a member that it does not list."""
+    if "$ref" in schema:
+        schema = document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+    schema = {key: strict_schema(value, document) if key in ("items", "additionalProperties") else value
+              for key, value in schema.items()}
+    if "properties" in schema:
+        members = {name: strict_schema(member, document) for name, member in schema["properties"].items()}
+        schema |= {"properties": members, "additionalProperties": False}
+    return schema | {"type": [schema["type"], "null"]} if schema.get("nullable") else schema
+
+
+def test_each_result_is_what_the_document_says(shared):
+    document = shared.json("GET", "/openapi.json")
+    examples = {"blade": "a0", "switch": "a", "rack": "a"}
+    checked = set()
+    for path, methods in document["paths"].items():
+        route = path.removeprefix("/api/v1/")
+        # This lab has no InfiniBand and no BMCs.
+        if route == path or "get" not in methods or route in ("subnet", "subnet/groups", "bmc/panel"):
+            continue
+        get = methods["get"]
+        query = {each["name"]: examples[each["name"]] for each in get["parameters"] if each["required"]}
+        schema = strict_schema(get["responses"]["200"]["content"]["application/json"]["schema"], document)
+        assert "type" in schema, route
+        jsonschema.validate(shared.get(route, **query), schema)
+        checked.add(route)
+    assert {"status", "nic", "switch/counters", "link/telemetry"} <= checked
+
+
 @pytest.mark.parametrize("words, route, query", [
     ("status", "status", {}),
     ("addr b3", "addr", {"blade": "b3"}),

@@ -13,5 +13,5 @@ target_link_libraries(cnuasgpu-link-switchd PRIVATE cnuas_cli cnuas_link_switch)
 target_compile_options(cnuasgpu-link-switchd PRIVATE ${QUICK_O0})
 
 add_executable(cnuaslink-cli link_cli_main.cc)
-target_link_libraries(cnuaslink-cli PRIVATE cnuas_cli cnuas_link_switch)
+target_link_libraries(cnuaslink-cli PRIVATE cnuas_cli cnuas_link_reports)
 target_compile_options(cnuaslink-cli PRIVATE ${QUICK_O0})

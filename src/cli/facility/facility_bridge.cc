@@ -6,13 +6,14 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <future>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/output_file.h"
 #include "base/spelling.h"
 #include "lab/control/client.h"
+#include "lab/control/shelf_operations.h"
 #include "manage/modbus/master.h"
 #include "manage/shelf/readings.h"
 #include "os/process.h"
@@ -111,11 +112,11 @@ class ShelfMaster {
 };
 
 std::vector<ShelfMaster> join_shelves(const Campus& campus) {
-  const nlohmann::json shelves =
-      lab::call(lab::LabDirectory::from_environment(), "shelf status", nlohmann::json::object())["shelves"];
+  const auto shelves =
+      lab::call<lab::ShelfList>(lab::LabDirectory::from_environment(), "shelf status").shelves;
   if (shelves.empty()) throw Failure("the lab has no power shelves; start it with `cnuas up --manage`");
   std::map<std::string, std::uint16_t> ports;
-  for (const nlohmann::json& each : shelves) ports[each["rack"]] = each["modbus"]["port"];
+  for (const lab::ShelfStatus& each : shelves) ports[each.rack] = each.modbus.port;
   std::vector<ShelfMaster> masters;
   for (const Building& building : campus.buildings) {
     for (const Hall& hall : building.halls) {

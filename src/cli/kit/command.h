@@ -8,24 +8,12 @@
 #include <string>
 #include <vector>
 
+#include "base/parameter.h"
+
 namespace cnuas::cli {
 
-struct Option {
-  enum class Kind {
-    kFlag,
-    kValue,
-    kList,  // repeatable; as a positional, it takes all the remaining words
-    // The last positional, for another program's command line: all that follows "--", which must be there.
-    kCommand,
-  };
-
-  // "--out", "-o,--out", or a word in capitals ("FILE") for a positional.
-  std::string names;
-  std::string help;
-  Kind kind = Kind::kValue;
-  bool required = false;
-  std::string value_name;  // shown in the help, as in "--out DIR"
-};
+// A command line's word for it.
+using Option = Parameter;
 
 // What the user typed. An option is looked up by the last of its names: "--out" or "FILE".
 class Arguments {

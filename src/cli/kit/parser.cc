@@ -13,8 +13,6 @@ namespace {
 
 constexpr int kBadInput = 2;
 
-std::string key_of(const Option& option) { return option.names.substr(option.names.rfind(',') + 1); }
-
 void declare(CLI::App& app, const Option& option) {
   if (option.kind == Option::Kind::kFlag) {
     app.add_flag(option.names)->description(option.help);
@@ -22,8 +20,9 @@ void declare(CLI::App& app, const Option& option) {
   }
   CLI::Option* added = app.add_option(option.names)->description(option.help)->required(option.required);
   added->type_name(option.value_name);
-  if (option.kind != Option::Kind::kValue) added->expected(1, -1)->take_all();
-  if (option.kind != Option::Kind::kValue && added->get_positional()) added->allow_extra_args();
+  if (option.kind != Option::Kind::kList && option.kind != Option::Kind::kCommand) return;
+  added->expected(1, -1)->take_all();
+  if (added->get_positional()) added->allow_extra_args();
 }
 
 bool takes_command(const Command& command) {
@@ -52,7 +51,7 @@ const CLI::App& deepest_chosen(const CLI::App& app) {
 [[noreturn]] void refuse_option(const Command& command, const std::string& typed) {
   std::vector<std::string> keys{"--help"};
   for (const Option& option : command.options) {
-    if (option.names.starts_with('-')) keys.push_back(key_of(option));
+    if (!option.is_positional()) keys.push_back(option.spelling());
   }
   throw InputError("there is no option {}; {}", quote_word(typed),
                    suggest_spelling(typed, std::vector<std::string_view>(keys.begin(), keys.end())));
@@ -80,8 +79,8 @@ std::string usage_of(const std::string& program, const Command* command) {
   if (command == nullptr) return program + " COMMAND";
   std::string usage = command->path.empty() ? program : program + " " + command->path;
   for (const Option& option : command->options) {
-    if (option.names.starts_with('-')) {
-      if (option.required) usage += fmt::format(" {} {}", key_of(option), option.value_name);
+    if (!option.is_positional()) {
+      if (option.required) usage += fmt::format(" {} {}", option.spelling(), option.value_name);
     } else if (option.kind == Option::Kind::kCommand) {
       usage += fmt::format(" -- {}...", option.names);
     } else {
@@ -94,9 +93,9 @@ std::string usage_of(const std::string& program, const Command* command) {
 
 Arguments collect(const CLI::App& app, const Command& command, std::span<char*> foreign_words) {
   Arguments::Values values;
-  for (const Option& option : command.options) values[key_of(option)] = app[key_of(option)]->results();
+  for (const Option& option : command.options) values[option.spelling()] = app[option.spelling()]->results();
   if (takes_command(command)) {
-    std::vector<std::string>& words = values[key_of(command.options.back())];
+    std::vector<std::string>& words = values[command.options.back().spelling()];
     if (!words.empty() && !foreign_words.empty()) {
       throw InputError("{} was not expected before '--'; see `cnuas {} --help`", quote_word(words.front()),
                        command.path);
@@ -112,14 +111,15 @@ bool asks_for_commands(int argc, char** argv) {
 }
 
 int list_commands(const std::string& summary, const std::vector<Command>& commands) {
-  constexpr const char* kKinds[] = {"flag", "value", "list", "command"};
+  // In the order of Parameter::Kind.
+  constexpr const char* kKinds[] = {"flag", "value", "list", "command", "value", "value", "value"};
   if (!summary.empty()) fmt::print("group\t\t{}\n", summary);
   for (const Command& command : commands) {
     const char* kind = command.is_part ? "part" : command.run ? "command" : "group";
     fmt::print("{}\t{}\t{}\n", kind, command.path, command.summary);
     if (!command.run) continue;
     for (const Option& option : command.options) {
-      fmt::print("option\t{}\t{}\t{}\t{}\t{}\t{}\n", key_of(option), kKinds[static_cast<int>(option.kind)],
+      fmt::print("option\t{}\t{}\t{}\t{}\t{}\t{}\n", option.spelling(), kKinds[static_cast<int>(option.kind)],
                  option.required ? "required" : "optional", option.help, option.names, option.value_name);
     }
   }

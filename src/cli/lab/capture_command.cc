@@ -1,11 +1,13 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "base/output_file.h"
 #include "cli/lab/guest_commands.h"
 #include "cli/lab/lab_commands.h"
 #include "lab/control/capture.h"
 #include "lab/control/client.h"
+#include "lab/control/command_results.h"
 #include "os/process.h"
 
 namespace cnuas::cli {
@@ -73,7 +75,7 @@ int capture(const Arguments& arguments) {
   });
 
   if (arguments.has("--json")) {
-    fmt::print("{{\"frames\": {}, \"dropped\": {}}}\n", progress.frames, progress.dropped);
+    fmt::print("{}\n", to_json(lab::CaptureTotals{progress.frames, progress.dropped}));
   } else {
     fmt::print(stderr, "{} frames captured, {} dropped{}\n", progress.frames, progress.dropped,
                progress.dropped == 0 ? "" : " because the file was written too slowly (the wire lost none)");

@@ -3,20 +3,19 @@
 #include <sys/resource.h>
 
 #include <fstream>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/record_table.h"
 #include "cli/lab/lab_commands.h"
+#include "cli/lab/operation_commands.h"
 #include "lab/control/blade_environment.h"
 #include "lab/control/client.h"
-#include "lab/service/descriptions.h"
-#include "lab/service/service.h"
+#include "lab/control/command_results.h"
+#include "lab/control/lab_operations.h"
 #include "os/process.h"
 
 namespace cnuas::cli {
 namespace {
-
-using nlohmann::json;
 
 struct Check {
   const char* name;
@@ -79,7 +78,7 @@ std::string check_memory_access() {
 std::string check_lab() {
   const lab::LabDirectory directory = lab::LabDirectory::from_environment();
   if (!lab::holds_lab_state(directory)) return "none is up in " + directory.path().native();
-  return fmt::format("{}, in {}", lab::summarise(lab::call(directory, "status", json::object())),
+  return fmt::format("{}, in {}", lab::summarise(lab::call<lab::Status>(directory, "status")),
                      directory.path().native());
 }
 
@@ -91,22 +90,22 @@ const std::vector<Check> kChecks{
 };
 
 int doctor(const Arguments& arguments) {
-  bool healthy = true;
-  json findings = json::array();
+  lab::DoctorReport result;
+  Table table{"CHECK", "VERDICT", "DETAIL"};
   for (const Check& check : kChecks) {
-    json finding{{"check", check.name}, {"verdict", "ok"}};
+    lab::DoctorFinding finding{check.name, "ok"};
     try {
-      finding["detail"] = check.run();
+      finding.detail = check.run();
     } catch (const std::exception& error) {
-      finding.update({{"verdict", check.is_essential ? "failed" : "warning"}, {"detail", error.what()}});
-      healthy = healthy && !check.is_essential;
+      finding.verdict = check.is_essential ? "failed" : "warning";
+      finding.detail = error.what();
+      result.healthy = result.healthy && !check.is_essential;
     }
-    findings.push_back(std::move(finding));
+    table.add({finding.check, finding.verdict, finding.detail});
+    result.checks.push_back(std::move(finding));
   }
-  fmt::print("{}", arguments.has("--json")
-                       ? lab::json_text({{"healthy", healthy}, {"checks", findings}}, 2) + "\n"
-                       : lab::render_rows(findings, {"check", "verdict", "detail"}));
-  return healthy ? 0 : 1;
+  report(arguments, result, table.text());
+  return result.healthy ? 0 : 1;
 }
 
 }  // namespace

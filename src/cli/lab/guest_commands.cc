@@ -6,14 +6,14 @@
 
 #include <deque>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <thread>
 
 #include "base/error.h"
 #include "cli/lab/lab_commands.h"
+#include "cli/lab/operation_commands.h"
 #include "lab/control/client.h"
-#include "lab/service/service.h"
+#include "lab/control/command_results.h"
 #include "os/process.h"
 #include "os/program.h"
 
@@ -23,7 +23,6 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using lab::LabDirectory;
-using nlohmann::json;
 using Names = std::set<std::string>;
 
 // Many times what a boot takes without KVM on a busy machine.
@@ -45,7 +44,7 @@ bool kvm_works() {
   return false;
 }
 
-json describe_qemu() {
+NamedValues describe_qemu() {
   std::string qemu = variable_or("CNUAS_QEMU", "qemu-system-x86_64");
   if (qemu.find('/') != std::string::npos) qemu = fs::absolute(qemu);
   // Asking for the list of all devices would load every one of QEMU's modules.
@@ -98,9 +97,9 @@ std::string last_lines(const std::string& path) {
 
 [[noreturn]] void explain_failed_boot(const LabDirectory& directory, const std::string& blade,
                                       const char* what) {
-  const json files = lab::call(directory, "blade console", {{"blade", blade}});
-  const std::string console = last_lines(files["log"]);
-  const std::string qemu = last_lines(files["qemu_log"]);
+  const auto files = lab::call<lab::ConsoleFiles>(directory, "blade console", {{"blade", blade}});
+  const std::string console = last_lines(files.log);
+  const std::string qemu = last_lines(files.qemu_log);
   throw Failure("blade {} {}. {}{}{}{}", blade, what,
                 console.empty() ? "Its console is empty." : "The last lines on its console:", console,
                 qemu.empty() ? "" : "\nQEMU said:", qemu);
@@ -110,11 +109,11 @@ std::string last_lines(const std::string& path) {
 void wait_while(const LabDirectory& directory, const std::string& state, Names blades) {
   const auto deadline = std::chrono::steady_clock::now() + kPatiencePerGuest * blades.size();
   for (; !blades.empty(); std::this_thread::sleep_for(20ms)) {
-    const json listed = lab::call(directory, "blade list", json::object());
-    for (const json& blade : listed["blades"]) {
-      if (blade["state"] == state || blades.erase(blade["blade"]) == 0) continue;
-      if (state == "booting" && blade["state"] != "running")
-        explain_failed_boot(directory, blade["blade"], "stopped while it was booting");
+    const auto listed = lab::call<lab::BladeList>(directory, "blade list");
+    for (const lab::BladeMachine& blade : listed.blades) {
+      if (blade.state.word() == state || blades.erase(blade.blade) == 0) continue;
+      if (state == "booting" && blade.state != "running")
+        explain_failed_boot(directory, blade.blade, "stopped while it was booting");
     }
     if (!blades.empty() && std::chrono::steady_clock::now() > deadline)
       explain_failed_boot(directory, *blades.begin(), "does not answer");
@@ -124,14 +123,14 @@ void wait_while(const LabDirectory& directory, const std::string& state, Names b
 // With no name, every guest.
 void boot(const LabDirectory& directory, const std::optional<std::string>& name) {
   std::map<std::string, std::vector<std::string>> by_kernel;
-  const json listed = lab::call(directory, "blade list", json::object());
-  for (const json& blade : listed["blades"]) {
-    if (blade["mode"] != "host" && (!name || blade["blade"] == *name))
-      by_kernel[blade["kernel"]].push_back(blade["blade"]);
+  const auto listed = lab::call<lab::BladeList>(directory, "blade list");
+  for (const lab::BladeMachine& blade : listed.blades) {
+    if (blade.mode != "host" && (!name || blade.blade == *name))
+      by_kernel[blade.kernel.value_or("")].push_back(blade.blade);
   }
   if (by_kernel.empty()) return;
 
-  json arguments = describe_qemu();
+  NamedValues arguments = describe_qemu();
   std::error_code deleted;
   const fs::path work = fs::current_path(deleted);
   arguments["work"] = deleted ? "/" : work.native();
@@ -146,7 +145,7 @@ void boot(const LabDirectory& directory, const std::optional<std::string>& name)
   }
   fmt::print(stderr, "cnuas: booting {}{}\n",
              booting.size() == 1 ? *booting.begin() : fmt::format("{} guests", booting.size()),
-             arguments["kvm"] == true ? "" : ", without KVM");
+             *arguments.flag("kvm") ? "" : ", without KVM");
   wait_while(directory, "booting", booting);
 }
 
@@ -158,15 +157,14 @@ int change_power(const Arguments& arguments, bool stop, bool start) {
   wait_while(directory, "stopping", {blade});
   if (start) boot(directory, blade);
   const char* state = start ? "running" : "stopped";
-  fmt::print("{}\n", arguments.has("--json") ? lab::json_text({{"blade", blade}, {"state", state}}, 2)
-                                             : fmt::format("Blade {} is {}.", blade, state));
+  report(arguments, lab::BladePowerState{blade, state}, fmt::format("Blade {} is {}.\n", blade, state));
   return 0;
 }
 
 int show_console(const Arguments& arguments) {
-  const json files =
-      lab::call(LabDirectory::from_environment(), "blade console", {{"blade", *arguments.text("BLADE")}});
-  std::ifstream file(files["log"].get<std::string>());
+  const auto files = lab::call<lab::ConsoleFiles>(LabDirectory::from_environment(), "blade console",
+                                                  {{"blade", *arguments.text("BLADE")}});
+  std::ifstream file(files.log);
   std::string log(std::istreambuf_iterator<char>(file), {});
   // The shell there asks where the cursor is, and the user's terminal would type the answer.
   constexpr std::string_view kCursorQuery = "\x1B[6n";
@@ -174,7 +172,7 @@ int show_console(const Arguments& arguments) {
     log.erase(at, kCursorQuery.size());
   fmt::print("{}{}", log, arguments.has("--attach") || log.ends_with('\n') ? "" : "\n");
   os::flush_standard_output();
-  if (arguments.has("--attach")) attach_terminal(files["socket"].get<std::string>());
+  if (arguments.has("--attach")) attach_terminal(files.socket);
   return 0;
 }
 

@@ -1,11 +1,10 @@
 #include "cli/lab/management_wait.h"
 
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "base/error.h"
 #include "lab/control/client.h"
-#include "lab/service/service.h"
+#include "lab/control/shelf_operations.h"
 
 namespace cnuas::cli {
 namespace {
@@ -21,13 +20,12 @@ void wait_for_parts(const lab::LabDirectory& directory) {
   const Clock::time_point began = Clock::now();
   Clock::time_point progressed = began;
   bool explained = false;
-  for (nlohmann::json last;; std::this_thread::sleep_for(20ms)) {
-    const nlohmann::json awaited =
-        lab::call(directory, "shelf readiness", nlohmann::json::object())["awaited"];
+  for (std::vector<std::string> last;; std::this_thread::sleep_for(20ms)) {
+    const std::vector<std::string> awaited = lab::call<lab::Readiness>(directory, "shelf readiness").awaited;
     if (awaited.empty()) return;
     if (std::exchange(last, awaited) != awaited) progressed = Clock::now();
-    const std::string parts = lab::cell_text(awaited[0]) +
-                              (awaited.size() > 1 ? fmt::format(" and {} more", awaited.size() - 1) : "");
+    const std::string parts =
+        awaited[0] + (awaited.size() > 1 ? fmt::format(" and {} more", awaited.size() - 1) : "");
     if (Clock::now() > progressed + kPatience) throw Failure("{} did not start", parts);
     if (Clock::now() > began + kSilentFor && !std::exchange(explained, true)) {
       fmt::print(stderr, "cnuas: waiting for {}\n", parts);

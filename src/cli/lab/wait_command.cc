@@ -3,16 +3,15 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "base/error.h"
 #include "cli/kit/quantity_option.h"
 #include "cli/lab/guest_commands.h"
 #include "cli/lab/lab_commands.h"
+#include "lab/control/activity_operations.h"
 #include "lab/control/blade_environment.h"
 #include "lab/control/client.h"
-#include "lab/control/leftovers.h"
 #include "os/socket_table.h"
 
 namespace cnuas::cli {
@@ -20,19 +19,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
-using nlohmann::json;
-
 constexpr double kDefaultSeconds = 30;
 constexpr std::chrono::milliseconds kPause(10);
 
 // Whose server this is, if it cannot be one that was started on the blade. A client would talk to it
 // unawares.
-std::string stranger_behind(const os::Server& server, const json& left_over) {
+std::string stranger_behind(const os::Server& server, const std::vector<lab::LeftOver>& left_over) {
   if (server.user != geteuid() && server.user != 0) return fmt::format("another user (uid {})", server.user);
-  for (const json& process : left_over) {
-    if (os::has_socket_open(process["pid"], server.inode)) {
+  for (const lab::LeftOver& process : left_over) {
+    if (os::has_socket_open(process.pid, server.inode)) {
       return fmt::format("{} (pid {}), which is left over from an earlier lab",
-                         lab::printable_name(process["name"]), process["pid"].dump());
+                         lab::printable_name(process.name), process.pid);
     }
   }
   return "";
@@ -40,13 +37,14 @@ std::string stranger_behind(const os::Server& server, const json& left_over) {
 
 // Each port, with the stranger behind it if there is one.
 std::multimap<std::int64_t, std::string> listening_ports(const lab::LabDirectory& directory,
-                                                         const std::string& blade, const json& left_over) {
-  const json report = lab::call(directory, "nic", {{"blade", blade}});
+                                                         const std::string& blade,
+                                                         const std::vector<lab::LeftOver>& left_over) {
+  const auto report = lab::call<lab::NicReport>(directory, "nic", {{"blade", blade}});
   const std::vector<os::Server> servers = os::tcp_servers();
   std::multimap<std::int64_t, std::string> ports;
-  for (const json& adapter : report["adapters"]) {
-    for (const json& listener : adapter["listeners"]) ports.emplace(listener["port"], "");
-    const std::uint32_t own = ntohl(inet_addr(adapter["address"].get<std::string>().c_str()));
+  for (const lab::AdapterReport& adapter : report.adapters) {
+    for (const lab::CmListener& listener : adapter.listeners) ports.emplace(listener.port, "");
+    const std::uint32_t own = ntohl(inet_addr(adapter.status.address.c_str()));
     // A wildcard is the blade's only in a network of its own: on loopback the shim has replaced it.
     const bool has_own_network = own >> 24 != IN_LOOPBACKNET;
     for (const os::Server& server : servers) {
@@ -60,7 +58,8 @@ std::multimap<std::int64_t, std::string> listening_ports(const lab::LabDirectory
 bool host_blade_listens(const lab::LabDirectory& directory, const std::string& blade,
                         std::optional<std::int64_t> port, double seconds) {
   lab::move_to_blade(directory, blade);
-  const json left_over = lab::call(directory, "ps", json::object()).value("left_over", json::array());
+  const auto left_over =
+      lab::call<lab::ProcessList>(directory, "ps").left_over.value_or(std::vector<lab::LeftOver>());
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
   for (;; std::this_thread::sleep_for(kPause)) {
     std::string in_the_way;

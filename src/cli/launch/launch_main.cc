@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <nlohmann/json.hpp>
 #include <random>
 #include <set>
 #include <sstream>
@@ -15,13 +14,14 @@
 #include "cli/launch/launch_recording.h"
 #include "gpu/ccl/settings.h"
 #include "lab/control/client.h"
+#include "lab/control/gpu_operations.h"
+#include "lab/control/lab_operations.h"
 #include "os/process.h"
 
 namespace cnuas::cli {
 namespace {
 
 namespace ccl = gpu::ccl;
-using nlohmann::json;
 
 // After one rank has failed, the others get this long to say why, and as long again to obey SIGTERM.
 constexpr unsigned kGraceSeconds = 10;
@@ -35,21 +35,22 @@ std::vector<Seat> find_seats(const lab::LabDirectory& directory, const Arguments
   std::string names = arguments.text("--blades").value_or("");
   std::replace(names.begin(), names.end(), ',', ' ');
   std::istringstream words(names);
-  std::vector<json> questions;
+  std::vector<NamedValues> questions;
+  std::set<std::string> named;
   for (std::string word; words >> word;) {
     for (const std::string& name : lab::blades_in_range(directory, word)) {
-      const json question{{"blade", name}};
-      if (std::ranges::count(questions, question) != 0) throw InputError("--blades names {} twice", name);
-      questions.push_back(question);
+      if (!named.insert(name).second) throw InputError("--blades names {} twice", name);
+      questions.push_back({{"blade", name}});
     }
   }
   if (questions.empty() && arguments.has("--blades"))
     throw InputError("--blades names no blade; write it as in --blades a0,b0");
-  if (questions.empty()) questions.push_back(json::object());
+  if (questions.empty()) questions.emplace_back();
   std::vector<Seat> seats;
-  for (const json& question : questions) {
-    const json answer = lab::call(directory, "gpu", question);
-    for (const json& found : answer["accelerators"]) seats.push_back({found["blade"], found["gpu"]});
+  for (const NamedValues& question : questions) {
+    const auto answer = lab::call<lab::AcceleratorList>(directory, "gpu", question);
+    for (const lab::AcceleratorStatus& found : answer.accelerators)
+      seats.push_back({found.blade, static_cast<int>(found.gpu)});
   }
   const std::size_t wanted = arguments.integer("-n", 1, ccl::kMaxRanks)
                                  .value_or(std::clamp<std::size_t>(seats.size(), 1, ccl::kMaxRanks));
@@ -135,7 +136,7 @@ int launch(const Arguments& arguments) {
 
   // Below the ephemeral ports, and different for jobs that run side by side.
   const std::string rendezvous = fmt::format(
-      "{}:{}", lab::call(directory, "addr", {{"blade", seats.front().blade}})["address"].get<std::string>(),
+      "{}:{}", lab::call<lab::AdapterStatus>(directory, "addr", {{"blade", seats.front().blade}}).address,
       20000 + getpid() % 12000);
   const std::string size = std::to_string(seats.size());
   unsetenv(ccl::kRecordVariable);

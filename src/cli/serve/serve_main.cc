@@ -4,12 +4,14 @@
 #include "api/guard.h"
 #include "api/site.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/spelling.h"
 #include "base/text_file.h"
 #include "cli/lab/lab_commands.h"
 #include "os/process.h"
 #include "os/program.h"
 #include "predict/facility/scene.h"
+#include "predict/facility/web_scene.h"
 #include "predict/formats/escape.h"
 
 namespace cnuas::cli {
@@ -33,7 +35,7 @@ void add_campus(api::Site& site, const std::optional<std::string>& file) {
   if (!file) return add("/campus", "application/json", "{\"name\": null}\n");
   const Campus campus = read_campus(read_toml_file(*file));
   add("/campus", "application/json", fmt::format("{{\"name\": {}}}\n", predict::json_string(campus.name)));
-  add("/campus/scene", "application/json", web_scene(campus, build_scene(campus)));
+  add("/campus/scene", "application/json", to_json(web_scene(campus, build_scene(campus))) + "\n");
   add("/campus/viewer.js", "text/javascript; charset=utf-8",
       read_file(os::find_beside_us("../lib/cnuas/web/viewer.js"), kMaxViewerBytes));
 }

@@ -27,7 +27,7 @@ Packet Packet::make(Bytes header, Bytes fields, std::size_t more) {
 Switch::Switch(SwitchConfig config) : config_(std::move(config)), ports_(config_.gpu_ports + 2) {}
 
 void Switch::count(const Lane& lane, Counter counter, std::uint64_t amount) {
-  ports_[lane.port_][counter] += amount;
+  ports_[lane.port_].counters.add(counter, amount);
 }
 
 Switch::Lane* Switch::attach(std::size_t port, std::function<void()> on_change) {
@@ -146,7 +146,7 @@ void Switch::list_endpoints(Lane& lane, GpuId asker) {
 // Frames are lost from here on, and nothing resends them, so the lanes that asked for an id are told.
 void Switch::set_enabled(std::size_t port, bool enabled) {
   if (std::exchange(ports_[port].enabled, enabled) == enabled || enabled) return;
-  ++ports_[port][Counter::kLinkDowned];
+  ports_[port].counters.add(Counter::kLinkDowned);
   for (Lane& lane : lanes_) {
     if (lane.port_ == port) {
       // What the switch itself has said, such as a welcome, still arrives.

@@ -13,32 +13,10 @@
 #include <string>
 #include <vector>
 
+#include "gpu/link/counters.h"
 #include "gpu/link/fast_path.h"
 
 namespace cnuas::gpu::link {
-
-enum class Counter : std::uint8_t {
-  kRxFrames,
-  kRxBytes,
-  kTxFrames,
-  kTxBytes,
-  kBroadcasts,
-  kKeepalives,
-  kOffloadedBytes,
-  kPauses,
-  kLinkDowned,
-  // Each from here on is a reason for dropping a frame.
-  kDropBadLength,
-  kDropBadMagic,
-  kDropBadVersion,
-  kDropBadType,
-  kDropBadSource,
-  kDropNoRoute,
-  kDropBadCollective,
-  kDropLinkDown,
-  kDropLaneClosed,
-};
-inline constexpr std::size_t kCounters = static_cast<std::size_t>(Counter::kDropLaneClosed) + 1;
 
 // A frame's bytes, which the queues of a broadcast share.
 struct Packet {
@@ -66,12 +44,10 @@ class Switch {
   static constexpr std::size_t kMaxContributions = 64;
 
   struct Port {
-    std::uint64_t& operator[](Counter counter) { return counters[static_cast<std::size_t>(counter)]; }
-
     bool enabled = true;
     bool fast = false;  // its lanes get inboxes
     std::size_t lanes = 0;
-    std::array<std::uint64_t, kCounters> counters{};
+    Counters<Counter> counters;
   };
 
   class Lane {

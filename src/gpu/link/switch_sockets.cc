@@ -91,7 +91,7 @@ class SwitchSockets::Connection {
   void send_report() {
     report_wanted_ = false;
     if (!device_.ports()[lane_->port()].enabled) return;
-    const std::string text = telemetry_text(device_) + "\n";
+    const std::string text = render_telemetry(telemetry(device_));
     report_wanted_ =
         send(socket_.get(), text.data(), text.size(), MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && errno == EAGAIN;
   }

@@ -5,14 +5,15 @@
 #include <csignal>
 #include <cstring>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "base/error.h"
 #include "lab/control/blade_environment.h"
+#include "lab/control/blade_operations.h"
+#include "lab/control/lab_operations.h"
 #include "lab/control/log.h"
-#include "lab/service/service.h"
-#include "lab/why/explanations.h"
+#include "lab/control/protocol.h"
+#include "lab/control/why_operations.h"
 #include "os/line_server.h"
 #include "os/process.h"
 #include "os/unix_peer.h"
@@ -20,7 +21,6 @@
 namespace cnuas::lab {
 namespace {
 
-using nlohmann::json;
 using namespace std::chrono_literals;
 
 constexpr auto kPatience = 30s;
@@ -64,12 +64,12 @@ std::optional<pid_t> daemon_process(const LabDirectory& directory) {
 }
 
 void warn_of_lost_hosts(const std::string& reply_to_down) {
-  const json reply = json::parse(reply_to_down, nullptr, false);
-  if (!reply.contains("result")) return;
-  for (const json& host : reply["result"].value("hosts", json::array())) {
-    if (host["state"] != "lost") continue;
+  if (!is_result_reply(reply_to_down)) return;
+  const Ending ending = from_json<Ending>(result_in(reply_to_down));
+  for (const HostStatus& host : ending.hosts.value_or(std::vector<HostStatus>())) {
+    if (host.state != "lost") continue;
     fmt::print(stderr, "cnuas: warning: host {} is out of reach; if it still runs, end it there too\n",
-               host["host"].dump());
+               host.planned.host);
   }
 }
 
@@ -85,48 +85,49 @@ bool asked_to_stop(const LabDirectory& directory) {
 
 }  // namespace
 
-json call(const LabDirectory& directory, const std::string& operation, const json& arguments) {
-  const std::string request = json_text({{"operation", operation}, {"arguments", arguments}});
-  json reply;
+std::string call_for_json(const LabDirectory& directory, std::string_view operation,
+                          const NamedValues& arguments) {
+  std::string reply;
   try {
-    reply = json::parse(os::LineClient(directory.control_socket()).ask(request, kPatience));
+    reply = os::LineClient(directory.control_socket()).ask(request_line(operation, arguments), kPatience);
   } catch (const std::system_error& error) {
     explain_silence(directory, error.code().value());
   }
-  if (reply.contains("result")) return std::move(reply["result"]);
-  if (reply["kind"] == "input") throw InputError("{}", cell_text(reply["error"]));
-  throw Failure("{}", cell_text(reply["error"]));
+  return std::string(result_in(reply));
+}
+
+AnyValue call(const LabDirectory& directory, std::string_view operation, const NamedValues& arguments) {
+  return operation_named(operation).result.from_json(call_for_json(directory, operation, arguments));
 }
 
 std::vector<std::string> blades_in_range(const LabDirectory& directory, const std::string& word) {
   if (word.find('-') == std::string::npos) return {word};
-  const json listed = call(directory, "blade list", json::object());
+  const auto listed = call<BladeList>(directory, "blade list");
   std::vector<std::string_view> names;
-  for (const json& blade : listed["blades"]) names.emplace_back(blade["blade"].get_ref<const std::string&>());
+  names.reserve(listed.blades.size());
+  for (const BladeMachine& blade : listed.blades) names.emplace_back(blade.blade);
   return blades_in_range(word, names);
 }
 
 std::optional<Agent> enter_blade(const LabDirectory& directory, const std::string& blade) {
-  const json entered = call(directory, "enter", {{"blade", blade}});
-  if (!entered.contains("agent")) return std::nullopt;
-  return Agent{entered["agent"], entered.contains("host")};
+  const auto entered = call<Entrance>(directory, "enter", {{"blade", blade}});
+  if (!entered.agent) return std::nullopt;
+  return Agent{*entered.agent, entered.host.has_value()};
 }
 
 std::optional<std::uint64_t> adapter_to_capture(const LabDirectory& directory, const std::string& blade,
                                                 const std::optional<std::string>& device) {
-  json arguments{{"blade", blade}};
+  NamedValues arguments{{"blade", blade}};
   if (device) arguments["device"] = *device;
-  const json located = call(directory, "capture", arguments);
-  if (located.contains("host")) return std::nullopt;
-  return located["adapter"].get<std::uint64_t>();
+  return call<CaptureSource>(directory, "capture", arguments).adapter;
 }
 
 std::uint64_t last_why_id(const LabDirectory& directory) {
-  return call(directory, "why", {{"last", 0}})["last_id"];
+  return call<WhyReport>(directory, "why", {{"last", 0}}).last_id;
 }
 
 std::string explain_failure_since(const LabDirectory& directory, const std::string& blade, std::uint64_t id) {
-  return explain_failed_program(call(directory, "why", {{"blade", blade}, {"since", id}})["entries"]);
+  return explain_failed_program(call<WhyReport>(directory, "why", {{"blade", blade}, {"since", id}}).entries);
 }
 
 StartedDaemon start_daemon(const LabDirectory& directory, const std::vector<std::string>& arguments,

@@ -2,18 +2,25 @@
 #pragma once
 
 #include <cstdint>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/record.h"
 #include "lab/control/lab_directory.h"
 
 namespace cnuas::lab {
 
-// Runs one of service.h's operations. Throws what it threw, or a Failure that says why there is no lab.
-nlohmann::json call(const LabDirectory& directory, const std::string& operation,
-                    const nlohmann::json& arguments);
+// Runs an operation of operation.h, and gives its result's JSON. Throws what the handler threw, or a Failure
+// that says why there is no lab.
+std::string call_for_json(const LabDirectory& directory, std::string_view operation,
+                          const NamedValues& arguments);
+// The same, but they give the result itself.
+AnyValue call(const LabDirectory& directory, std::string_view operation, const NamedValues& arguments);
+template <typename Result>
+Result call(const LabDirectory& directory, std::string_view operation, const NamedValues& arguments = {}) {
+  return std::move(call(directory, operation, arguments).as<Result>());
+}
 
 // The lab's blades that a name or a range stands for. Throws InputError.
 std::vector<std::string> blades_in_range(const LabDirectory& directory, const std::string& word);

@@ -3,16 +3,14 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "lab/control/blade_environment.h"
 
 namespace cnuas::lab {
 namespace {
-
-using nlohmann::json;
 
 std::string read_about(pid_t pid, const char* file) {
   std::string text;
@@ -53,22 +51,30 @@ Leftovers::Leftovers(const LabDirectory& directory) {
   }
 }
 
-json Leftovers::added_to(json result) const {
+LeftOverList Leftovers::still_running() const {
+  std::vector<LeftOver> running;
   for (const auto& [pid, started, blade] : processes_) {
-    if (start_time_of(pid) == started)
-      result["left_over"].push_back({{"pid", pid}, {"name", name_of_process(pid)}, {"was_on", blade}});
+    if (start_time_of(pid) == started) running.push_back({pid, name_of_process(pid), blade});
   }
-  return result;
+  return running.empty() ? LeftOverList() : LeftOverList(std::move(running));
 }
 
-std::string render_leftovers(const json& result) {
-  std::string text, pids;
-  for (const json& process : result.value("left_over", json::array())) {
-    text += fmt::format("  {} (pid {}), which was started on {}\n", printable_name(process["name"]),
-                        process["pid"].dump(), printable_name(process["was_on"]));
-    pids += " " + process["pid"].dump();
+void add_leftovers(LeftOverList& list, const LeftOverList& more) {
+  if (!more) return;
+  if (!list) list.emplace();
+  for (const LeftOver& process : *more) {
+    if (std::ranges::count(*list, process) == 0) list->push_back(process);
   }
-  if (text.empty()) return "";
+}
+
+std::string render_leftovers(const LeftOverList& list) {
+  if (!list) return "";
+  std::string text, pids;
+  for (const LeftOver& process : *list) {
+    text += fmt::format("  {} (pid {}), which was started on {}\n", printable_name(process.name), process.pid,
+                        printable_name(process.was_on));
+    pids += fmt::format(" {}", process.pid);
+  }
   return fmt::format("Left over from a lab that has ended, and still running:\n{}To end them: kill{}\n", text,
                      pids);
 }

@@ -4,10 +4,10 @@
 
 #include <sys/types.h>
 
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
+#include "base/record.h"
 #include "lab/control/lab_directory.h"
 
 namespace cnuas::lab {
@@ -17,14 +17,23 @@ std::string name_of_process(pid_t pid);
 // A process chooses its own name, and a terminal should not obey it.
 std::string printable_name(std::string name);
 
+struct LeftOver {
+  pid_t pid = 0;
+  std::string name;
+  std::string was_on;  // a blade
+
+  bool operator==(const LeftOver&) const = default;
+};
+
+// A result has this member only if there are some.
+using LeftOverList = Omittable<std::vector<LeftOver>>;
+
 class Leftovers {
  public:
   // For when no program of a present lab can be running: before it is up, or after it has gone.
   explicit Leftovers(const LabDirectory& directory);
 
-  // Gives a command's result "left_over", if any still run: each with its "pid", its "name" and the blade
-  // that it "was_on".
-  nlohmann::json added_to(nlohmann::json result) const;
+  LeftOverList still_running() const;
 
  private:
   struct Process {
@@ -35,7 +44,9 @@ class Leftovers {
   std::vector<Process> processes_;
 };
 
-// The lines that name those in a result's "left_over"; empty if there are none.
-std::string render_leftovers(const nlohmann::json& result);
+// Adds those of `more` that `list` lacks.
+void add_leftovers(LeftOverList& list, const LeftOverList& more);
+// The lines that name them; empty if there are none.
+std::string render_leftovers(const LeftOverList& list);
 
 }  // namespace cnuas::lab

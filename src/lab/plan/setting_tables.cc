@@ -23,13 +23,12 @@ std::string whole_number_text(const TomlValue& value) {
 }
 
 // As on a command line: [3, 4] is "3,4", and {3 = 70, 4 = 30} is "3:70,4:30".
-std::string text_of(const TomlValue& value, rdma::SettingKind wanted) {
+std::string text_of(const TomlValue& value, Parameter::Kind wanted) {
   constexpr double kAny = std::numeric_limits<double>::max();
-  if (wanted == rdma::SettingKind::kBoolean || value.kind() == Kind::kBoolean)
+  if (wanted == Parameter::Kind::kFlag || value.kind() == Kind::kBoolean)
     return value.boolean() ? "true" : "false";
-  if (wanted == rdma::SettingKind::kNumber) return fmt::format("{}", value.number(-kAny, kAny));
-  if (wanted == rdma::SettingKind::kInteger || value.kind() == Kind::kInteger)
-    return whole_number_text(value);
+  if (wanted == Parameter::Kind::kNumber) return fmt::format("{}", value.number(-kAny, kAny));
+  if (wanted == Parameter::Kind::kInteger || value.kind() == Kind::kInteger) return whole_number_text(value);
   if (value.kind() != Kind::kList && value.kind() != Kind::kTable) return value.text();
   std::string text;
   for (const TomlValue& item : value.kind() == Kind::kList ? value.list() : value.members())
@@ -41,10 +40,12 @@ std::string text_of(const TomlValue& value, rdma::SettingKind wanted) {
 template <typename Target, typename Apply>
 void read_settings(const TomlValue& table, const std::vector<rdma::Setting<Target>>& settings,
                    std::vector<std::string_view> own_keys, Apply apply) {
-  for (const rdma::Setting<Target>& setting : settings) own_keys.push_back(setting.name);
+  std::vector<std::string> keys(settings.size());
+  std::ranges::transform(settings, keys.begin(), &Parameter::key);
+  own_keys.insert(own_keys.end(), keys.begin(), keys.end());
   table.allow_keys(own_keys);
   for (const rdma::Setting<Target>& setting : settings) {
-    const TomlValue* value = table.find(setting.name);
+    const TomlValue* value = table.find(setting.key());
     if (value == nullptr) continue;
     const std::string text = text_of(*value, setting.kind);
     blaming(*value, [&] { apply(setting, text); });

@@ -81,18 +81,24 @@ class OrphanGuard {
   std::optional<os::Watch> watch_;
 };
 
-class SoleKeeper : public Keeper {
+class SoleKeeper : public Keeper, Hosts {
  public:
   explicit SoleKeeper(Lab& lab) : lab_(lab) {}
   void serve(std::string_view request, const os::LineServer::Reply& reply) override {
-    reply(serve_request(lab_, request));
+    service_.serve(request, reply);
   }
   void when_ready(std::function<void()> then) override {
     lab_.fabric().subnets().when_swept(std::move(then));
   }
 
  private:
+  void end_lab() override {
+    log_line("asked to stop");
+    lab_.loop().stop();
+  }
+
   Lab& lab_;
+  Service service_{lab_, *this};
 };
 
 }  // namespace

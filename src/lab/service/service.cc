@@ -1,99 +1,21 @@
 #include "lab/service/service.h"
 
-#include <algorithm>
-#include <nlohmann/json.hpp>
-
 #include "base/error.h"
-#include "base/spelling.h"
-#include "base/text_table.h"
 #include "lab/control/log.h"
 
 namespace cnuas::lab {
 namespace {
 
-using nlohmann::json;
+using namespace std::chrono_literals;
 
-template <typename Named>
-const Named& find_named(const std::vector<Named>& all, const std::string& name, std::string_view kind) {
-  std::vector<std::string_view> names;
-  for (const Named& candidate : all) {
-    if (candidate.name == name) return candidate;
-    names.emplace_back(candidate.name);
-  }
-  throw InputError("there is no {} {}; {}", kind, quote_word(name),
-                   names.empty() ? "leave it out" : suggest_spelling(name, names));
-}
+// Far below the shortest ACK timeout that programs commonly ask for, 16.8 ms.
+constexpr Duration kSlice = 500us;
+// A request up to this long is parsed in less time than it takes to hand it to another thread.
+constexpr std::size_t kShortRequestBytes = 4096;
 
-void check_kind(const Parameter& parameter, const json& value) {
-  const auto expect = [&](bool holds, const char* wanted) {
-    if (!holds) throw InputError("'{}' must be {}, not {}", parameter.name, wanted, value.type_name());
-  };
-  switch (parameter.kind) {
-    case Parameter::Kind::kText: return expect(value.is_string(), "text");
-    case Parameter::Kind::kInteger: return expect(value.is_number_integer(), "a whole number");
-    case Parameter::Kind::kNumber: return expect(value.is_number(), "a number");
-    case Parameter::Kind::kBoolean: return expect(value.is_boolean(), "true or false");
-  }
-}
-
-}  // namespace
-
-// Nothing is copied before it is known to be flat: copying recurses, and a request may nest without end.
-json read_request(std::string_view line) {
-  json request = json::parse(line, nullptr, false);
-  if (!request.is_object() || !request["operation"].is_string()) {
-    throw InputError(R"(a request is one line of JSON: {{"operation": NAME, "arguments": {{...}}}})");
-  }
-  const Operation& operation = operation_of(request);
-  json& arguments = request["arguments"];
-  if (arguments.is_null()) arguments = json::object();
-  if (!arguments.is_object())
-    throw InputError("'arguments' must be an object, not {}", arguments.type_name());
-  for (const auto& member : arguments.items()) {
-    check_kind(find_named(operation.parameters, member.key(), "parameter"), member.value());
-  }
-  for (const Parameter& parameter : operation.parameters) {
-    if (parameter.use == Parameter::Use::kRequired && !arguments.contains(parameter.name)) {
-      throw InputError("'{}' needs the argument '{}'", operation.name, parameter.name);
-    }
-  }
-  return request;
-}
-
-const Operation& operation_of(const json& request) {
-  return find_named(operations(), request["operation"], "operation");
-}
-
-const std::vector<Operation>& operations() {
-  static const std::vector<Operation> kAll = [] {
-    std::vector<Operation> all;
-    add_lab_operations(all);
-    add_activity_operations(all);
-    add_guest_operations(all);
-    add_nic_operations(all);
-    add_why_operations(all);
-    add_fault_operations(all);
-    add_switch_operations(all);
-    add_subnet_operations(all);
-    add_shelf_operations(all);
-    add_bmc_operations(all);
-    add_gpu_operations(all);
-    add_link_operations(all);
-    return all;
-  }();
-  return kAll;
-}
-
-std::string serve_request(Lab& lab, std::string_view line) {
-  return reply_from([&] {
-    const json request = read_request(line);
-    return operation_of(request).run(lab, request["arguments"]);
-  });
-}
-
-std::string reply_from(const std::function<json()>& work) {
+std::string reply_from(const std::function<std::string()>& make) {
   try {
-    return json_text({{"result", work()}});
+    return make();
   } catch (const InputError& error) {
     return error_reply(error.what(), true);
   } catch (const std::exception& error) {
@@ -102,32 +24,96 @@ std::string reply_from(const std::function<json()>& work) {
   }
 }
 
-std::string error_reply(std::string_view words, bool is_bad_input) {
-  return json_text({{"error", words}, {"kind", is_bad_input ? "input" : "failure"}});
-}
+}  // namespace
 
-std::string json_text(const json& value, int indent) {
-  return value.dump(indent, ' ', false, json::error_handler_t::replace);
-}
+struct Service::Job {
+  Job(Service& service, Call call, Reply own_reply)
+      : operation(*call.operation),
+        reply(std::move(own_reply)),
+        request(service.lab_, service.hosts_, std::move(call.arguments)),
+        steps(service.handlers_.start(operation, request)) {}
 
-std::string cell_text(const json& value) {
-  if (value.is_string()) return value;
-  if (!value.is_array()) return value.is_null() ? "-" : value.dump();
-  std::string joined;
-  for (const json& item : value) joined += (joined.empty() ? "" : ",") + cell_text(item);
-  return joined.empty() ? "-" : joined;
-}
-
-std::string render_rows(const json& objects, const std::vector<std::string>& members) {
-  std::vector<std::vector<std::string>> rows{members};
-  for (std::string& heading : rows.front()) {
-    for (char& letter : heading) letter = letter == '_' ? ' ' : static_cast<char>(std::toupper(letter));
+  // On the other thread, which also frees the result.
+  std::string finish() {
+    const Steps rest = std::move(steps);
+    while (!rest.is_done()) rest.take_next();
+    if (rest.outcome().error) std::rethrow_exception(rest.outcome().error);
+    return result_reply(operation, rest.outcome().result);
   }
-  for (const json& object : objects) {
-    std::vector<std::string>& row = rows.emplace_back();
-    for (const std::string& member : members) row.push_back(cell_text(object.value(member, json())));
+
+  const Operation& operation;
+  Reply reply;
+  Request request;
+  Steps steps;
+};
+
+Service::Service(Lab& lab, Hosts& hosts)
+    : lab_(lab),
+      hosts_(hosts),
+      next_slice_(lab.loop().scheduler(), [this] { run_next_slice(); }),
+      worker_(lab.loop()) {
+  for (const auto add : {add_activity_handlers, add_blade_handlers, add_bmc_handlers, add_fault_handlers,
+                         add_gpu_handlers, add_lab_handlers, add_link_handlers, add_nic_handlers,
+                         add_shelf_handlers, add_subnet_handlers, add_switch_handlers, add_why_handlers}) {
+    add(handlers_);
   }
-  return format_table(rows);
+  handlers_.check_complete();
+}
+
+Service::~Service() = default;
+
+void Service::serve(std::string_view line, const Reply& reply) {
+  read(line, reply, [this, reply](Call call) { run(std::move(call), reply); });
+}
+
+void Service::read(std::string_view line, const Reply& reply, const std::function<void(Call)>& then) {
+  const auto call = std::make_shared<Call>();
+  const auto parse = [call, line = std::string(line)] {
+    *call = read_request(line);
+    return std::string();
+  };
+  const auto go_on = [call, reply, then](std::string error) {
+    error.empty() ? then(std::move(*call)) : reply(std::move(error));
+  };
+  if (line.size() <= kShortRequestBytes) return go_on(reply_from(parse));
+  reply_with(parse, go_on);
+}
+
+void Service::run(Call call, Reply reply) {
+  run_slice(std::make_shared<Job>(*this, std::move(call), std::move(reply)));
+}
+
+void Service::reply_with(std::function<std::string()> make, Reply reply) {
+  const auto line = std::make_shared<std::string>();
+  worker_.run(
+      [line, make = std::move(make)] {
+        *line = reply_from(make);
+        line->reserve(line->size() + 1);  // or the data thread would copy it to add its newline
+      },
+      [line, reply = std::move(reply)] { reply(std::move(*line)); });
+}
+
+void Service::run_slice(const std::shared_ptr<Job>& job) {
+  job->request.slice_end_ = std::chrono::steady_clock::now() + kSlice;
+  job->steps.take_next();
+  if (!job->steps.is_done() && !job->request.has_left_) {
+    paused_.push_back(job);
+    // Not at once, which could come before the loop has looked at its descriptors.
+    return next_slice_.arm_after(Duration(1));
+  }
+  if (job->operation.changes_state) hosts_.after_change();
+  reply_with([job = job.get()] { return job->finish(); },
+             [job](std::string line) {
+               job->reply(std::move(line));
+               if (job->request.after_reply) job->request.after_reply();
+             });
+}
+
+void Service::run_next_slice() {
+  const std::shared_ptr<Job> job = std::move(paused_.front());
+  paused_.pop_front();
+  if (!paused_.empty()) next_slice_.arm_after(Duration(1));
+  run_slice(job);
 }
 
 }  // namespace cnuas::lab

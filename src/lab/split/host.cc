@@ -4,11 +4,9 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.h"
 #include "lab/control/log.h"
-#include "lab/service/descriptions.h"
+#include "lab/control/plan_description.h"
 #include "lab/split/cables.h"
 #include "lab/split/requests.h"
 #include "lab/split/side_lan.h"
@@ -40,13 +38,13 @@ struct Progress {
 
 // From the plan and not from the file, whose comments and line ends do not matter.
 mesh::Purpose purpose_of(const LabPlan& plan) {
-  nlohmann::json description = describe_plan(plan);
-  description["subnet_manager"] = plan.subnet_manager;
+  std::string description = fmt::format("{} {}", to_json(describe_plan(plan)), plan.subnet_manager);
   for (const BladePlan& blade : plan.blades) {
     const AcceleratorSettings& accelerators = blade.settings.accelerators;
-    description["accelerators"].push_back({accelerators.count, accelerators.memory_mib, accelerators.path});
+    description += fmt::format(" {},{},{}", accelerators.count, accelerators.memory_mib,
+                               static_cast<int>(accelerators.path));
   }
-  return {"lab", json_text(description)};
+  return {"lab", description};
 }
 
 class Host : public Keeper {

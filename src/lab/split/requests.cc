@@ -1,15 +1,28 @@
 #include "lab/split/requests.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.h"
-#include "lab/service/descriptions.h"
-#include "lab/service/service.h"
-#include "lab/why/explanations.h"
 
 namespace cnuas::lab::split {
 
-using nlohmann::json;
+struct Requests::Gathering {
+  // On the service's other thread. An error of this host's own is told before any other's.
+  std::string merge(const Owners& owners, std::size_t own) {
+    if (!is_result_reply(*replies[own])) return *replies[own];
+    HostResults all{owners, call.arguments, {}, own};
+    for (const std::optional<std::string>& line : std::exchange(replies, {})) {
+      if (line && !is_result_reply(*line)) return *line;
+      all.results.push_back(line ? call.operation->result.from_json(result_in(*line)) : AnyValue());
+    }
+    call.operation->merge(all);
+    return result_reply(*call.operation, all.results[own]);
+  }
+
+  Call call;
+  Reply reply;
+  std::vector<std::optional<std::string>> replies;
+  std::size_t awaited = 0;
+  bool lost_a_host = false;
+};
 
 Requests::Requests(Lab& lab, mesh::Mesh& mesh, Sessions& sessions, Hooks hooks)
     : lab_(lab),
@@ -18,134 +31,110 @@ Requests::Requests(Lab& lab, mesh::Mesh& mesh, Sessions& sessions, Hooks hooks)
       sessions_(sessions),
       hooks_(std::move(hooks)),
       owners_(lab.plan()),
+      comings_and_goings_(placement_.hosts),
       subscriptions_{
           mesh.presence_observers().add([this](std::size_t host, bool) { abandon_questions_to(host); }),
           mesh.take<std::uint64_t>(mesh::Topic::kRequest,
                                    [this](std::size_t host, std::uint64_t number, Bytes line) {
-                                     mesh_.send(host, mesh::Topic::kReply, bytes_of(number),
-                                                mesh::bytes_in(serve_here(mesh::text_in(line))));
+                                     answer_question(host, number, mesh::text_in(line));
                                    }),
           mesh.take<std::uint64_t>(mesh::Topic::kReply,
                                    [this](std::size_t host, std::uint64_t number, Bytes line) {
                                      if (const auto question = questions_.extract({host, number}))
-                                       question.mapped()(mesh::text_in(line));
+                                       question.mapped()(std::string(mesh::text_in(line)));
                                    })} {}
 
 void Requests::serve(std::string_view line, const Reply& reply) {
-  try {
-    route(read_request(line), line, reply);
-  } catch (const std::exception& error) {
-    reply(error_reply(error.what(), dynamic_cast<const InputError*>(&error) != nullptr));
-  }
-}
-
-void Requests::route(const json& request, std::string_view line, const Reply& reply) {
-  const std::string operation = request["operation"];
-  const json& arguments = request["arguments"];
-  if (operation == "down") {
-    reply(reply_from([&] { return json{{"hosts", list_hosts()}}; }));
-    return hooks_.end_lab();
-  }
-  if (operation == "hosts") return reply(reply_from([&] { return json{{"hosts", list_hosts()}}; }));
-  // A blade's entries in `why` include those of its peers.
-  std::optional<std::size_t> owner = operation == "why" ? std::nullopt : owners_.host_of(arguments);
-  if (!owner && operation == "fault clear" && arguments.contains("id"))
-    owner = lab_.fabric().faults().ids().giver_of(arguments["id"]);
-  if (!owner) return gather(request, line, reply);
-
-  const std::size_t host = *owner;
-  // These give paths, which mean nothing on another host.
-  if (mesh_.is_present(host) && (operation == "enter" || operation == "capture")) {
-    if (arguments.contains("device"))
-      index_of_adapter(lab_.blades().named(arguments["blade"].get<std::string>()).plan(),
-                       arguments["device"].get<std::string>());
-    json result{{"host", host}};
-    if (operation == "enter") result["agent"] = sessions_.door_to(arguments["blade"]).native();
-    return reply(reply_from([&] { return result; }));
-  }
-  ask(host, line, [this, host, reply](std::optional<std::string_view> answer) {
-    reply(answer ? std::string(*answer) : lost_reply(host));
+  service_.read(line, reply, [this, reply](const Call& call) {
+    const std::optional<std::size_t> host = host_for(call);
+    if (!host) return gather(call, reply);
+    ask(*host, call, [this, host, reply](std::optional<std::string> answer) {
+      reply(answer ? std::move(*answer) : error_reply(words_for_lost(*host), false));
+    });
   });
 }
 
-void Requests::gather(const json& request, std::string_view line, const Reply& reply) {
-  struct Gathering {
-    json request;
-    std::vector<json> results;
-    std::size_t awaited = 0;
-    std::string error;
+std::optional<std::size_t> Requests::host_for(const Call& call) const {
+  const Scope scope = call.operation->scope;
+  if (scope == Scope::kThisHost) return placement_.own_host;
+  if (const std::optional<std::string> name = call.arguments.text(argument_of(scope))) {
+    const auto place = argument_of(scope) == "blade" ? owners_.of_blade(*name) : owners_.of_switch(*name);
+    // Any host can refuse a name that none has.
+    return place ? place->host : placement_.own_host;
+  }
+  if (const auto id = call.arguments.integer("id"); id && scope == Scope::kFault)
+    return lab_.fabric().faults().ids().giver_of(*id);
+  return std::nullopt;
+}
 
-    void take(std::size_t host, std::optional<std::string_view> answer) {
-      if (json parsed = json::parse(answer.value_or(""), nullptr, false); parsed.contains("result")) {
-        results[host] = std::move(parsed["result"]);
-      } else if (answer && error.empty()) {
-        error = *answer;
-      }
-    }
-  };
-  const auto all =
-      std::make_shared<Gathering>(Gathering{request, std::vector<json>(placement_.hosts), placement_.hosts});
+void Requests::gather(const Call& call, const Reply& reply) {
+  const auto all = std::make_shared<Gathering>(Gathering{call, reply});
+  all->replies.resize(all->awaited = placement_.hosts);
   for (std::size_t host = 0; host < placement_.hosts; ++host) {
-    ask(host, line, [this, all, host, reply](std::optional<std::string_view> answer) {
-      all->take(host, answer);
-      if (--all->awaited != 0) return;
-      // A host that was lost while we waited has taken links down, which our own first answer shows as up.
-      if (!answer && all->error.empty() && !operation_of(all->request).changes_state)
-        all->take(placement_.own_host, serve_here(all->request.dump()));
-      reply(!all->error.empty() ? all->error
-                                : reply_from([&] { return combine(all->request, std::move(all->results)); }));
+    ask(host, call, [this, all, host, was_up = is_up(host)](std::optional<std::string> answer) {
+      all->lost_a_host |= was_up && !answer;
+      all->replies[host] = std::move(answer);
+      if (--all->awaited == 0) finish(all);
     });
   }
 }
 
-json Requests::combine(const json& request, std::vector<json> results) const {
-  if (request["operation"] == "why")
-    return merge_why(owners_, std::move(results), placement_.own_host, entries_wanted(request["arguments"]));
-  json merged = owners_.merge(std::move(results), placement_.own_host);
-  if (request["operation"] == "status") {
-    merged.update({{"host", placement_.own_host}, {"hosts", list_hosts()}});
-    for (json& blade : merged["blades"]) blade["host"] = owners_.host_of(blade).value_or(0);
+void Requests::finish(const std::shared_ptr<Gathering>& gathering) {
+  const std::size_t own = placement_.own_host;
+  // A host that was lost while we waited has taken links down, which our own first answer shows as up.
+  if (std::exchange(gathering->lost_a_host, false) && !gathering->call.operation->changes_state) {
+    return service_.run(gathering->call, [this, gathering, own](std::string line) {
+      gathering->replies[own] = std::move(line);
+      finish(gathering);
+    });
   }
-  return merged;
+  service_.reply_with([this, gathering, own] { return gathering->merge(owners_, own); },
+                      std::move(gathering->reply));
 }
 
-json Requests::list_hosts() const {
-  json hosts = describe_hosts(lab_.plan());
-  for (std::size_t host = 0; host < placement_.hosts; ++host) {
-    hosts[host]["name"] = mesh_.name_of(host).empty() ? json() : json(mesh_.name_of(host));
-    hosts[host]["state"] = host == placement_.own_host || mesh_.is_present(host) ? "up" : "lost";
-  }
-  return hosts;
-}
-
-void Requests::ask(std::size_t host, std::string_view line, Answer answer) {
-  if (host == placement_.own_host) return answer(serve_here(line));
+void Requests::ask(std::size_t host, const Call& call, const Answer& answer) {
+  if (host == placement_.own_host) return service_.run(call, answer);
   if (!mesh_.is_present(host)) return answer(std::nullopt);
-  questions_[{host, ++last_question_}] = std::move(answer);
-  mesh_.send(host, mesh::Topic::kRequest, bytes_of(last_question_), mesh::bytes_in(line));
+  questions_[{host, ++last_question_}] = answer;
+  mesh_.send(host, mesh::Topic::kRequest, bytes_of(last_question_),
+             mesh::bytes_in(request_line(call.operation->name, call.arguments)));
 }
 
-std::string Requests::serve_here(std::string_view line) {
-  return reply_from([&] {
-    const json request = read_request(line);
-    const Operation& operation = operation_of(request);
-    json result = operation.run(lab_, request["arguments"]);
-    if (operation.changes_state) hooks_.after_change();
-    return result;
-  });
+void Requests::answer_question(std::size_t host, std::uint64_t number, std::string_view line) {
+  service_.serve(line,
+                 [this, host, number, when_asked = comings_and_goings_[host]](const std::string& reply) {
+                   // A host that has come back numbers its questions afresh.
+                   if (comings_and_goings_[host] == when_asked)
+                     mesh_.send(host, mesh::Topic::kReply, bytes_of(number), mesh::bytes_in(reply));
+                 });
 }
 
 void Requests::abandon_questions_to(std::size_t host) {
+  ++comings_and_goings_[host];
   for (auto next = questions_.lower_bound({host, 0}); next != questions_.end() && next->first.first == host;)
     questions_.extract(next++).mapped()(std::nullopt);
 }
 
-std::string Requests::lost_reply(std::size_t host) const {
-  return error_reply(
-      fmt::format("that is on host {0}, which is lost; start it again as the lab was started, but with "
-                  "`cnuas up --host {0} --hosts {1} --split ...`",
-                  host, placement_.hosts),
-      false);
+std::vector<HostStatus> Requests::list() const {
+  std::vector<HostStatus> hosts;
+  for (const PlannedHost& planned : describe_hosts(lab_.plan()))
+    hosts.push_back(
+        {{planned}, unless_empty(mesh_.name_of(planned.host)), is_up(planned.host) ? "up" : "lost"});
+  return hosts;
+}
+
+std::optional<std::size_t> Requests::other_host_of(const BladePlan& blade) const {
+  if (placement_.is_here(blade)) return std::nullopt;
+  const std::size_t host = placement_.host_of(blade);
+  if (!is_up(host)) throw Failure("{}", words_for_lost(host));
+  return host;
+}
+
+std::string Requests::words_for_lost(std::size_t host) const {
+  return fmt::format(
+      "that is on host {0}, which is lost; start it again as the lab was started, but with "
+      "`cnuas up --host {0} --hosts {1} --split ...`",
+      host, placement_.hosts);
 }
 
 }  // namespace cnuas::lab::split

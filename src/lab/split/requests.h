@@ -1,15 +1,14 @@
-// Has each request on the control socket served by the host that it is about, or else by all of them.
+// Has each request on the control socket served by the hosts that its operation's scope names.
 #pragma once
 
-#include "lab/running/lab.h"
-#include "lab/split/merge.h"
+#include "lab/control/merge.h"
+#include "lab/service/service.h"
 #include "lab/split/sessions.h"
 #include "mesh/mesh.h"
-#include "os/line_server.h"
 
 namespace cnuas::lab::split {
 
-class Requests {
+class Requests : Hosts {
  public:
   using Reply = os::LineServer::Reply;
   struct Hooks {
@@ -23,16 +22,24 @@ class Requests {
 
  private:
   // Gets the host's reply, or nothing if it is lost.
-  using Answer = std::function<void(std::optional<std::string_view>)>;
+  using Answer = std::function<void(std::optional<std::string>)>;
+  struct Gathering;
 
-  void route(const nlohmann::json& request, std::string_view line, const Reply& reply);
-  void gather(const nlohmann::json& request, std::string_view line, const Reply& reply);
-  nlohmann::json combine(const nlohmann::json& request, std::vector<nlohmann::json> results) const;
-  nlohmann::json list_hosts() const;
-  void ask(std::size_t host, std::string_view line, Answer answer);
-  std::string serve_here(std::string_view line);
+  std::vector<HostStatus> list() const override;
+  std::optional<std::size_t> other_host_of(const BladePlan& blade) const override;
+  std::filesystem::path agent_for(const BladePlan& blade) override { return sessions_.door_to(blade.name); }
+  void after_change() override { hooks_.after_change(); }
+  void end_lab() override { hooks_.end_lab(); }
+
+  // Nothing if every host is to serve it.
+  std::optional<std::size_t> host_for(const Call& call) const;
+  void gather(const Call& call, const Reply& reply);
+  void finish(const std::shared_ptr<Gathering>& gathering);
+  void ask(std::size_t host, const Call& call, const Answer& answer);
+  void answer_question(std::size_t host, std::uint64_t number, std::string_view line);
   void abandon_questions_to(std::size_t host);
-  std::string lost_reply(std::size_t host) const;
+  bool is_up(std::size_t host) const { return host == placement_.own_host || mesh_.is_present(host); }
+  std::string words_for_lost(std::size_t host) const;
 
   Lab& lab_;
   const Placement& placement_;
@@ -42,6 +49,8 @@ class Requests {
   Owners owners_;
   std::uint64_t last_question_ = 0;
   std::map<std::pair<std::size_t, std::uint64_t>, Answer> questions_;  // by host and number
+  std::vector<std::uint64_t> comings_and_goings_;                      // of each host
+  Service service_{lab_, *this};                                       // its other thread reads `owners_`
   std::array<Subscription, 3> subscriptions_;
 };
 

@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 
+#include "lab/control/why_operations.h"
 #include "lab/why/diagnosis.h"
 #include "lab/why/probes.h"
 
@@ -22,7 +23,7 @@ struct JournalEntry {
 
 class Journal {
  public:
-  static constexpr std::size_t kEntriesKept = 1000;
+  static constexpr std::size_t kEntriesKept = kJournalEntriesKept;
 
   // All of a guest is process 0.
   using Process = std::pair<const BladePlan*, pid_t>;

@@ -31,7 +31,5 @@ Load load_of(const Campus& campus);
 std::string load_table(const Campus& campus);
 std::string load_json(const Campus& campus);
 std::string load_csv(const Campus& campus);
-// The members of a JSON object, without its braces.
-std::string load_members(const Load& load);
 
 }  // namespace cnuas::predict::facility

@@ -39,14 +39,15 @@ std::string describe(const PlantCount& count) {
                           : fmt::format("{} ({} + {})", count.total(), count.duty, count.spare);
 }
 
-}  // namespace
-
+// The members of a JSON object, without its braces.
 std::string load_members(const Load& load) {
   std::string text;
   for (const auto& [name, value] : figures_of(load))
     text += fmt::format(R"({}"{}": {:.0f})", text.empty() ? "" : ", ", name, value);
   return text;
 }
+
+}  // namespace
 
 std::string load_table(const Campus& campus) {
   std::vector<TableRow> rows = {{"BUILDING", "HALL", "RACKS", "OPERATING IT", "RATED IT", "FACILITY", "HEAT",

@@ -96,7 +96,6 @@ Scene build_scene(const Campus& campus);
 
 std::string usd_text(const Scene& scene);                         // in usd.cc
 std::string site_plan(const Campus& campus, const Scene& scene);  // in site_plan.cc
-std::string web_scene(const Campus& campus, const Scene& scene);  // in web_scene.cc
 
 // Visits a node and all below it, but for those that are hidden.
 template <typename Visit>

@@ -65,7 +65,7 @@ void parse_kib(Dcb& dcb, std::string_view text) {
 }  // namespace
 
 const std::vector<Setting<Dcb>>& dcb_settings() {
-  using enum SettingKind;
+  using enum Parameter::Kind;
   using Text = std::string_view;
   constexpr int kOneJumboFrame = 10;
   static const std::vector<Setting<Dcb>> kAll{

@@ -6,27 +6,29 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/parameter.h"
 #include "base/spelling.h"
 
 namespace cnuas::rdma {
 
-enum class SettingKind { kText, kInteger, kNumber, kBoolean };
-
 template <typename Target>
-struct Setting {
-  std::string_view name;  // "queue_kib"
-  std::string_view help;
-  SettingKind kind = SettingKind::kText;
+struct Setting : Parameter {
   // Takes the value as text, whatever its kind. Throws an InputError that says what to give instead.
-  void (*parse)(Target& target, std::string_view text) = nullptr;
+  using Parse = void (*)(Target& target, std::string_view text);
+
+  // The key is as in a lab file: "queue_kib".
+  Setting(const char* own_key, const char* own_help, Kind own_kind, Parse own_parse)
+      : Parameter{option_for_key(own_key), own_help, own_kind}, parse(own_parse) {}
 
   void apply(Target& target, std::string_view text) const {
     try {
       parse(target, text);
     } catch (const InputError& advice) {
-      throw InputError("'{}' cannot be {}; {}", name, quote_word(text), advice.what());
+      throw InputError("'{}' cannot be {}; {}", key(), quote_word(text), advice.what());
     }
   }
+
+  Parse parse;
 };
 
 // For Setting::parse.

@@ -74,7 +74,7 @@ void parse_qp(FaultSpec& fault, Text text) {
 }  // namespace
 
 const std::vector<Setting<FaultSpec>>& fault_settings() {
-  using enum SettingKind;
+  using enum Parameter::Kind;
   static const std::vector<Setting<FaultSpec>> kAll{
       {"loss", "The chance, from 0 to 1, that a frame is lost", kNumber, parse_chance<&FaultSpec::loss>},
       {"corrupt", "The chance that a bit of it flips", kNumber, parse_chance<&FaultSpec::corruption>},
@@ -94,7 +94,7 @@ const std::vector<Setting<FaultSpec>>& fault_settings() {
          choose(fault, Effect::kDrop);
          parse_packets(fault, text);
        }},
-      {"down", "Take the link down", kBoolean, parse_flag<Effect::kDown>},
+      {"down", "Take the link down", kFlag, parse_flag<Effect::kDown>},
       {"flap_ms", "Take the link down for this long, then up for as long, and so on", kNumber,
        [](FaultSpec& fault, Text text) {
          choose(fault, Effect::kFlap);
@@ -103,7 +103,7 @@ const std::vector<Setting<FaultSpec>>& fault_settings() {
       {"fail", "Fail the nth call of this verb, such as ibv_reg_mr", kText, parse_verb},
       {"errno", "The error that the verb gives (ENOMEM)", kText, parse_errno},
       {"qp_error", "Force this queue pair, or all, into the error state", kText, parse_qp},
-      {"fatal", "Raise a fatal device event; the adapter is dead while the fault lasts", kBoolean,
+      {"fatal", "Raise a fatal device event; the adapter is dead while the fault lasts", kFlag,
        parse_flag<Effect::kFatal>},
       {"packets", "Look only at packets of this kind", kText, parse_packets},
       {"direction", "Look only at what goes out of the blade, or only at what comes in (both)", kText,
@@ -126,13 +126,13 @@ const std::vector<Setting<FaultSpec>>& fault_settings() {
 
 void FaultSpec::set(const Setting<FaultSpec>& setting, std::string text) {
   setting.apply(*this, text);
-  if (setting.kind == SettingKind::kBoolean && !parse_boolean(text)) return;
+  if (setting.kind == Parameter::Kind::kFlag && !parse_boolean(text)) return;
   given.emplace_back(&setting, std::move(text));
 }
 
 void FaultSpec::check() const {
   const auto has = [&](Text name) {
-    return std::ranges::any_of(given, [&](const auto& item) { return item.first->name == name; });
+    return std::ranges::any_of(given, [&](const auto& item) { return item.first->key() == name; });
   };
   if (effect == Effect::kNone) {
     throw InputError(
@@ -157,10 +157,8 @@ void FaultSpec::check() const {
 std::string FaultSpec::options() const {
   std::string text;
   for (const auto& [setting, value] : given) {
-    std::string name(setting->name);
-    std::ranges::replace(name, '_', '-');
-    text += fmt::format("{}--{}{}", text.empty() ? "" : " ", name,
-                        setting->kind == SettingKind::kBoolean ? "" : " " + value);
+    text += fmt::format("{}{}{}", text.empty() ? "" : " ", setting->names,
+                        setting->kind == Parameter::Kind::kFlag ? "" : " " + value);
   }
   return text;
 }

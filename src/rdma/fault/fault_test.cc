@@ -14,7 +14,7 @@ using Settings = std::vector<std::pair<std::string_view, std::string>>;
 FaultSpec fault_of(const Settings& settings) {
   FaultSpec spec;
   for (const auto& [name, text] : settings)
-    spec.set(*std::ranges::find(fault_settings(), name, &Setting<FaultSpec>::name), text);
+    spec.set(*std::ranges::find(fault_settings(), name, &Parameter::key), text);
   spec.check();
   return spec;
 }

@@ -31,7 +31,7 @@ cnuas_device_info describe_device(const Nic& nic) {
                          .max_qps_per_group = kMaxQpsPerGroup,
                          .max_message = kMaxMessageLength,
                          .ack_delay = kShortestAckTimeout,
-                         .counters = kNicCounterCount};
+                         .counters = NicCounters::kCount};
   std::ranges::copy(config.mac.bytes, info.mac);
   config.description.copy(info.description, sizeof info.description - 1);
   return info;
@@ -58,10 +58,10 @@ cnuas_port_info describe_port(const NicPort& port) {
 }
 
 cnuas_counter describe_counter(const NicPort& port, std::uint32_t index) {
-  require(index < kNicCounterCount, "there is no such counter");
+  require(index < NicCounters::kCount, "there is no such counter");
   const auto which = static_cast<NicCounter>(index);
   cnuas_counter counter{.value = port.counters()[which]};
-  name_of(which).copy(counter.name, sizeof counter.name - 1);
+  name_of_counter(which).copy(counter.name, sizeof counter.name - 1);
   return counter;
 }
 

@@ -2,7 +2,6 @@ cnuas_library(nic
   SOURCES
     adapter.cc
     burst.cc
-    counters.cc
     dcqcn.cc
     dma.cc
     memory_keys.cc

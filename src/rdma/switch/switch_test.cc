@@ -118,7 +118,7 @@ TEST_F(OneSwitch, CountsEachDropUnderItsReason) {
   device.set_mode(0, PortMode::kEthernet);
   const auto expect_drop = [&](Frame frame, Counter reason) {
     EXPECT_THAT(send(0, std::move(frame)), ElementsAre());
-    EXPECT_EQ(device.counters(0)[reason], 1) << name_of(reason);
+    EXPECT_EQ(device.counters(0)[reason], 1) << name_of_counter(reason);
   };
   expect_drop(Frame(Bytes(mac(0).bytes)), Counter::kDropMalformed);
   expect_drop(ethernet(mac(1), kBroadcastMac), Counter::kDropBadSource);

@@ -1,56 +1,14 @@
-// The campus as src/predict/facility/web_scene.cc writes it. Lengths are metres: x east, y north and z up.
+// The campus as src/predict/facility/web_scene.h describes it. Lengths are metres: x east, y north and z up.
+import type { SceneBuilding, SceneCampus, SceneHall, SceneSolid } from "../../results";
 
-export type Triple = [number, number, number];
-export type Ground = [x: number, y: number, width: number, depth: number];
-
-export interface Load {
-  racks: number;
-  it_w: number;
-  operating_it_w: number;
-  facility_w: number;
-  generators: number;
-  heat_rejection_units: number;
-}
-
-export interface Solid {
-  form: "box" | "cylinder" | "ball";
-  colour: number;
-  centre: Triple;
-  size: Triple;
-}
-
-export interface Row {
-  racks: number;
-  first: Triple;
-  pitch: number;
-  size: Triple;
-  rated_w: number;
-  power_w: number;
-}
-
-export interface Hall extends Load {
-  name: string;
-  ground: Ground;
-  floor: number;
-  rows: Row[];
-  emulated: { rack: string; top: Triple }[];
-}
-
-export interface Building extends Load {
-  name: string;
-  ground: Ground;
-  height: number;
-  halls: Hall[];
-}
-
-export interface Campus extends Load {
-  name: string;
-  ground: Ground;
-  pue: number;
-  solids: Solid[];
-  models: { solids: Solid[]; copies: { origin: Triple; turned: boolean }[] }[];
-  buildings: Building[];
-}
+export type Campus = SceneCampus;
+export type Building = SceneBuilding;
+export type Hall = SceneHall;
+export type Solid = SceneSolid;
+export type Load = Campus | Building | Hall;
+export type Triple = Solid["centre"];
+/** x, y, width and depth. */
+export type Ground = Campus["ground"];
 
 export function shareOfRating(load: Load): number {
   return load.it_w > 0 ? load.operating_it_w / load.it_w : 0;

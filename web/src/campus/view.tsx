@@ -1,4 +1,5 @@
 // #/campus, #/campus/BUILDING and #/campus/BUILDING/HALL.
+import type { ShelfStatus } from "../../results";
 import "./campus.css";
 import { useEffect, useState } from "preact/hooks";
 import { layout } from "../lab/layout";
@@ -24,14 +25,7 @@ export function useHasCampus(): boolean {
   return useSignal(offered);
 }
 
-interface Shelf {
-  rack: string;
-  mains: boolean;
-  bus_live: boolean;
-  load: number;
-}
-
-function Supply({ shelf }: { shelf: Shelf }) {
+function Supply({ shelf }: { shelf: ShelfStatus }) {
   if (!shelf.bus_live) return <State tone="bad">no power</State>;
   return (
     <State tone={shelf.mains ? "good" : "warn"}>
@@ -46,7 +40,7 @@ interface Place {
 }
 
 function EmulatedRacks({ places }: { places: Place[] }) {
-  const shelves = useWatch<{ shelves: Shelf[] }>("shelf/status").result?.shelves;
+  const shelves = useWatch("shelf/status").result?.shelves;
   const lab = useSignal(layout);
   const stateOf = (rack: string) => {
     const shelf = shelves?.find((each) => each.rack === rack);

@@ -1,18 +1,9 @@
+import type { FaultStatus } from "../../results";
 import { watchAlways } from "./live";
 import { useSignal } from "./signal";
 
-export interface Fault {
-  id: number;
-  blade: string;
-  device: string;
-  state: "waiting" | "active" | "over";
-  /** As on the command line. */
-  options: string;
-  counters: Record<string, number>;
-}
+const faults = watchAlways("fault/list");
 
-const faults = watchAlways<{ faults: Fault[] }>("fault/list");
-
-export function useFaults(): Fault[] {
+export function useFaults(): FaultStatus[] {
   return useSignal(faults).result?.faults ?? [];
 }

@@ -1,23 +1,8 @@
 // What the lab consists of, which stays the same for as long as it is up.
+import type { AdapterStatus, BladeStatus, Status } from "../../results";
 import { connection } from "./live";
 import { call } from "./rest";
 import { Signal } from "./signal";
-
-export interface Adapter {
-  device: string;
-  address: string;
-  link_layer: "roce" | "ib";
-  mac: string;
-  switch: string;
-  port: number;
-}
-
-export interface Blade {
-  name: string;
-  rack: string | null;
-  address: string;
-  adapters: Adapter[];
-}
 
 export interface PortAt {
   switch: string;
@@ -25,7 +10,7 @@ export interface PortAt {
 }
 
 /** What is at the other end of a port's cable. */
-export type Peer = { blade: Blade; adapter: Adapter } | PortAt;
+export type Peer = { blade: BladeStatus; adapter: AdapterStatus } | PortAt;
 
 export interface Switch {
   name: string;
@@ -35,22 +20,15 @@ export interface Switch {
 export interface Rack {
   name: string;
   switch: Switch;
-  blades: Blade[];
+  blades: BladeStatus[];
 }
 
 export interface Layout {
   directory: string;
-  blades: Map<string, Blade>;
+  blades: Map<string, BladeStatus>;
   switches: Map<string, Switch>;
   racks: Map<string, Rack>;
   links: [PortAt, PortAt][];
-}
-
-interface Status {
-  directory: string;
-  blades: Blade[];
-  switches: { switch: string; ports: number }[];
-  links: { from: string; to: string }[];
 }
 
 function portAt(end: string): PortAt {
@@ -96,7 +74,7 @@ connection.listen(() => {
   const now = connection.value;
   if (now.state !== "up" || now.id === loadedId) return;
   loadedId = now.id;
-  call<Status>("status").then(
+  call("status").then(
     (status) => layout.set(layOut(status)),
     // The lab has gone again, which the stream is about to say.
     () => {

@@ -1,6 +1,6 @@
 // One stream of events carries all that the components on the page are watching.
 import { useLayoutEffect } from "preact/hooks";
-import { serverUrl } from "./rest";
+import { type ResultOf, serverUrl } from "./rest";
 import { Signal, useSignal } from "./signal";
 
 export type Connection =
@@ -97,13 +97,13 @@ function hold(route: string): () => void {
 }
 
 /** Watches a GET route for as long as the page is open. */
-export function watchAlways<T>(route: string): Signal<Watched<T>> {
+export function watchAlways<Route extends string>(route: Route): Signal<Watched<ResultOf<Route>>> {
   hold(route);
-  return watchOf(route).signal as Signal<Watched<T>>;
+  return watchOf(route).signal as Signal<Watched<ResultOf<Route>>>;
 }
 
 /** The latest result of a GET route, such as `switch/fdb?switch=a`, while the component is on the page. */
-export function useWatch<T>(route: string): Watched<T> {
+export function useWatch<Route extends string>(route: Route): Watched<ResultOf<Route>> {
   useLayoutEffect(() => hold(route), [route]);
-  return useSignal(watchOf(route).signal) as Watched<T>;
+  return useSignal(watchOf(route).signal) as Watched<ResultOf<Route>>;
 }

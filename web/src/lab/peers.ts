@@ -1,36 +1,23 @@
 // A rack's CnuasLink switch. It is watched only while it is on the page, because it has many counters.
+
 import { useEffect, useRef, useState } from "preact/hooks";
+import type { CabledPort } from "../../results";
 import { useWatch } from "./live";
 import { HISTORY_SECONDS, type Look, lookOf, type PortTraffic, type Sample } from "./traffic";
 
-interface Reported {
-  port: number;
-  role: string;
-  label: string;
-  blade: string | null;
-  path: string | null;
-  enabled: boolean;
-  drops: number;
-  rx_bytes: number;
-  tx_bytes: number;
-  fast_rx_bytes: number;
-  fast_tx_bytes: number;
-  offloaded_bytes: number;
-}
-
 /** Its rates count both paths: through the switch, and through shared memory. */
-export interface PeerPort extends Reported, PortTraffic {
+export interface PeerPort extends CabledPort, PortTraffic {
   look: Look;
 }
 
 const SAMPLE_MS = 1000;
 
-function bytesOf(port: Reported): { rx: number; tx: number } {
+function bytesOf(port: CabledPort): { rx: number; tx: number } {
   return { rx: port.rx_bytes + port.fast_rx_bytes, tx: port.tx_bytes + port.fast_tx_bytes };
 }
 
 export function usePeerPorts(rack: string): PeerPort[] {
-  const reported = useWatch<{ ports: Reported[] }>(`link/ports?rack=${rack}`).result?.ports;
+  const reported = useWatch(`link/ports?rack=${rack}`).result?.ports;
   const [histories, setHistories] = useState<Sample[][]>([]);
   const latest = useRef(reported);
   latest.current = reported;

@@ -1,47 +1,13 @@
 // The racks' power shelves, which only a managed lab has. A reading is null while its module is silent.
+import type { Bbu, Psu, ShelfStatus } from "../../results";
 import { watchAlways } from "./live";
 import { useSignal } from "./signal";
 import { HISTORY_SECONDS } from "./traffic";
 
-export interface Module {
-  module: string;
-  state: "starting" | "running" | "pulled" | "dead";
-  fault: string;
-  activity: string | null;
-  alarms: string[];
-}
-
-export interface Supply extends Module {
-  output_power: number | null;
-  input_voltage: number | null;
-  fan: number | null;
-}
-
-export interface Battery extends Module {
-  charge: number | null;
-  current: number | null;
-  temperature: number | null;
-}
-
-export interface Shelf {
-  rack: string;
-  mains: boolean;
-  bus_live: boolean;
-  load: number;
-  load_is_fixed: boolean;
-  battery_speed: number;
-  output_power: number | null;
-  battery_power: number | null;
-  bus_voltage: number | null;
-  charge: number | null;
-  psus: Supply[];
-  bbus: Battery[];
-}
-
-const shelves = watchAlways<{ shelves: Shelf[] }>("shelf/status");
+const shelves = watchAlways("shelf/status");
 
 /** Every shelf at each change in the last minute. */
-export const powerHistory: { seconds: number; shelves: Shelf[] }[] = [];
+export const powerHistory: { seconds: number; shelves: ShelfStatus[] }[] = [];
 shelves.listen(() => {
   const seconds = performance.now() / 1000;
   powerHistory.push({ seconds, shelves: shelves.value.result?.shelves ?? [] });
@@ -51,9 +17,11 @@ shelves.listen(() => {
   );
 });
 
-export function useShelves(): Shelf[] {
+export function useShelves(): ShelfStatus[] {
   return useSignal(shelves).result?.shelves ?? [];
 }
+
+export type Module = Psu | Bbu;
 
 export type Health = "good" | "warn" | "bad" | "idle";
 
@@ -64,7 +32,7 @@ export function healthOf(module: Module): Health {
 }
 
 /** What feeds the rack. */
-export function sourceOf(shelf: Shelf): [Health, string] {
+export function sourceOf(shelf: ShelfStatus): [Health, string] {
   if (!shelf.bus_live) return ["bad", "no power"];
   return shelf.mains && !shelf.battery_power ? ["good", "on mains"] : ["warn", "on battery"];
 }

@@ -1,4 +1,14 @@
 // The page has no way into the lab but the REST routes that users have.
+import type { Output, Results } from "../../results";
+
+/** What a route gives, with or without a query. The types are made from the daemon's structs by `./dev lint`. */
+export type ResultOf<Route extends string> = Route extends `${infer Path}?${string}`
+  ? ResultOf<Path>
+  : Route extends keyof Results
+    ? Results[Route]
+    : Route extends "blade/console"
+      ? Output
+      : unknown;
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
 
@@ -16,7 +26,11 @@ export async function fetchJson<T>(path: string, options: RequestInit = {}): Pro
 }
 
 /** Runs a command: `call("switch/link", { switch: "a", port: 3, state: "down" })`. */
-export function call<T>(route: string, parameters: object = {}, signal?: AbortSignal): Promise<T> {
+export function call<Route extends string>(
+  route: Route,
+  parameters: object = {},
+  signal?: AbortSignal,
+): Promise<ResultOf<Route>> {
   return fetchJson(`/api/v1/${route}`, { method: "POST", body: JSON.stringify(parameters), signal });
 }
 

@@ -1,4 +1,5 @@
 // Every port's link, and its rates over the last minute.
+import type { PortTotals } from "../../results";
 import type { PortAt } from "./layout";
 import { watchAlways } from "./live";
 import { Signal, useSignal } from "./signal";
@@ -9,14 +10,7 @@ const SAMPLE_SECONDS = 0.9;
 /** After a longer gap, as when the tab was hidden, a mean rate would mislead. */
 const GAP_SECONDS = 15;
 
-export type LinkState = "up" | "down" | "disabled";
-
-interface Counted extends PortAt {
-  link: LinkState;
-  rx_bytes: number;
-  tx_bytes: number;
-  drops: number;
-}
+export type LinkState = PortTotals["link"];
 
 /** Bytes a second, into the switch and out of it. */
 export interface Sample {
@@ -40,7 +34,7 @@ function keyOf(at: PortAt): string {
 }
 
 export class Traffic {
-  constructor(readonly ports = new Map<string, PortTraffic & { sampled: Counted }>()) {}
+  constructor(readonly ports = new Map<string, PortTraffic & { sampled: PortTotals }>()) {}
 
   at(port: PortAt): PortTraffic {
     return this.ports.get(keyOf(port)) ?? UNKNOWN;
@@ -61,7 +55,7 @@ export class Traffic {
 }
 
 const traffic = new Signal(new Traffic());
-const counters = watchAlways<{ seconds: number; ports: Counted[] }>("traffic");
+const counters = watchAlways("traffic");
 let sampledAt = Number.NEGATIVE_INFINITY;
 
 counters.listen(() => {

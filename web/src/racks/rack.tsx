@@ -1,10 +1,11 @@
 // One rack from the front: close up, where each piece is a link, or from afar, where the whole is.
+
 import type { ComponentChildren } from "preact";
-import { type Machine, type Process, programsOn } from "../lab/activity";
-import type { Fault } from "../lab/faults";
-import type { Blade, Rack } from "../lab/layout";
+import type { BladeMachine, BladeProcess, BladeStatus, FaultStatus, ShelfStatus } from "../../results";
+import { programsOn } from "../lab/activity";
+import type { Rack } from "../lab/layout";
 import { usePeerPorts } from "../lab/peers";
-import { healthOf, type Module, type Shelf, sourceOf } from "../lab/power";
+import { healthOf, type Module, sourceOf } from "../lab/power";
 import { type Look, lookOf, type Traffic, worstOf } from "../lab/traffic";
 import { href } from "../shell/address";
 import { bitRate, measured, watts } from "../widgets/format";
@@ -25,10 +26,10 @@ import {
 /** All that changes in the drawing. */
 export interface Scene {
   traffic: Traffic;
-  machines: Map<string, Machine>;
-  processes: Process[];
-  faults: Fault[];
-  shelves: Shelf[];
+  machines: Map<string, BladeMachine>;
+  processes: BladeProcess[];
+  faults: FaultStatus[];
+  shelves: ShelfStatus[];
 }
 
 interface RackProps {
@@ -48,11 +49,11 @@ function isSled(box: Box): boolean {
   return box.width < WIDTH / 2;
 }
 
-function bladeLook(blade: Blade, { traffic }: Scene): Look {
+function bladeLook(blade: BladeStatus, { traffic }: Scene): Look {
   return worstOf(blade.adapters.map((adapter) => lookOf(traffic.at(adapter))));
 }
 
-function caseLook(blade: Blade, scene: Scene): Look | "off" | "faulty" {
+function caseLook(blade: BladeStatus, scene: Scene): Look | "off" | "faulty" {
   if (scene.machines.get(blade.name)?.state === "stopped") return "off";
   const look = bladeLook(blade, scene);
   return look !== "cut" && scene.faults.some((fault) => fault.blade === blade.name) ? "faulty" : look;
@@ -105,7 +106,7 @@ export function Sockets({ boxes, looks }: { boxes: Box[]; looks: Look[] }) {
   );
 }
 
-function BladeUnit({ blade, box, scene }: { blade: Blade; box: Box; scene: Scene }) {
+function BladeUnit({ blade, box, scene }: { blade: BladeStatus; box: Box; scene: Scene }) {
   const state = scene.machines.get(blade.name)?.state ?? "running";
   const look = bladeLook(blade, scene);
   const programs = programsOn(scene.processes, blade.name);

@@ -1,7 +1,8 @@
 // #/racks, and #/racks/NAME for one close up.
+import type { BladeStatus } from "../../results";
 import { useMachines, useProcesses } from "../lab/activity";
 import { useFaults } from "../lab/faults";
-import type { Blade, Layout, PortAt } from "../lab/layout";
+import type { Layout, PortAt } from "../lab/layout";
 import { useShelves } from "../lab/power";
 import { useTraffic } from "../lab/traffic";
 import { href } from "../shell/address";
@@ -39,7 +40,7 @@ function Legend({ isCloseUp }: { isCloseUp: boolean }) {
   );
 }
 
-function Running({ lab, blades, scene }: { lab: Layout; blades: Blade[]; scene: Scene }) {
+function Running({ lab, blades, scene }: { lab: Layout; blades: BladeStatus[]; scene: Scene }) {
   const names = new Set(blades.map(({ name }) => name));
   const [server, client] = [blades[0]?.name, [...lab.blades.keys()].at(-1)];
   return (

@@ -38,14 +38,7 @@ export function StatusLight() {
   );
 }
 
-interface Host {
-  host: number;
-  name: string | null;
-  state: "up" | "lost";
-  switches: string[];
-}
-
-const hosts = watchAlways<{ hosts: Host[] }>("hosts");
+const hosts = watchAlways("hosts");
 
 /** The rest of a split lab goes on, so this leaves the page alive. */
 export function LostHosts() {

@@ -1,8 +1,17 @@
 // #/blades, and #/blades/NAME.
+
 import { useState } from "preact/hooks";
-import { type Machine, programsOn, useMachines, useProcesses } from "../lab/activity";
+import type {
+  AcceleratorStatus,
+  AdapterReport,
+  AdapterStatus,
+  BladeMachine,
+  BladeStatus,
+  QueuePairStatus,
+} from "../../results";
+import { programsOn, useMachines, useProcesses } from "../lab/activity";
 import { useFaults } from "../lab/faults";
-import type { Adapter, Blade, Layout } from "../lab/layout";
+import type { Layout } from "../lab/layout";
 import { useWatch } from "../lab/live";
 import { useShelves } from "../lab/power";
 import { call } from "../lab/rest";
@@ -18,37 +27,9 @@ import { FaultForm, FaultTable } from "./faults";
 import { BladeLink, LinkButton, LinkLight, PeerLink, trafficColumns } from "./ports";
 import { FailuresOf } from "./why";
 
-interface QueuePair {
-  qp: number;
-  type: string;
-  state: string;
-  process: number;
-  peer?: string;
-  peer_qp?: number;
-  mtu?: number;
-  send_psn: number;
-  sends_in_flight: number;
-}
-
-interface AdapterReport extends Adapter {
-  state: string;
-  lid: number;
-  mtu: number;
-  counters: Record<string, number>;
-  qps: QueuePair[];
-}
-
-interface Accelerator {
-  gpu: number;
-  used_bytes: number;
-  total_bytes: number;
-  load_percent: number;
-  processes: { pid: number; name: string; used_bytes: number }[];
-}
-
 const PLAIN_TRAFFIC = new Set(["tx_frames", "tx_bytes", "rx_frames", "rx_bytes"]);
 
-export function MachineState({ machine }: { machine?: Machine }) {
+export function MachineState({ machine }: { machine?: BladeMachine }) {
   if (!machine) return null;
   const { state } = machine;
   return <State tone={state === "running" ? "good" : state === "stopped" ? "idle" : "warn"}>{state}</State>;
@@ -59,9 +40,9 @@ function BladeList({ lab }: { lab: Layout }) {
   const machines = useMachines();
   const processes = useProcesses();
   const [filter, setFilter] = useState("");
-  const matches = ({ name, address }: Blade) =>
+  const matches = ({ name, address }: BladeStatus) =>
     [name, address, programsOn(processes, name)].some((text) => text.includes(filter.trim()));
-  const worstPort = ({ adapters }: Blade) =>
+  const worstPort = ({ adapters }: BladeStatus) =>
     adapters.map((at) => traffic.at(at)).reduce((worst, port) => (worst.link === "up" ? port : worst));
   return (
     <>
@@ -85,7 +66,7 @@ function BladeList({ lab }: { lab: Layout }) {
             ["State", ({ name }) => <MachineState machine={machines.get(name)} />],
             ["Link", (blade) => <LinkLight port={worstPort(blade)} />],
             ["Programs", ({ name }) => programsOn(processes, name)],
-            ...trafficColumns(traffic, ({ adapters }: Blade) => adapters, ["Sending", "Receiving"]),
+            ...trafficColumns(traffic, ({ adapters }: BladeStatus) => adapters, ["Sending", "Receiving"]),
           ]}
         />
       </Card>
@@ -93,7 +74,7 @@ function BladeList({ lab }: { lab: Layout }) {
   );
 }
 
-function AdapterCard({ adapter, report }: { adapter: Adapter; report?: AdapterReport }) {
+function AdapterCard({ adapter, report }: { adapter: AdapterStatus; report?: AdapterReport }) {
   const port = useTraffic().at(adapter);
   const isRoce = adapter.link_layer === "roce";
   return (
@@ -116,11 +97,11 @@ function AdapterCard({ adapter, report }: { adapter: Adapter; report?: AdapterRe
 }
 
 function QueuePairs({ lab, adapters }: { lab: Layout; adapters?: AdapterReport[] }) {
-  const peerOf = ({ peer }: QueuePair) => {
+  const peerOf = ({ peer }: QueuePairStatus) => {
     const owner = [...lab.blades.values()].find((blade) => blade.adapters.some((a) => a.address === peer));
     return owner ? <BladeLink name={owner.name} /> : peer;
   };
-  const state = ({ state }: QueuePair) => (
+  const state = ({ state }: QueuePairStatus) => (
     <State tone={state === "RTS" ? "good" : state === "ERR" || state === "SQE" ? "bad" : "idle"}>
       {state}
     </State>
@@ -149,8 +130,8 @@ function QueuePairs({ lab, adapters }: { lab: Layout; adapters?: AdapterReport[]
 }
 
 function Counters({ adapters, meanings }: { adapters: AdapterReport[]; meanings: Record<string, string> }) {
-  const rows = Object.keys(meanings)
-    .map((name) => ({ name, value: adapters.reduce((sum, { counters }) => sum + (counters[name] ?? 0), 0) }))
+  const rows = (Object.keys(meanings) as (keyof AdapterReport["counters"])[])
+    .map((name) => ({ name, value: adapters.reduce((sum, { counters }) => sum + counters[name], 0) }))
     .filter(({ name, value }) => value > 0 && !PLAIN_TRAFFIC.has(name));
   return (
     <Card title="Retries, drops and failures">
@@ -168,7 +149,7 @@ function Counters({ adapters, meanings }: { adapters: AdapterReport[]; meanings:
   );
 }
 
-function Processes({ blade, isGuest, gpus }: { blade: string; isGuest: boolean; gpus: Accelerator[] }) {
+function Processes({ blade, isGuest, gpus }: { blade: string; isGuest: boolean; gpus: AcceleratorStatus[] }) {
   const uses = new Map<number, { name: string; devices: string[] }>();
   for (const process of useProcesses()) {
     if (process.blade === blade) uses.set(process.pid, { name: process.name, devices: ["RDMA"] });
@@ -204,8 +185,8 @@ function Processes({ blade, isGuest, gpus }: { blade: string; isGuest: boolean; 
   );
 }
 
-function Accelerators({ gpus }: { gpus?: Accelerator[] }) {
-  const memory = ({ used_bytes, total_bytes }: Accelerator) => (
+function Accelerators({ gpus }: { gpus?: AcceleratorStatus[] }) {
+  const memory = ({ used_bytes, total_bytes }: AcceleratorStatus) => (
     <Meter share={used_bytes / total_bytes}>
       {size(used_bytes)} of {size(total_bytes)}
     </Meter>
@@ -228,7 +209,7 @@ function Accelerators({ gpus }: { gpus?: Accelerator[] }) {
 
 function Console({ blade }: { blade: string }) {
   const [text, setText] = useState<string>();
-  const read = async () => setText((await call<{ stdout: string }>("blade/console", { blade })).stdout);
+  const read = async () => setText((await call("blade/console", { blade })).stdout);
   return (
     <Card title="Console" aside={<Action run={read}>{text === undefined ? "Show" : "Read again"}</Action>}>
       {text !== undefined && <pre>{text || "It is empty."}</pre>}
@@ -237,7 +218,7 @@ function Console({ blade }: { blade: string }) {
 }
 
 /** In a managed lab any blade can be switched, as by its BMC. Otherwise only a guest can. */
-function PowerButtons({ machine: { blade, mode, state } }: { machine: Machine }) {
+function PowerButtons({ machine: { blade, mode, state } }: { machine: BladeMachine }) {
   const isManaged = useShelves().length > 0;
   if (!isManaged && mode === "host") return null;
   const run = (action: string, guestCommand: string) => () =>
@@ -259,14 +240,12 @@ function PowerButtons({ machine: { blade, mode, state } }: { machine: Machine })
   );
 }
 
-function BladeDetail({ lab, blade }: { lab: Layout; blade: Blade }) {
+function BladeDetail({ lab, blade }: { lab: Layout; blade: BladeStatus }) {
   const { name, rack } = blade;
   const machine = useMachines().get(name);
   const isGuest = machine !== undefined && machine.mode !== "host";
-  const nic = useWatch<{ adapters: AdapterReport[]; meanings: Record<string, string> }>(
-    `nic?blade=${name}`,
-  ).result;
-  const gpus = useWatch<{ accelerators: Accelerator[] }>(`gpu?blade=${name}`).result?.accelerators;
+  const nic = useWatch(`nic?blade=${name}`).result;
+  const gpus = useWatch(`gpu?blade=${name}`).result?.accelerators;
   const faults = useFaults().filter((fault) => fault.blade === name);
   const note = (
     <>

@@ -1,7 +1,8 @@
 // #/faults: what has been broken on purpose, and the means to break more.
+
 import { useState } from "preact/hooks";
-import { type Fault, useFaults } from "../lab/faults";
-import type { Blade } from "../lab/layout";
+import type { BladeStatus, FaultStatus } from "../../results";
+import { useFaults } from "../lab/faults";
 import { call } from "../lab/rest";
 import type { LabViewProps } from "../shell/app";
 import { Action } from "../widgets/action";
@@ -53,7 +54,7 @@ const EFFECTS: Record<string, { fields?: FieldProps[]; flag?: string }> = {
 };
 
 /** With one blade there is no choice of it. */
-export function FaultForm({ blades }: { blades: Blade[] }) {
+export function FaultForm({ blades }: { blades: BladeStatus[] }) {
   const [effect, setEffect] = useState("Lose frames");
   const { fields = [], flag } = EFFECTS[effect] ?? {};
   const names = blades.map(({ name }) => name);
@@ -82,14 +83,14 @@ export function FaultForm({ blades }: { blades: Blade[] }) {
   );
 }
 
-function soFar({ counters }: Fault): string {
+function soFar({ counters }: FaultStatus): string {
   const done = Object.entries(counters).filter(([, value]) => value > 0);
   return done.map(([name, value]) => `${name.replaceAll("_", " ")}: ${count(value)}`).join("; ") || "nothing";
 }
 
-export function FaultTable({ faults, blade }: { faults: Fault[]; blade?: string }) {
+export function FaultTable({ faults, blade }: { faults: FaultStatus[]; blade?: string }) {
   const clearAll = <Action run={() => call("fault/clear", { blade })}>Clear all</Action>;
-  const place = (fault: Fault) => (
+  const place = (fault: FaultStatus) => (
     <>
       <BladeLink name={fault.blade} /> {fault.device}
     </>

@@ -11,19 +11,11 @@ import { Table } from "../widgets/table";
 import { Faceplate } from "./faceplate";
 import { LinkLight, linkWords, quietIfZero } from "./ports";
 
-interface Summary {
-  rack: string;
-  links_up: number;
-  switched_bytes: number;
-  fast_bytes: number;
-  drops: number;
-}
-
 export function PeerSwitchList() {
   return (
     <Card title="CnuasLink">
       <Table
-        rows={useWatch<{ switches: Summary[] }>("link").result?.switches}
+        rows={useWatch("link").result?.switches}
         keyOf={({ rack }) => rack}
         empty="Only a rack has a CnuasLink switch."
         columns={[
@@ -56,7 +48,7 @@ function PortCard({ port }: { port: PeerPort }) {
 
 export function PeerSwitchDetail({ rack, chosen }: { rack: string; chosen: number }) {
   const ports = usePeerPorts(rack);
-  const learnt = useWatch<{ fdb: { gpu_id: number; port: number }[] }>(`link/fdb?rack=${rack}`).result?.fdb;
+  const learnt = useWatch(`link/fdb?rack=${rack}`).result?.fdb;
   const placeOf = ({ port }: PeerPort) => href("switches", rack, "link", port);
   const cages = ports.map((port) => ({
     look: port.look,

@@ -1,7 +1,8 @@
 // #/power/RACK: mains, the power shelf and the batteries.
+import type { ShelfStatus } from "../../results";
 import "./power.css";
 import type { ComponentChildren } from "preact";
-import { healthOf, type Module, powerHistory, type Shelf, sourceOf, useShelves } from "../lab/power";
+import { healthOf, type Module, powerHistory, sourceOf, useShelves } from "../lab/power";
 import { call } from "../lab/rest";
 import { href } from "../shell/address";
 import type { LabViewProps } from "../shell/app";
@@ -56,7 +57,7 @@ function ModuleTile({ rack, module, figure, share, children }: ModuleProps) {
   );
 }
 
-function Modules({ shelf: { rack, psus, bbus } }: { shelf: Shelf }) {
+function Modules({ shelf: { rack, psus, bbus } }: { shelf: ShelfStatus }) {
   return (
     <>
       <Card title={`Power supplies of rack ${rack}`}>
@@ -93,7 +94,7 @@ function Modules({ shelf: { rack, psus, bbus } }: { shelf: Shelf }) {
   );
 }
 
-function Controls({ shelf }: { shelf: Shelf }) {
+function Controls({ shelf }: { shelf: ShelfStatus }) {
   const { rack } = shelf;
   const series = (name: string, member: "output_power" | "battery_power"): Series => ({
     name,
@@ -137,7 +138,7 @@ function Controls({ shelf }: { shelf: Shelf }) {
   );
 }
 
-function Source({ shelf }: { shelf: Shelf }) {
+function Source({ shelf }: { shelf: ShelfStatus }) {
   const [tone, words] = sourceOf(shelf);
   return <State tone={tone}>{words}</State>;
 }
@@ -164,7 +165,7 @@ export function PowerView({ path: [name] }: LabViewProps) {
     );
   }
   if (!shelf) return <Empty>This lab has no rack named {name}.</Empty>;
-  const mains = ({ rack, mains }: Shelf) => (
+  const mains = ({ rack, mains }: ShelfStatus) => (
     <Toggle
       on={mains}
       label={`Mains of rack ${rack}`}

@@ -1,4 +1,5 @@
 // #/simulations/REPORT: the reports of `cnuas sim run`, and the scenarios beside them.
+import type { ReportListing } from "../../results";
 import "./reports.css";
 import { useCallback, useEffect, useState } from "preact/hooks";
 import { call, fetchJson, serverUrl, wordsOf } from "../lab/rest";
@@ -9,13 +10,6 @@ import { ago } from "../widgets/format";
 import { Card, Empty, Heading } from "../widgets/page";
 import { Table } from "../widgets/table";
 
-interface Listing {
-  folder: string;
-  reports: { name: string; written_ms: number }[];
-  scenarios: string[];
-  taken: string[]; // the files with a name that running a scenario could write, reports or not
-}
-
 const LOOK_AGAIN_MS = 2000;
 
 function Scenario({
@@ -23,7 +17,7 @@ function Scenario({
   name,
   onDone,
 }: {
-  listing: Listing;
+  listing: ReportListing;
   name: string;
   onDone: () => Promise<void>;
 }) {
@@ -57,11 +51,11 @@ function Scenario({
 }
 
 export function ReportsView({ path: [chosen] }: ViewProps) {
-  const [listing, setListing] = useState<Listing>();
+  const [listing, setListing] = useState<ReportListing>();
   const [error, setError] = useState("");
   const look = useCallback(async () => {
     try {
-      setListing(await fetchJson<Listing>("/reports"));
+      setListing(await fetchJson<ReportListing>("/reports"));
       setError("");
     } catch (failure) {
       setError(`The reports cannot be listed: ${wordsOf(failure)}`);

@@ -1,4 +1,5 @@
 // A switch port's rate, data centre bridging and queues.
+import type { PriorityQueue } from "../../results";
 import type { PortAt } from "../lab/layout";
 import { useWatch } from "../lab/live";
 import { call } from "../lab/rest";
@@ -7,27 +8,8 @@ import { count, size } from "../widgets/format";
 import { Card, Meter, State } from "../widgets/page";
 import { Table } from "../widgets/table";
 
-interface Queue {
-  priority: number;
-  queued_bytes: number;
-  marked_frames: number;
-  dropped_frames: number;
-  paused: boolean;
-}
-
-interface Shaping {
-  rate: string;
-  queue_kib: number;
-  pfc: string;
-  ets: string;
-  ecn: string;
-  dcqcn: string;
-  queues: Queue[];
-}
-
 export function ShapingCard({ at }: { at: PortAt }) {
-  const port = useWatch<{ ports: Shaping[] }>(`switch/queues?switch=${at.switch}&port=${at.port}`).result
-    ?.ports[0];
+  const port = useWatch(`switch/queues?switch=${at.switch}&port=${at.port}`).result?.ports[0];
   if (!port) return null;
   const { queues, ...settings } = port;
   const text = (name: "rate" | "pfc" | "ets" | "ecn", label: string, example: string) => (
@@ -40,7 +22,7 @@ export function ShapingCard({ at }: { at: PortAt }) {
   );
   const apply = (values: object) =>
     call("switch/dcb", { ...at, rate: "none", pfc: "none", ets: "none", ecn: "none", ...values });
-  const waiting = ({ queued_bytes, paused }: Queue) =>
+  const waiting = ({ queued_bytes, paused }: PriorityQueue) =>
     paused ? (
       <State tone="warn">paused, {size(queued_bytes)}</State>
     ) : (

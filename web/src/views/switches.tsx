@@ -1,4 +1,5 @@
 // #/switches, and #/switches/NAME/PORT.
+import type { PortOverview } from "../../results";
 import { type Layout, type PortAt, peerName, type Switch } from "../lab/layout";
 import { useWatch } from "../lab/live";
 import { call } from "../lab/rest";
@@ -23,15 +24,6 @@ import {
   trafficColumns,
 } from "./ports";
 import { ShapingCard } from "./shaping";
-
-interface PortSettings {
-  mode: string;
-  console: boolean;
-  mirrored: boolean;
-  blocked: boolean;
-  untagged: number;
-  tagged: string;
-}
 
 function SwitchList({ lab }: { lab: Layout }) {
   const traffic = useTraffic();
@@ -65,11 +57,9 @@ function SwitchList({ lab }: { lab: Layout }) {
   );
 }
 
-function PortCard({ device, at, settings }: { device: Switch; at: PortAt; settings?: PortSettings }) {
+function PortCard({ device, at, settings }: { device: Switch; at: PortAt; settings?: PortOverview }) {
   const port = useTraffic().at(at);
-  const counters = useWatch<{ ports: Record<string, number>[] }>(
-    `switch/counters?switch=${at.switch}&port=${at.port}`,
-  ).result?.ports[0];
+  const counters = useWatch(`switch/counters?switch=${at.switch}&port=${at.port}`).result?.ports[0];
   const drops = Object.entries(counters ?? {}).filter(
     ([name, value]) => name.startsWith("drop_") && value > 0,
   );
@@ -104,9 +94,7 @@ function PortCard({ device, at, settings }: { device: Switch; at: PortAt; settin
 }
 
 function MacTable({ lab, name }: { lab: Layout; name: string }) {
-  const { result } = useWatch<{
-    addresses: { vlan: number; mac: string; port: number; age_seconds: number }[];
-  }>(`switch/fdb?switch=${name}`);
+  const { result } = useWatch(`switch/fdb?switch=${name}`);
   const owners = new Map([...lab.blades.values()].flatMap((b) => b.adapters.map(({ mac }) => [mac, b.name])));
   const flush = <Action run={() => call("switch/flush", { switch: name })}>Forget all</Action>;
   return (
@@ -128,9 +116,7 @@ function MacTable({ lab, name }: { lab: Layout; name: string }) {
 }
 
 function LidTable({ name }: { name: string }) {
-  const { result, error } = useWatch<{
-    routes: { lid: number; to: string | null; ib_port: number; via: string }[];
-  }>(`subnet/routes?switch=${name}`);
+  const { result, error } = useWatch(`subnet/routes?switch=${name}`);
   return (
     <Card title="InfiniBand forwarding table">
       <Table
@@ -151,7 +137,7 @@ function LidTable({ name }: { name: string }) {
 function SwitchDetail({ lab, device, chosen }: { lab: Layout; device: Switch; chosen: number }) {
   const traffic = useTraffic();
   const { name, peers } = device;
-  const settings = useWatch<{ ports: PortSettings[] }>(`switch/ports?switch=${name}`).result?.ports;
+  const settings = useWatch(`switch/ports?switch=${name}`).result?.ports;
   const ports = portsOfSwitch(device);
   const layers = new Set([...lab.blades.values()].map(({ adapters }) => adapters[0]?.link_layer));
   const unplugged = (port: number) => (settings?.[port]?.console ? "console" : "empty");

@@ -1,4 +1,5 @@
 // #/why, and #/why/BLADE: failures and hangs, newest first, as `cnuas why` explains them.
+import type { WhyEntry, WhyPeer } from "../../results";
 import "./why.css";
 import { useEffect, useState } from "preact/hooks";
 import { layout } from "../lab/layout";
@@ -10,47 +11,19 @@ import { ago, count, hex } from "../widgets/format";
 import { Card, Empty, Heading, Prose } from "../widgets/page";
 import { BladeLink } from "./ports";
 
-interface End {
-  blade: string;
-  device: string;
-  process: number | null;
-  qp: number | null;
-}
-
-interface Entry extends End {
-  id: number;
-  seconds_ago: number;
-  kind: string;
-  status: string | null;
-  status_number: number | null;
-  cause: string;
-  what: string;
-  why: string | null;
-  remedy: string | null;
-  peer: End | null;
-  ongoing: boolean;
-  repeats: number;
-}
-
-interface Journal {
-  entries: Entry[];
-  made: number;
-  left_out: number;
-}
-
 const FIRST_SHOWN = 25;
 const ACRONYMS = /\b(gid|lid|qp|psn|mtu|cq|rnr)\b/g;
 
-const newest = watchAlways<Journal>("why?last=3");
+const newest = watchAlways("why?last=3");
 const lastRead = new Signal(0);
 layout.listen(() => lastRead.set(0));
 
-function causeOf({ cause }: Entry): string {
+function causeOf({ cause }: WhyEntry): string {
   const words = cause.replaceAll("_", " ").replace(ACRONYMS, (word) => word.toUpperCase());
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
 
-function EndOf({ end }: { end: End }) {
+function EndOf({ end }: { end: WhyEntry | WhyPeer }) {
   return (
     <span>
       <BladeLink name={end.blade} /> {end.device}
@@ -60,7 +33,7 @@ function EndOf({ end }: { end: End }) {
   );
 }
 
-function Explanation({ entry }: { entry: Entry }) {
+function Explanation({ entry }: { entry: WhyEntry }) {
   const parts = { What: entry.what, Why: entry.why, Remedy: entry.remedy };
   return (
     <article class={`explanation ${["hang", "stall"].includes(entry.kind) ? "warn" : "bad"}`}>
@@ -93,7 +66,7 @@ function Explanation({ entry }: { entry: Entry }) {
   );
 }
 
-function Explanations({ entries }: { entries: Entry[] }) {
+function Explanations({ entries }: { entries: WhyEntry[] }) {
   return (
     <>
       {[...entries].reverse().map((entry) => (
@@ -126,7 +99,7 @@ export function LatestFailures() {
 }
 
 export function FailuresOf({ blade }: { blade: string }) {
-  const entries = useWatch<Journal>(`why?blade=${blade}&last=2`).result?.entries ?? [];
+  const entries = useWatch(`why?blade=${blade}&last=2`).result?.entries ?? [];
   if (entries.length === 0) return null;
   return (
     <Card title="Latest failures" aside={<a href={href("why", blade)}>All of them</a>}>
@@ -138,7 +111,7 @@ export function FailuresOf({ blade }: { blade: string }) {
 export function WhyView({ lab, path: [name] }: LabViewProps) {
   const blade = lab.blades.get(name ?? "")?.name;
   const [last, setLast] = useState(FIRST_SHOWN);
-  const { result } = useWatch<Journal>(`why?last=${last}${blade ? `&blade=${blade}` : ""}`);
+  const { result } = useWatch(`why?last=${last}${blade ? `&blade=${blade}` : ""}`);
   const made = result?.made;
   useEffect(() => {
     if (made !== undefined) lastRead.set(made);
