@@ -79,3 +79,12 @@ def test_a_timeout_and_an_accelerators_memory(make_lab):
     assert {device["total_bytes"] for device in lab.json("gpu")["accelerators"]} == {1 << 30}
     bare, with_unit = (lab.cnuas("wait", "a0", "--timeout", time, check=False) for time in ("0.2", "200ms"))
     assert bare.returncode == 1 and "0.2 s" in bare.stderr and bare.stderr == with_unit.stderr
+
+
+def test_a_faults_times_and_a_queues_size(make_lab):
+    lab = make_lab(file='version = 1\ndcb.queue_kib = "2MiB"\n[[fault]]\nblade = "a0"\ndelay_ms = "500 us"\n')
+    lab.cnuas("fault", "add", "a1", "--delay-ms", "0.5", "--after-ms", "1min")
+    assert [fault["settings"] for fault in lab.json("fault", "list")["faults"]] == [
+        {"delay_ms": 0.5}, {"delay_ms": 0.5, "after_ms": 60_000}]
+    for options, kib in [([], 2048), (["--queue-kib", 64], 64), (["--queue-kib", "1M"], 1024)]:
+        assert lab.json("switch", "dcb", "a", "--port", 1, *options)["ports"][0]["queue_kib"] == kib

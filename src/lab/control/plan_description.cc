@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/quantity.h"
 #include "base/record_table.h"
 
 namespace cnuas::lab {
@@ -107,8 +108,13 @@ std::vector<PlannedHost> describe_hosts(const LabPlan& plan) {
 
 PlannedFault describe_fault(const std::string& blade, std::size_t adapter, const rdma::FaultSpec& spec) {
   PlannedFault fault{blade, name_of_adapter(adapter), spec.options()};
-  for (const auto& [setting, text] : spec.given)
+  for (const auto& [setting, given] : spec.given) {
+    // A time may have been given with a unit, and is reported in that of its key.
+    const bool is_time = setting->key().ends_with("_ms");
+    const std::string text =
+        is_time ? fmt::format("{}", time_units().parse(given, "ms", time_units().find("ms")->size)) : given;
     fault.settings[setting->key()] = setting->kind == Parameter::Kind::kText ? text : from_json<Scalar>(text);
+  }
   return fault;
 }
 

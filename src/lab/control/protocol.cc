@@ -26,6 +26,9 @@ void check_kind(const Parameter& parameter, const Scalar& value) {
     case Parameter::Kind::kInteger: return expect(value.type == Type::kInteger, "a whole number");
     case Parameter::Kind::kNumber:
       return expect(value.type == Type::kInteger || value.type == Type::kNumber, "a number");
+    case Parameter::Kind::kValue:
+      return expect(value.type == Type::kInteger || value.type == Type::kNumber || value.type == Type::kText,
+                    "text or a number");
     case Parameter::Kind::kFlag: return expect(value.type == Type::kBoolean, "true or false");
     default: return expect(value.type == Type::kText, "text");
   }

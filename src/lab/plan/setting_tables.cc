@@ -3,6 +3,8 @@
 #include <limits>
 #include <map>
 
+#include "base/dimension.h"
+
 namespace cnuas::lab {
 namespace {
 
@@ -27,6 +29,7 @@ std::string text_of(const TomlValue& value, Parameter::Kind wanted) {
   constexpr double kAny = std::numeric_limits<double>::max();
   if (wanted == Parameter::Kind::kFlag || value.kind() == Kind::kBoolean)
     return value.boolean() ? "true" : "false";
+  if (wanted == Parameter::Kind::kValue) return quantity_text(value);
   if (wanted == Parameter::Kind::kNumber) return fmt::format("{}", value.number(-kAny, kAny));
   if (wanted == Parameter::Kind::kInteger || value.kind() == Kind::kInteger) return whole_number_text(value);
   if (value.kind() != Kind::kList && value.kind() != Kind::kTable) return value.text();

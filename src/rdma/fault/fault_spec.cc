@@ -81,7 +81,7 @@ const std::vector<Setting<FaultSpec>>& fault_settings() {
       {"duplicate", "The chance that it arrives twice", kNumber, parse_chance<&FaultSpec::duplication>},
       {"reorder", "The chance that it is held back for up to 1 ms", kNumber,
        parse_chance<&FaultSpec::reordering>},
-      {"delay_ms", "Delay every frame by this long", kNumber,
+      {"delay_ms", "Delay every frame by this long", kValue,
        [](FaultSpec& fault, Text text) {
          choose(fault, Effect::kDamage);
          fault.delay = kDelay.parse(text);
@@ -95,7 +95,7 @@ const std::vector<Setting<FaultSpec>>& fault_settings() {
          parse_packets(fault, text);
        }},
       {"down", "Take the link down", kFlag, parse_flag<Effect::kDown>},
-      {"flap_ms", "Take the link down for this long, then up for as long, and so on", kNumber,
+      {"flap_ms", "Take the link down for this long, then up for as long, and so on", kValue,
        [](FaultSpec& fault, Text text) {
          choose(fault, Effect::kFlap);
          fault.flap = kSpan.parse(text);
@@ -115,9 +115,9 @@ const std::vector<Setting<FaultSpec>>& fault_settings() {
        [](FaultSpec& fault, Text text) { fault.nth = parse_integer(text, 1, UINT32_MAX); }},
       {"count", "Act on this many packets or calls (1 for --drop and --fail, and otherwise all)", kInteger,
        [](FaultSpec& fault, Text text) { fault.count = parse_integer(text, 1, UINT32_MAX); }},
-      {"after_ms", "Do and count nothing for this long", kNumber,
+      {"after_ms", "Do and count nothing for this long", kValue,
        [](FaultSpec& fault, Text text) { fault.after = kWait.parse(text); }},
-      {"for_ms", "End this long after first acting", kNumber,
+      {"for_ms", "End this long after first acting", kValue,
        [](FaultSpec& fault, Text text) { fault.lasts = kSpan.parse(text); }},
       {"seed", "The same seed gives the same decisions for the same packets (1)", kInteger,
        [](FaultSpec& fault, Text text) { fault.seed = parse_integer(text, 0, UINT32_MAX); }}};
