@@ -1,5 +1,5 @@
 cnuas_library(network
-  SOURCES engine.cc engine_flows.cc episodes.cc fabric_design.cc island.cc layout.cc mailbox.cc memory_need.cc network.cc nvlink.cc
+  SOURCES engine.cc engine_flows.cc episodes.cc fabric_design.cc huge_pages.cc island.cc layout.cc mailbox.cc memory_need.cc network.cc nvlink.cc
           rota.cc router.cc settings.cc simai_conf.cc station.cc steady_state.cc topology.cc transport/dcqcn.cc
           units.cc wiring.cc word_reader.cc worker_pool.cc
   USES cnuas_formats Threads::Threads

@@ -55,8 +55,8 @@ class Archive {
     (*this)(pair.first, pair.second);
   }
 
-  template <typename Item>
-  void transfer(std::vector<Item>& items) {
+  template <typename Item, typename Allocator>
+  void transfer(std::vector<Item, Allocator>& items) {
     const std::uint64_t count = word(items.size());
     if (restoring_ && count > bytes_.size()) throw InputError("the checkpoint is damaged");
     items.resize(count);

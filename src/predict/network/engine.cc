@@ -4,7 +4,7 @@ namespace cnuas::predict {
 namespace {
 
 // Below this much work in a window, meeting the other threads costs more than they save.
-constexpr std::uint64_t kWorkWorthSharing = 500;
+constexpr std::uint64_t kLoneWorkWorthSharing = 500;
 
 }  // namespace
 
@@ -193,7 +193,7 @@ void Engine::run_lone_stations(Nanos until) {
     collect(lone.notices(), layout_.stations[station]);
     slots_[station].listed = !lone.idle();
   }
-  lone_work_worth_sharing_ = pool_.size() > 1 && work() - work_before >= kWorkWorthSharing;
+  lone_work_worth_sharing_ = pool_.size() > 1 && work() - work_before >= kLoneWorkWorthSharing;
   std::erase_if(busy_, [this](std::uint32_t station) { return !slots_[station].listed; });
 }
 

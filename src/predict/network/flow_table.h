@@ -4,6 +4,7 @@
 
 #include "predict/network/flow.h"
 #include "predict/network/forwarding.h"
+#include "predict/network/huge_pages.h"
 #include "predict/network/transport/dcqcn.h"
 #include "predict/network/transport/sequence_set.h"
 
@@ -75,9 +76,9 @@ struct alignas(64) Receiver {
 };
 
 struct FlowTable {
-  std::vector<Flow> flows;
-  std::vector<Sender> senders;
-  std::vector<Receiver> receivers;
+  Array<Flow> flows;
+  Array<Sender> senders;
+  Array<Receiver> receivers;
   std::vector<Hop> long_routes;       // each ends in kDeliver
   std::vector<Transport> transports;  // each with its window filled in
   Forwarding forwarding;

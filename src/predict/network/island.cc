@@ -5,6 +5,8 @@ namespace {
 
 // Below this much work in a turn, meeting the other threads costs more than they save.
 constexpr std::uint64_t kWorkWorthSharing = 300;
+// Above this much, the stations do not all fit in a core's cache.
+constexpr std::uint64_t kWorkBeyondCache = 3000;
 // Below this much, it is worth asking whether anything happens soon.
 constexpr std::uint64_t kWorkOfABusyTurn = 100;
 
@@ -59,9 +61,14 @@ std::uint64_t Rounds::take_turn(Colour& colour, Nanos limit, Nanos until) {
   const auto run_share = [&](unsigned index) {
     Share& share = colour.shares[index];
     share.work = 0;
-    for (Station* station : share.stations) {
+    const bool beyond_cache = colour.usual_work >= kWorkBeyondCache;
+    for (std::size_t turn = 0; turn < share.stations.size(); ++turn) {
+      for (std::size_t ahead = 1;
+           beyond_cache && ahead <= Station::kTurnsAhead && turn + ahead < share.stations.size(); ++ahead)
+        share.stations[turn + ahead]->prefetch_turn(ahead);
+      Station* const station = share.stations[turn];
       share.work -= station->work_done();
-      station->run(limit, until);
+      station->run(limit, until, beyond_cache);
       share.work += station->work_done();
     }
   };

@@ -23,6 +23,7 @@ class Mailbox {
   explicit Mailbox(unsigned inboxes) : inboxes_(inboxes) {}
 
   Inbox& inbox(unsigned share) { return inboxes_[share % inboxes_.size()]; }
+  std::span<const Inbox> inboxes() const { return inboxes_; }
   Nanos earliest() const {
     Nanos earliest = far_earliest_;
     for (const Inbox& inbox : inboxes_) earliest = std::min(earliest, inbox.earliest);
@@ -45,7 +46,7 @@ class Mailbox {
  private:
   void bring_near(Nanos before);
 
-  std::vector<Inbox> inboxes_;  // one for each share of the stations
+  Array<Inbox> inboxes_;  // one for each share of the stations
   Nanos far_earliest_ = kNoTime;
   std::multimap<Moment, Packet> far_;
 };

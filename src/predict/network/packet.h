@@ -22,6 +22,11 @@ class Moment {
   constexpr Hop hop() const { return word_ & ((1U << kHopBits) - 1); }
   constexpr std::uint64_t word() const { return word_; }
   constexpr Moment moved_to(Nanos time) const { return {time, phase(), hop()}; }
+  constexpr Moment later_by(Nanos time) const {
+    return of_word(word_ + (static_cast<std::uint64_t>(time) << kTimeShift));
+  }
+  // Only for a moment of the first phase.
+  constexpr Moment in_phase_of(Moment other) const { return of_word(word_ | (other.word_ & 3U << kHopBits)); }
   // A port comes free after the data of that nanosecond has arrived, and before the rest does. So those that
   // come free before this time precede this moment.
   constexpr Nanos ports_free_before() const {
@@ -32,6 +37,12 @@ class Moment {
   void archive(Archive& archive) { archive(word_); }
 
  private:
+  static constexpr Moment of_word(std::uint64_t word) {
+    Moment moment{};
+    moment.word_ = word;
+    return moment;
+  }
+
   std::uint64_t word_;
 };
 

@@ -81,13 +81,14 @@ struct PortDetails : PortDesign {
 struct alignas(64) Queue {
   Fifo<Packet> packets;
   std::int64_t bytes = 0;
-  // A port that is served late has more in its queue than is true. Up to this much, that shows in no result.
-  std::int64_t exact_above = 0;
+  std::int32_t plain_up_to = 0;  // so many bytes can neither be marked nor be a new peak
+  std::int32_t known_peak = 0;   // no more than the port's counter
   std::int64_t kmin_bytes = MarkingRule::kNever;
   std::int64_t held = 0;  // see Account; during a turn, it still has the packets that have left
   std::uint8_t threshold_shift = 0;
   bool near_threshold = false;
-  bool paused = false;  // by the peer
+  bool stepwise = false;  // as its port
+  bool paused = false;    // by the peer
 };
 
 // The rest of a queue's Account.

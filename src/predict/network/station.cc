@@ -1,6 +1,7 @@
 #include "predict/network/station.h"
 
 #include "predict/network/station_nic.h"
+#include "predict/network/station_prefetch.h"
 #include "predict/network/station_switch.h"
 
 namespace cnuas::predict {
@@ -84,18 +85,26 @@ void Station::wake(PortIndex port) {
   set_timer(port);
 }
 
+bool Station::has_flows(PortIndex port) const {
+  return std::ranges::any_of(std::span(rotas_).subspan(queue_of(port, 0), classes_),
+                             [](const Rota& rota) { return !rota.flows().empty(); });
+}
+
 // Derives how a port is to be served.
 [[gnu::noinline]] void Station::review(PortIndex index) {
   Port& port = ports_[index];
   PortDetails& details = details_[index];
   const bool had_flows = port.has_flows;
-  port.has_flows = std::ranges::any_of(rotas().subspan(queue_of(index, 0), classes_),
-                                       [](const Rota& rota) { return !rota.flows().empty(); });
+  port.has_flows = has_flows(index);
   if (had_flows && !port.has_flows) details.wake_at = details.timeout_at = kNoTime;
   set_timer(index);
   port.stepwise = port.has_flows || classes_ > 1 || details.node >= switches_;
-  for (Queue& queue : std::span(queues_).subspan(queue_of(index, 0), classes_))
-    queue.exact_above = port.stepwise ? -1 : std::min(queue.kmin_bytes, details.counters.peak_queue_bytes);
+  for (Queue& queue : std::span(queues_).subspan(queue_of(index, 0), classes_)) {
+    queue.known_peak =
+        static_cast<std::int32_t>(std::min<std::int64_t>(details.counters.peak_queue_bytes, INT32_MAX));
+    queue.stepwise = port.stepwise;
+    queue.plain_up_to = static_cast<std::int32_t>(std::min<std::int64_t>(queue.kmin_bytes, queue.known_peak));
+  }
 }
 
 void Station::post_starts(Nanos before) {
@@ -118,23 +127,35 @@ inline std::span<Packet> Station::take_arrivals(Node& node, Nanos until) {
   return node.faulty_ports == 0 ? arrivals : without_lost(node, arrivals);
 }
 
-[[gnu::flatten, gnu::noinline]] void Station::run_switch(Node& node, Nanos until) {
+[[gnu::noinline]] void Station::run_switch(Node& node, Nanos until) {
   switch_ = &node;
+  const bool cold = beyond_cache_ && node.mailbox.near_packets() >= node.ports;
+  for (std::size_t port = 0; cold && port < node.ports; ++port) prefetch(&queues_[node.first_port + port]);
   const std::span<Packet> arrivals = take_arrivals(node, until);
   scratch_->first_unsettled = arrivals.data();
   forward(node, arrivals);
 
   Nanos next = kNoTime;
   const bool logged = node.near_threshold;
+  Queue* const queues = &queues_[node.first_port];
   for (PortIndex index = node.first_port, end = index + node.ports; index < end; ++index) {
-    const Port& port = ports_[index];
-    if (port.stepwise) [[unlikely]] {
+    if (cold) prefetch_ports(index + 1, end);
+    Queue& queue = queues[index - node.first_port];
+    if (queue.bytes == 0 && !queue.stepwise) continue;
+    Port& port = ports_[index];
+    if (queue.stepwise) [[unlikely]] {
       step_through(index, until, until);
       next = std::min({next, port.look_at, port.timer_at});
-      if (port.stepwise) continue;
+      continue;
     }
-    logged ? drain<true>(node, index, until) : drain<false>(node, index, until);
-    const Queue& queue = queues_[index];
+    if (logged || queue.paused || queue.bytes > queue.plain_up_to) {
+      drain(node, index, until);
+      note_depth(index, queue, queue.bytes);
+    } else {
+      node.held -= queue.bytes;
+      drain_plainly(port, queue, queues, until);
+      node.held += queue.bytes;
+    }
     next = std::min(next, (queue.bytes == 0) | queue.paused ? kNoTime : port.busy_until);
   }
   node.next_port_event = next;
@@ -150,7 +171,7 @@ inline std::span<Packet> Station::take_arrivals(Node& node, Nanos until) {
 
 inline void Station::run_host(Node& node, Nanos until) {
   for (Packet& packet : take_arrivals(node, until)) {
-    if (PortIndex port = 0; deliver(node, packet, port)) enqueue_exactly(port, packet);
+    if (PortIndex port = 0; deliver(node, packet, port)) enqueue_stepwise(port, packet);
   }
   Nanos next = kNoTime;
   for (PortIndex index = node.first_port, end = index + node.ports; index < end; ++index) {
@@ -164,14 +185,10 @@ inline void Station::run_host(Node& node, Nanos until) {
   switch_ = nullptr;
   const std::span<Node> hosts = std::span(nodes_).subspan(switches_);
   hosts_next_event_ = kNoTime;
+  for (std::size_t before = kHostsAhead; beyond_cache_ && before > 0; --before)
+    prefetch_hosts(switches_ - before);
   for (Node& host : hosts) {
-    if (&host != &hosts.back()) {
-      // In a large fabric the flows have left the cache since the last turn.
-      for (const Packet& packet : (&host + 1)->mailbox.inbox(0).packets) {
-        const void* const ends[] = {&table_->senders[packet.flow], &table_->receivers[packet.flow]};
-        __builtin_prefetch(ends[packet.kind == Packet::Kind::kData ? 1 : 0], 1);
-      }
-    }
+    if (beyond_cache_) prefetch_hosts(&host - nodes_.data());
     if (host.next_event() < until) run_host(host, until);
     hosts_next_event_ = std::min(hosts_next_event_, host.next_event());
   }
@@ -180,7 +197,8 @@ inline void Station::run_host(Node& node, Nanos until) {
 }
 
 // The switches and the hosts leapfrog, so that each turn but the first is two delays long.
-void Station::run(Nanos limit, Nanos until) {
+void Station::run(Nanos limit, Nanos until, bool beyond_cache) {
+  beyond_cache_ = beyond_cache;
   thread_local Scratch scratch;
   scratch_ = &scratch;
   while (switches_now_ < limit || hosts_now_ < limit) {

@@ -19,8 +19,8 @@ namespace cnuas::predict {
 class Station {
  public:
   struct Design {
-    std::vector<PortDetails> ports;  // those of each node together
-    std::vector<Node> nodes;         // the switches first
+    Array<PortDetails> ports;  // those of each node together
+    Array<Node> nodes;         // the switches first
     std::size_t switches = 0;
     std::uint32_t classes = 1;
     Nanos reach = 0;  // see Mailbox::take
@@ -58,7 +58,11 @@ class Station {
 
   // Brings the switches to `limit`, before which nothing more may come from other stations, and the hosts as
   // far towards `until` as that allows. The rest of this class needs the two to have been equal.
-  void run(Nanos limit, Nanos until);
+  // With `beyond_cache`, it asks for its memory ahead of its use.
+  void run(Nanos limit, Nanos until, bool beyond_cache = false);
+  // To be called in each of the kTurnsAhead turns of other stations before its own.
+  static constexpr std::size_t kTurnsAhead = 4;
+  void prefetch_turn(std::size_t turns_ahead) const;
 
   // Counters are kept in two parts, so that the recent part can describe an episode or a sample.
   PortCounters recent_counters(PortIndex port) const;
@@ -108,8 +112,13 @@ class Station {
   void run_switch(Node& node, Nanos until);
   void run_host(Node& node, Nanos until);
   void run_hosts(Nanos until);
+  bool has_flows(PortIndex port) const;
   void review(PortIndex port);
   void wake(PortIndex port);
+
+  // In station_prefetch.h.
+  void prefetch_ports(std::size_t next, std::size_t end) const;
+  void prefetch_hosts(std::size_t current) const;
 
   // Links, in station_link.h.
   std::span<Packet> without_lost(Node& node, std::span<Packet> arrivals);
@@ -120,19 +129,18 @@ class Station {
   void step_through(PortIndex port, Nanos free_before, Nanos timers_before);
   void offer(PortIndex port, Nanos now);
   void look(PortIndex port, Nanos now);
-  bool send_next(PortIndex port, Nanos now);
-  Packet& transmit(PortIndex port, Nanos now, std::uint16_t bytes, Moment::Phase phase,
+  bool send_next(PortIndex index, Port& port, std::uint32_t queue, Nanos now);
+  Packet& transmit(PortIndex index, Port& port, Nanos now, std::uint16_t bytes, Moment::Phase phase,
                    std::uint32_t account);
-  void enqueue_exactly(PortIndex port, const Packet& packet);
+  void enqueue(PortIndex port, const Packet& packet);
+  void enqueue_stepwise(PortIndex port, const Packet& packet);
+  void note_depth(PortIndex port, const Queue& queue, std::int64_t bytes);
 
   // Switches, in station_switch.h.
   void forward(Node& node, std::span<Packet> arrivals);
   Hop find_hop(Node& node, Packet& packet);
   Hop choose_hop(Node& node, Packet& packet);
-  template <bool kLogged>
   void drain(Node& node, PortIndex port, Nanos before);
-  template <bool kLogged>
-  std::uint32_t drain_some(Node& node, PortIndex port, Nanos before);
   void on_leaving_a_deep_queue(PortIndex port, Packet& packet, std::int64_t behind);
   bool admit_near_threshold(Node& node, Packet& packet);
   std::int64_t settle_buffer(Node& node, const Packet* arrivals_end, Nanos before);
@@ -143,9 +151,9 @@ class Station {
   bool deliver(Node& node, Packet& packet, PortIndex& reply_port);
   void start_flow(FlowId flow, Moment moment);
   void end_flow(Sender& sender, Sender::State state);
-  bool send_from_flows(PortIndex port, std::uint32_t queue, Nanos now);
-  void on_nothing_to_send(PortIndex port, std::uint32_t queue);
-  void send_data(PortIndex port, Rota& rota, FlowId flow, Nanos now);
+  bool send_from_flows(PortIndex index, Port& port, Rota& rota, bool paused, Nanos now);
+  void on_nothing_to_send(PortIndex index, Port& port, const Rota& rota);
+  void send_data(PortIndex index, Port& port, Rota& rota, FlowId flow, Nanos now);
   bool on_data(PortIndex port, Packet& packet, PortIndex& reply_port);
   void on_acknowledgement(const Packet& packet);
   void on_timer(PortIndex port, Nanos now);
@@ -154,15 +162,15 @@ class Station {
   void notify(Notice::Kind kind, FlowId flow, Nanos now, Nanos time);
 
   FlowTable* table_;
-  std::vector<PortDetails> details_;
-  std::vector<Node> nodes_;
+  Array<PortDetails> details_;
+  Array<Node> nodes_;
   std::size_t switches_;
   std::uint32_t classes_;
   Nanos reach_;
-  std::vector<Port> ports_;
-  std::vector<Queue> queues_;  // these three by `queue_of`
-  std::vector<Headroom> headrooms_;
-  std::vector<Rota> rotas_;
+  Array<Port> ports_;
+  Array<Queue> queues_;  // these three by `queue_of`
+  Array<Headroom> headrooms_;
+  Array<Rota> rotas_;
   std::vector<PortCounters> banked_;
   Nanos lookahead_ = kMaxLinkDelay.count();  // the shortest delay inside the station
   bool has_links_among_like_nodes_ = false;
@@ -183,6 +191,7 @@ class Station {
   Scratch* scratch_ = nullptr;
   Node* switch_ = nullptr;  // null in a host's turn
   Cause cause_ = Cause::kStart;
+  bool beyond_cache_ = false;
 };
 
 }  // namespace cnuas::predict

@@ -28,8 +28,10 @@ inline constexpr std::uint32_t kNoAccount = 0xFFFF'FFFF;
 inline void Station::set_paused(PortIndex port, std::uint32_t traffic_class, bool paused, Nanos now) {
   Queue& queue = queues_[queue_of(port, traffic_class)];
   // A port that is served late goes by the times of arrival, so the first packet's has to move up.
-  if (queue.paused && !paused && !queue.packets.empty())
+  if (queue.paused && !paused && !queue.packets.empty()) {
+    note_depth(port, queue, queue.bytes);
     queue.packets.front().when = queue.packets.front().when.moved_to(now);
+  }
   queue.paused = paused;
 }
 
@@ -41,54 +43,55 @@ inline void Station::set_paused(PortIndex port, std::uint32_t traffic_class, boo
 }
 
 // Gives the packet's place at the far end, for the caller to fill in all but its `when` and `bytes`.
-inline Packet& Station::transmit(PortIndex index, Nanos now, std::uint16_t bytes, Moment::Phase phase,
-                                 std::uint32_t account) {
-  Port& port = ports_[index];
-  if (switch_ != nullptr) scratch_->departures.push() = {now, port.busy_until, account, bytes, index};
+inline Packet& Station::transmit(PortIndex index, Port& port, Nanos now, std::uint16_t bytes,
+                                 Moment::Phase phase, std::uint32_t account) {
+  if (switch_ != nullptr) [[unlikely]]
+    scratch_->departures.push() = {now, port.busy_until, account, bytes, index};
   port.busy_until = now + port.pace.time_for(bytes);
   port.wire_bytes += bytes;
   const Nanos arrival = port.busy_until + port.delay;
   Packet& sent = port.peer_inbox->push(arrival);
+  prefetch(&sent, 8);
   sent.when = Moment(arrival, phase, port.peer_hop);
   sent.bytes = bytes;
   return sent;
 }
 
-inline bool Station::send_next(PortIndex port, Nanos now) {
-  for (std::uint32_t index = queue_of(port, classes_); index-- != queue_of(port, 0);) {
-    Queue& queue = queues_[index];
-    if (!queue.packets.empty() && (!queue.paused || details_[port].queue_ignores_pause)) {
-      const Packet& packet = queue.packets.front();
-      const std::uint32_t account =
-          switch_ != nullptr ? queue_of(switch_->first_port + packet.when.hop(), packet.traffic_class)
-                             : kNoAccount;
-      Packet& sent = transmit(port, now, packet.bytes,
-                              packet.kind == Packet::Kind::kData ? Moment::kData : Moment::kControl, account);
-      const Moment arrival = sent.when;
-      sent = packet;
-      sent.when = arrival;
-      queue.bytes -= packet.bytes;
-      queue.packets.pop(1);
-      if (queue.bytes > queue.kmin_bytes) [[unlikely]]
-        on_leaving_a_deep_queue(port, sent, queue.bytes);
-      return true;
-    }
-    if (ports_[port].has_flows && !rotas_[index].flows().empty() && send_from_flows(port, index, now))
-      return true;
-  }
-  return false;
+// From one class of a port.
+inline bool Station::send_next(PortIndex index, Port& port, std::uint32_t queue_index, Nanos now) {
+  Queue& queue = queues_[queue_index];
+  if (queue.bytes == 0 || (queue.paused && !details_[index].queue_ignores_pause))
+    return port.has_flows && send_from_flows(index, port, rotas_[queue_index], queue.paused, now);
+  const Packet& packet = queue.packets.pop();
+  const std::uint32_t account = switch_ != nullptr
+                                    ? queue_of(switch_->first_port + packet.when.hop(), packet.traffic_class)
+                                    : kNoAccount;
+  queue.bytes -= packet.bytes;
+  Packet& sent = transmit(index, port, now, packet.bytes,
+                          packet.kind == Packet::Kind::kData ? Moment::kData : Moment::kControl, account);
+  const Moment arrival = sent.when;
+  (sent = packet).when = arrival;
+  if (queue.bytes > queue.kmin_bytes) [[unlikely]]
+    on_leaving_a_deep_queue(index, sent, queue.bytes);
+  return true;
 }
 
 // The end of a packet is an event only if the port may have more to do then.
 [[gnu::flatten, gnu::noinline]] inline void Station::look(PortIndex index, Nanos now) {
   Port& port = ports_[index];
-  port.look_at = kNoTime;
-  while (port.busy_until <= now) {
-    if (!send_next(index, now)) return;
+  const std::uint32_t lowest = queue_of(index, 0);
+  const std::uint32_t highest = lowest + classes_ - 1;
+  for (std::uint32_t queue = highest; port.busy_until <= now;) {
+    if (send_next(index, port, queue, now)) {
+      queue = highest;
+    } else if (queue-- == lowest) {
+      port.look_at = kNoTime;
+      return;
+    }
   }
   bool more = port.has_flows;
-  for (std::uint32_t i = 0; !more && i < classes_; ++i) more = !queues_[queue_of(index, i)].packets.empty();
-  if (more) port.look_at = port.busy_until;
+  for (std::uint32_t queue = lowest; !more && queue <= highest; ++queue) more = queues_[queue].bytes != 0;
+  port.look_at = more ? port.busy_until : kNoTime;
 }
 
 inline void Station::offer(PortIndex port, Nanos now) {
@@ -110,31 +113,44 @@ inline void Station::step_through(PortIndex index, Nanos free_before, Nanos time
 
 inline void Station::serve(PortIndex port, Nanos free_before, Nanos timers_before) {
   step_through(port, free_before, timers_before);
-  if (!ports_[port].stepwise) drain<true>(*switch_, port, free_before);
+  if (!ports_[port].stepwise) drain(*switch_, port, free_before);
 }
 
 inline void Station::serve_before(PortIndex port, Moment moment) {
   step_through(port, moment.ports_free_before(), moment.time());
   // A packet that finds such a port free leaves at once, before the next of its nanosecond comes.
   if (!ports_[port].stepwise)
-    drain<true>(*switch_, port, moment.time() + (moment.phase() == Moment::kStart ? 0 : 1));
+    drain(*switch_, port, moment.time() + (moment.phase() == Moment::kStart ? 0 : 1));
 }
 
-// Brings the port up to the packet's arrival first, so that the queue is then as deep as it truly is.
-inline void Station::enqueue_exactly(PortIndex port, const Packet& packet) {
+inline void Station::note_depth(PortIndex port, const Queue& queue, std::int64_t bytes) {
+  if (bytes <= queue.known_peak) [[likely]]
+    return;
+  std::int64_t& peak = details_[port].counters.peak_queue_bytes;
+  peak = std::max(peak, bytes);
+  review(port);
+}
+
+inline void Station::enqueue(PortIndex port, const Packet& packet) {
+  if (ports_[port].stepwise) return enqueue_stepwise(port, packet);
+  queues_[port].packets.push(packet);
+  queues_[port].bytes += packet.bytes;
+}
+
+// Brings the port up to the packet's arrival first. A packet that leaves at once counts towards no peak.
+inline void Station::enqueue_stepwise(PortIndex index, const Packet& packet) {
   const Nanos now = packet.when.time();
-  serve_before(port, packet.when);
-  Queue& queue = queues_[queue_of(port, packet.traffic_class)];
-  const bool waits = ports_[port].busy_until > now || ports_[port].look_at != kNoTime || queue.paused;
+  const Port& port = ports_[index];
+  Queue& queue = queues_[queue_of(index, packet.traffic_class)];
+  step_through(index, packet.when.ports_free_before(), now);
+  queue.packets.pop(0);
   queue.packets.push(packet);
   queue.bytes += packet.bytes;
-  if (std::int64_t& peak = details_[port].counters.peak_queue_bytes; waits && queue.bytes > peak)
-      [[unlikely]] {
-    peak = queue.bytes;
-    review(port);
-  }
+  if (queue.bytes > queue.known_peak && (port.busy_until > now || port.look_at != kNoTime || queue.paused))
+    note_depth(index, queue, queue.bytes);
+  if (port.look_at != kNoTime || !port.stepwise) return;
   cause_ = packet.when.phase() == Moment::kData ? Cause::kData : Cause::kControl;
-  if (ports_[port].stepwise) offer(port, now);
+  look(index, now);
 }
 
 }  // namespace cnuas::predict

@@ -35,6 +35,8 @@ inline bool Station::deliver(Node& node, Packet& packet, PortIndex& reply_port) 
 [[gnu::noinline]] inline void Station::start_flow(FlowId flow, Moment moment) {
   Sender& sender = table_->senders[flow];
   serve_before(sender.port, moment);
+  if (const Queue& queue = queues_[sender.port]; !ports_[sender.port].stepwise)
+    note_depth(sender.port, queue, queue.bytes);
   sender.state = Sender::State::kSending;
   sender.next_ready = moment.time();
   transport::update_rate(sender, table_->transports[sender.transport], moment.time());
@@ -51,35 +53,36 @@ inline bool Station::deliver(Node& node, Packet& packet, PortIndex& reply_port) 
   --open_flows_;
 }
 
-inline bool Station::send_from_flows(PortIndex port, std::uint32_t queue, Nanos now) {
-  Rota& rota = rotas_[queue];
-  const FlowId flow = rota.pick(*table_, now, queues_[queue].paused, released_);
+inline bool Station::send_from_flows(PortIndex index, Port& port, Rota& rota, bool paused, Nanos now) {
+  const FlowId flow = rota.pick(*table_, now, paused, released_);
   if (flow == kNoFlow) {
-    on_nothing_to_send(port, queue);
+    on_nothing_to_send(index, port, rota);
     return false;
   }
-  send_data(port, rota, flow, now);
+  send_data(index, port, rota, flow, now);
   return true;
 }
 
 // SimAI sets a timer only if it has none and pacing holds back every flow. Otherwise its paced flows wait for
 // whatever next makes the port look.
-inline void Station::on_nothing_to_send(PortIndex index, std::uint32_t queue) {
-  const Rota& rota = rotas_[queue];
-  PortDetails& port = details_[index];
-  if (rota.flows().empty()) [[unlikely]]
-    return review(index);
-  if (!port.wakes_on_time && (port.wake_at != kNoTime || !rota.all_are_held_back())) return;
-  port.wake_at = std::min(port.wake_at, rota.next_release());
-  set_timer(index);
+inline void Station::on_nothing_to_send(PortIndex index, Port& port, const Rota& rota) {
+  if (rota.next_release() == kNoTime) {
+    if (rota.flows().empty() && (classes_ == 1 || !has_flows(index))) [[unlikely]]
+      review(index);
+    return;
+  }
+  PortDetails& details = details_[index];
+  if (!details.wakes_on_time && (details.wake_at != kNoTime || !rota.all_are_held_back())) return;
+  details.wake_at = std::min(details.wake_at, rota.next_release());
+  port.timer_at = std::min(port.timer_at, details.wake_at);
 }
 
-inline void Station::send_data(PortIndex port, Rota& rota, FlowId flow, Nanos now) {
+inline void Station::send_data(PortIndex index, Port& port, Rota& rota, FlowId flow, Nanos now) {
   Sender& sender = table_->senders[flow];
   const Transport& transport = table_->transports[sender.transport];
   Packet data{};
   transport::send(sender, transport, data);
-  Packet& sent = transmit(port, now, data.bytes, Moment::kData, kNoAccount);
+  Packet& sent = transmit(index, port, now, data.bytes, Moment::kData, kNoAccount);
   sent.route = sender.route;
   sent.flow = flow;
   sent.sequence = data.sequence;
@@ -98,17 +101,17 @@ inline void Station::send_data(PortIndex port, Rota& rota, FlowId flow, Nanos no
         std::max(sender.next_ready, now - kPacketsReady * sender.packet_gap) + sender.packet_gap;
     allowed = std::max(allowed, sender.next_ready);
   }
-  if (allowed > ports_[port].busy_until) rota.hold_back(flow, sender, allowed);
+  if (allowed > port.busy_until) rota.hold_back(flow, sender, allowed);
   rota.update(sender);
 
   if (data.sequence >= sender.furthest) [[likely]] {
     sender.furthest = data.sequence + 1;
   } else {
-    ++details_[port].counters.retransmitted_packets;
+    ++details_[index].counters.retransmitted_packets;
   }
   if (data.sequence + 1 == sender.sent_after) [[unlikely]] {
     sender.sent_after = 0;
-    notify(Notice::Kind::kSent, flow, now, ports_[port].busy_until);
+    notify(Notice::Kind::kSent, flow, now, port.busy_until);
   }
   if (transport.retransmit_timeout != 0ns && sender.deadline == kNoTime) [[unlikely]]
     set_deadline(sender, now);

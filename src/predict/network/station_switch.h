@@ -8,52 +8,61 @@
 #pragma once
 
 #include "predict/network/station_link.h"
+#include "predict/network/station_prefetch.h"
 
 namespace cnuas::predict {
 
 // A deep queue asks for no more room at the far end than this at a time.
 inline constexpr std::uint32_t kPacketsAtOnce = 32;
 
+// Charges and queues arrivals for as long as nothing else is to be done, and gives the first that it leaves.
+// Nearly all of a large run passes through this loop, which is by itself so that it stays in registers.
+template <bool kPrefetch>
+[[gnu::noinline]] Packet* queue_plain_arrivals(Node& node, Queue* queues, Packet* packet, const Packet* end) {
+  std::int64_t least_free = node.pool_bytes - node.held;
+  for (; packet != end; ++packet) {
+    if (kPrefetch && end - packet > kArrivalsAhead) {
+      if (Route route = packet[kArrivalsAhead].route; route.has_packed_hop()) {
+        const Fifo<Packet>& packets = queues[route.take_packed_hop()].packets;
+        packets.prefetch_from(packets.size() + 1, 1);
+      }
+    }
+    Route rest = packet->route;
+    if (!rest.has_packed_hop()) break;
+    Queue& out = queues[rest.take_packed_hop()];
+    Queue& in = queues[packet->when.hop()];
+    const std::int64_t bytes = packet->bytes;
+    if (out.stepwise || out.packets.full() || in.held + bytes >= (least_free - bytes) >> in.threshold_shift)
+      break;
+    least_free -= bytes;
+    in.held += bytes;
+    out.bytes += bytes;
+    (out.packets.push_where_there_is_room() = *packet).route = rest;
+  }
+  node.held = node.pool_bytes - least_free;
+  return packet;
+}
+
 inline void Station::forward(Node& node, std::span<Packet> arrivals) {
   Queue* const queues = &queues_[queue_of(node.first_port, 0)];
-  const std::uint32_t classes = classes_;
-  for (Packet& packet : arrivals) {
-    Route rest = packet.route;
-    Hop hop = 0;
-    if (rest.has_packed_hop()) [[likely]] {
-      hop = rest.take_packed_hop();
-    } else if (hop = find_hop(node, packet); hop != kDeliver) {
-      rest = packet.route;
-    } else {
-      packet.bytes = 0;  // it is charged to no account
+  const auto queue_plain = beyond_cache_ ? queue_plain_arrivals<true> : queue_plain_arrivals<false>;
+  const Packet* const end = arrivals.data() + arrivals.size();
+  for (Packet* packet = arrivals.data(); (packet = queue_plain(node, queues, packet, end)) != end; ++packet) {
+    const Hop hop = find_hop(node, *packet);
+    if (hop == kDeliver) {
+      packet->bytes = 0;  // it is charged to no account
       continue;
     }
-
-    const std::int64_t bytes = packet.bytes;
-    const std::uint32_t traffic_class = packet.traffic_class;
-    Queue& in = queues[packet.when.hop() * classes + traffic_class];
-    in.held += bytes;
-    node.held += bytes;
-    if (in.held >= (node.pool_bytes - node.held) >> in.threshold_shift && !admit_near_threshold(node, packet))
-        [[unlikely]]
-      continue;
-
-    Queue& out = queues[hop * classes + traffic_class];
-    if (out.bytes + bytes <= out.exact_above) [[likely]] {
-      out.bytes += bytes;
-      Packet& queued = out.packets.push();
-      queued = packet;
-      queued.route = rest;
-    } else {
-      Packet queued = packet;
-      queued.route = rest;
-      enqueue_exactly(node.first_port + hop, queued);
-    }
+    Queue& in = queues[packet->when.hop() * classes_ + packet->traffic_class];
+    in.held += packet->bytes;
+    node.held += packet->bytes;
+    if (in.held < (node.pool_bytes - node.held) >> in.threshold_shift || admit_near_threshold(node, *packet))
+      enqueue(node.first_port + hop, *packet);
   }
 }
 
-// For a packet whose next hop is not in its own word. One that ends here may turn into its ACK.
-[[gnu::noinline]] inline Hop Station::find_hop(Node& node, Packet& packet) {
+// A packet that ends here may turn into its ACK.
+inline Hop Station::find_hop(Node& node, Packet& packet) {
   if (packet.route.is_chosen_on_the_way()) return choose_hop(node, packet);
   if (const Hop hop = packet.route.take_next(table_->long_routes.data()); hop != kDeliver) return hop;
   PortIndex reply_port = 0;
@@ -91,65 +100,89 @@ inline Hop Station::choose_hop(Node& node, Packet& packet) {
   return best;
 }
 
-// Serves a port that is not stepwise. Unless `kLogged`, the packets come off their accounts at once.
-template <bool kLogged>
-inline void Station::drain(Node& node, PortIndex port, Nanos before) {
-  while (drain_some<kLogged>(node, port, before) == kPacketsAtOnce) {
+// Sends what leaves a port before `before`, up to kPacketsAtOnce, if the port is not stepwise. `on_leaving`
+// sees each packet in the queue and on the link, with the time when it starts and the one when the port came
+// free.
+template <typename OnLeaving>
+inline std::uint32_t send_from_fifo(Port& port, Queue& queue, Nanos before, OnLeaving on_leaving) {
+  const std::uint32_t most = std::min(queue.packets.size(), kPacketsAtOnce);
+  Inbox& inbox = *port.peer_inbox;
+  Packet* const first = inbox.packets.room_for(most);
+  Fifo<Packet>::Reader packets = queue.packets.reader();
+  const Moment from_start(port.delay, Moment::kStart, port.peer_hop);
+  Nanos free_at = port.busy_until;
+  std::int64_t sent_bytes = 0;
+  Packet* sent = first;
+  for (; sent != first + most; ++sent, ++packets.head) {
+    const Packet& packet = packets[0];
+    const Nanos start = std::max(free_at, packet.when.time());
+    if (start >= before) break;
+    const Nanos was_free = std::exchange(free_at, start + port.pace.time_for(packet.bytes));
+    sent_bytes += packet.bytes;
+    prefetch(&packets[kPacketsAhead]);
+    prefetch(sent, kPacketsAhead);
+    (*sent = packet).when = from_start.later_by(free_at).in_phase_of(packet.when);
+    on_leaving(packet, *sent, start, was_free);
+  }
+  const auto count = static_cast<std::uint32_t>(sent - first);
+  if (count == 0) return 0;
+  inbox.earliest = std::min(inbox.earliest, first->when.time());
+  inbox.packets.resize(inbox.packets.size() + count);
+  port.busy_until = free_at;
+  port.wire_bytes += sent_bytes;
+  queue.bytes -= sent_bytes;
+  queue.packets.pop(count);
+  return count;
+}
+
+// For a queue that can neither mark nor pass its peak, in a switch that is near no threshold.
+[[gnu::noinline]] inline void drain_plainly(Port& port, Queue& queue, Queue* accounts, Nanos before) {
+  const auto release = [=](const Packet& packet, Packet&, Nanos, Nanos) {
+    accounts[packet.when.hop()].held -= packet.bytes;
+  };
+  while (send_from_fifo(port, queue, before, release) == kPacketsAtOnce) {
   }
 }
 
-template <bool kLogged>
-inline std::uint32_t Station::drain_some(Node& node, PortIndex index, Nanos before) {
+// The queue also has packets that arrive after those that leave it, so its true depth has to be worked out.
+[[gnu::noinline]] inline void Station::drain(Node& node, PortIndex index, Nanos before) {
   Port& port = ports_[index];
   Queue& queue = queues_[index];
-  const std::uint32_t waiting = queue.packets.size();
-  if (waiting == 0 || port.busy_until >= before || queue.paused) return 0;
-
-  const std::uint32_t most = std::min(waiting, kPacketsAtOnce);
-  Inbox& inbox = *port.peer_inbox;
-  Packet* const sent = inbox.packets.room_for(most);
-  Departure* const departures = kLogged ? scratch_->departures.room_for(most) : nullptr;
-  Queue* const accounts = &queues_[node.first_port];
-  const Fifo<Packet>::Reader packets = queue.packets.reader();
-  const Pace pace = port.pace;
-  const Nanos delay = port.delay;
-  const Hop peer_hop = port.peer_hop;
-  const std::int64_t kmin_bytes = queue.kmin_bytes;
-  Nanos free_at = port.busy_until;
-  std::int64_t behind = queue.bytes;
-  std::uint32_t count = 0;
-  for (; count < most; ++count) {
-    const Packet& packet = packets[count];
-    const Moment arrived = packet.when;
-    const std::uint16_t bytes = packet.bytes;
-    const Nanos start = std::max(free_at, arrived.time());
-    if (start >= before) break;
-    if constexpr (kLogged) {
-      departures[count] = {start, free_at, std::uint32_t{node.first_port} + arrived.hop(), bytes, index};
+  for (bool more = !queue.paused; more && queue.bytes != 0 && port.busy_until < before;) {
+    Batch<Departure>& departures = scratch_->departures;
+    Departure* departure = departures.room_for(kPacketsAtOnce);
+    const auto log = [&, first_port = node.first_port](const Packet& packet, Packet&, Nanos start,
+                                                       Nanos was_free) {
+      *departure++ = {start, was_free, std::uint32_t{first_port} + packet.when.hop(), packet.bytes, index};
+    };
+    std::uint32_t count = 0;
+    if (queue.bytes <= queue.plain_up_to) {
+      count = send_from_fifo(port, queue, before, log);
     } else {
-      accounts[arrived.hop()].held -= bytes;
+      const Fifo<Packet>::Reader packets = queue.packets.reader();
+      const std::uint32_t size = queue.packets.size();
+      std::uint32_t arrived = size;
+      std::int64_t depth = queue.bytes;
+      const Nanos first_start = std::max(port.busy_until, packets[0].when.time());
+      for (; arrived != 0 && packets[arrived - 1].when.time() >= first_start; --arrived)
+        depth -= packets[arrived - 1].bytes;
+      std::int64_t peak = 0;
+      count = send_from_fifo(
+          port, queue, before, [&](const Packet& packet, Packet& sent, Nanos start, Nanos was_free) {
+            log(packet, sent, start, was_free);
+            for (; arrived != size && packets[arrived].when.time() < start; ++arrived)
+              depth += packets[arrived].bytes;
+            peak = std::max(peak, depth);
+            depth -= packet.bytes;
+            // Below zero, the packet found the port free.
+            if (const std::int64_t behind = std::max<std::int64_t>(depth, 0); behind > queue.kmin_bytes)
+              on_leaving_a_deep_queue(index, sent, behind);
+          });
+      note_depth(index, queue, peak);
     }
-    free_at = start + pace.time_for(bytes);
-    behind -= bytes;
-    sent[count] = packet;
-    sent[count].when = Moment(free_at + delay, arrived.phase(), peer_hop);
-    if (behind > kmin_bytes) [[unlikely]]
-      on_leaving_a_deep_queue(index, sent[count], behind);
+    departures.resize(departures.size() + count);
+    more = count == kPacketsAtOnce;
   }
-  if (count == 0) return 0;
-
-  inbox.earliest = std::min(inbox.earliest, sent[0].when.time());
-  inbox.packets.resize(inbox.packets.size() + count);
-  if constexpr (kLogged) {
-    scratch_->departures.resize(scratch_->departures.size() + count);
-  } else {
-    node.held -= queue.bytes - behind;
-  }
-  port.busy_until = free_at;
-  port.wire_bytes += queue.bytes - behind;
-  queue.bytes = behind;
-  queue.packets.pop(count);
-  return count;
 }
 
 inline void Station::on_leaving_a_deep_queue(PortIndex index, Packet& packet, std::int64_t behind) {

@@ -8,10 +8,10 @@ constexpr std::uint32_t kPacketsWorthSearching = 48;
 constexpr std::uint32_t kPacketsBetweenLooks = 16;
 constexpr std::uint32_t kFirstSearchChecks = 24;
 
-std::uint64_t changes_in(SteadyState::Stations stations) {
-  std::uint64_t changes = 0;
-  for (const Station* station : stations) changes += station->changes();
-  return changes;
+std::uint64_t sum_over(SteadyState::Stations stations, std::uint64_t (Station::*count)() const) {
+  std::uint64_t sum = 0;
+  for (const Station* station : stations) sum += (station->*count)();
+  return sum;
 }
 
 // All of the past is the same to the engine.
@@ -30,16 +30,20 @@ void SteadyState::reset(Nanos now) {
 }
 
 void SteadyState::check(Stations stations, Nanos now) {
-  if (anchor_station_ == nullptr || changes_in(stations) != reference_changes_) {
+  if (anchor_station_ == nullptr || sum_over(stations, &Station::changes) != reference_changes_) {
     if (!find_anchor(stations, now)) return;
-    reference_changes_ = changes_in(stations);
+    reference_changes_ = sum_over(stations, &Station::changes);
     parts_.clear();
     checks_left_ = 0;
     checks_allowed_ = kFirstSearchChecks;
   } else if (!parts_.empty() && matches_reference(now)) {
     return count_periods(now);
-  } else if (checks_left_-- == 0) {
+  } else if (checks_left_ > 0) {
+    --checks_left_;
+  } else if (const std::uint64_t work = sum_over(stations, &Station::work_done);
+             work >= next_reference_at_work_) {
     take_reference(stations, now);
+    next_reference_at_work_ = work + reference_.size();
     checks_left_ = checks_allowed_;
     checks_allowed_ += checks_allowed_ / 2;
   }
@@ -62,6 +66,8 @@ bool SteadyState::find_anchor(Stations stations, Nanos now) {
   const PortDetails& any = stations.front()->ports().front();
   next_check_ =
       now + kPacketsBetweenLooks * (1 + time_to_send(table_->transports[0].payload_bytes, any.rate));
+  const std::uint64_t irregularities = sum_over(stations, &Station::irregularities);
+  if (std::exchange(irregularities_seen_, irregularities) != irregularities) return false;
   for (Station* station : stations) {
     if (station->has_flows_to_start()) return false;
     for (PortIndex port = 0; port < station->ports_.size(); ++port) {
@@ -201,6 +207,7 @@ void SteadyState::count_periods(Nanos now) {
   reset(now);
   if (periods < 1 || periods == kNoTime) return;
   found_at_ = now;
+  next_reference_at_work_ = 0;
   period_ = now - reference_time_;
   periods_ = std::min(periods, (Moment::kLatest - now) / period_);
 }

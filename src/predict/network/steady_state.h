@@ -62,6 +62,8 @@ class SteadyState {
   PortIndex anchor_ = 0;
   std::uint32_t checks_left_ = 0;
   std::uint32_t checks_allowed_ = 0;
+  std::uint64_t irregularities_seen_ = 0;
+  std::uint64_t next_reference_at_work_ = 0;  // so that describing costs less than simulating
 
   Nanos reference_time_ = 0;
   std::uint64_t reference_changes_ = 0;
