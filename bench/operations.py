@@ -110,5 +110,5 @@ def measure_metrics() -> Figure:
 
 def measure() -> Iterator[Figure]:
     yield measure_holds(2048, 64, "ib", target=5, usual=3)
-    yield measure_holds(16384, 128, "roce", target=15, usual=5)
+    yield measure_holds(16384, 128, "roce", target=15, usual=7)
     yield measure_metrics()
