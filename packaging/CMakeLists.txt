@@ -78,7 +78,7 @@ install(DIRECTORY ../examples DESTINATION share/cnuas COMPONENT host
         PATTERN build EXCLUDE)
 install_link(host share/doc/cnuas/examples ../../cnuas/examples)
 install(DIRECTORY ../docs DESTINATION share/doc/cnuas COMPONENT host)
-install(FILES ../README.md ../CONTRIBUTING.md ../LICENSE DESTINATION share/doc/cnuas COMPONENT host)
+install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md ../LICENSE DESTINATION share/doc/cnuas COMPONENT host)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(CnuasConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES cmake/CnuasConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/CnuasConfigVersion.cmake

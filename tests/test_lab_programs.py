@@ -103,6 +103,25 @@ def test_run_reports_and_clears_up_after_a_daemon_that_died(make_lab):
     assert os.listdir(lab.work) == []
 
 
+def test_run_clears_up_after_a_run_that_was_killed_with_its_daemon(make_lab):
+    lab = make_lab(up=False)
+    script = "echo $CNUAS_DIR $$ ready; exec sleep 600"
+    killed, living = (lab.spawn("cnuas", "run", "--", "sh", "-c", script) for _ in range(2))
+    abandoned, command, _ = killed.wait_for_output("ready").stdout.split()
+    in_use, _, _ = living.wait_for_output("ready").stdout.split()
+    victims = [killed.pid, lab.json("status", env={"CNUAS_DIR": abandoned})["pid"], int(command)]
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in reversed(victims):
+            os.kill(pid, number)
+    wait_until(lambda: not any(map(is_running, victims)), "all to end")
+    for directory in (abandoned, in_use):
+        os.utime(directory, (0, 0))
+
+    lab.cnuas("run", "--", "true")
+    assert not os.path.exists(abandoned)
+    assert lab.json("status", env={"CNUAS_DIR": in_use})["blades"]
+
+
 def test_the_demo(make_lab):
     shown = make_lab(up=False).cnuas("demo").stdout
     assert "1000 round trips of 4 KiB" in shown and "10000 RDMA writes of 64 KiB" in shown

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <ctime>
 #include <fstream>
 #include <thread>
 
@@ -79,6 +80,23 @@ void clear_state(const LabDirectory& directory, bool temporary) {
   }
 }
 
+// When a command and its daemon are killed together, as at ctest's timeout, nobody is left to clear up.
+// A young directory is spared, since its command may yet want to quote the log.
+void clear_abandoned_temporaries(const fs::path& prefix) {
+  constexpr std::time_t kYouthSeconds = 60;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(prefix.parent_path(), ignored)) {
+    struct stat status {};
+    if (!entry.path().native().starts_with(prefix.native()) || lstat(entry.path().c_str(), &status) != 0 ||
+        !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+        std::time(nullptr) - status.st_mtime < kYouthSeconds) {
+      continue;
+    }
+    const LabDirectory directory(entry.path());
+    if (holds_lab_state(directory)) clear_if_abandoned(directory, true);
+  }
+}
+
 }  // namespace
 
 LabDirectory LabDirectory::from_environment() {
@@ -87,7 +105,9 @@ LabDirectory LabDirectory::from_environment() {
 }
 
 LabDirectory LabDirectory::make_temporary() {
-  std::string path = default_path().native() + "-run-XXXXXX";
+  const std::string prefix = default_path().native() + "-run-";
+  clear_abandoned_temporaries(prefix);
+  std::string path = prefix + "XXXXXX";
   if (mkdtemp(path.data()) == nullptr) os::throw_errno("make " + path);
   return LabDirectory(path);
 }
