@@ -2,7 +2,7 @@ add_custom_target(unit_tests)
 
 # Code that is on no hot path names one of these, so that a developer's build on two cores is quick. In any other
 # build they are empty, and all the code is optimised.
-option(CNUAS_QUICK_BUILD "Optimise only the hot paths" ${CMAKE_COMPILE_WARNING_AS_ERROR})
+option(CNUAS_QUICK_BUILD "Optimise only the hot paths" OFF)
 set(QUICK_O0 $<$<BOOL:${CNUAS_QUICK_BUILD}>:-O0>)
 set(QUICK_OG $<$<BOOL:${CNUAS_QUICK_BUILD}>:-Og>)
 

@@ -11,14 +11,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from layers import Layers
+
 ROOT = Path(__file__).resolve().parent.parent
 CLEAN_MARKS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cnuas" / "clang-tidy"
 DATABASE = ROOT / "build" / "lint"  # clangd can use it too
 SCRIPTS_WITHOUT_SUFFIX = {"dev", ".ci/run"}
-
-# The four wings stand on base, os, pci and http, and never include one another.
-FLOOR = {"base", "os", "pci", "http", "mesh"}
-WINGS = {"rdma", "gpu", "manage", "predict"}
 
 
 def project_files(paths: list[str]) -> list[str]:
@@ -47,13 +45,9 @@ def web_passes(tool: list[str], files: list[str]) -> bool:
 
 
 def layers_hold(files: list[str]) -> bool:
-    faults = []
-    for name in files:
-        top, part = (*Path(name).parts, "")[:2]
-        if top == "src" and part in FLOOR | WINGS:
-            included = re.findall(r'^#include "(\w+)/', Path(name).read_text(), re.MULTILINE)
-            foreign = set(included) - FLOOR - {part}
-            faults += [f"{name}: {part}/ must not include {other}/" for other in foreign]
+    layers = Layers(ROOT, (ROOT / "tools" / "layers.toml").read_text())
+    faults = layers.faults_of_table()
+    faults += [fault for name in files if name.startswith("src/") for fault in layers.faults_of(name)]
     for fault in faults:
         print(fault)
     return not faults

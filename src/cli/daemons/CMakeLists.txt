@@ -6,7 +6,7 @@ target_link_libraries(cnuas-hostd PRIVATE cnuas_lab_options cnuas_split_options 
 target_compile_options(cnuas-hostd PRIVATE ${QUICK_O0})
 
 add_executable(cnuas-vswitchd vswitchd_main.cc)
-target_link_libraries(cnuas-vswitchd PRIVATE cnuas_cli cnuas_subnet)
+target_link_libraries(cnuas-vswitchd PRIVATE cnuas_cli cnuas_subnet cnuas_switch_sockets)
 
 add_executable(cnuasgpu-link-switchd link_switchd_main.cc)
 target_link_libraries(cnuasgpu-link-switchd PRIVATE cnuas_cli cnuas_link_switch)

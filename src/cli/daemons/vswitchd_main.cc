@@ -8,7 +8,7 @@
 #include "cli/daemons/switch_daemon.h"
 #include "cli/kit/quantity_option.h"
 #include "rdma/subnet/subnet_manager.h"
-#include "rdma/switch/switch_sockets.h"
+#include "rdma/switch_sockets/switch_sockets.h"
 
 namespace cnuas::cli {
 namespace {

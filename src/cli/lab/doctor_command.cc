@@ -1,4 +1,4 @@
-// `cnuas doctor` tries what host mode needs from this machine, and says how to mend what fails.
+// `cnuas doctor` tries what host mode needs from this machine, and says how to fix what fails.
 #include <dlfcn.h>
 #include <sys/resource.h>
 

@@ -194,7 +194,7 @@ void add_guest_commands(std::vector<Command>& commands) {
                           return change_power(arguments, stop, start);
                         }});
   };
-  add("blade start", "Boot a guest, and return when it takes commands", false, true);
+  add("blade start", "Boot a guest, and return when it is ready for commands", false, true);
   add("blade stop", "Cut a guest's power", true, false);
   add("blade reset", "Cut a guest's power and boot it again", true, true);
   commands.push_back(

@@ -68,7 +68,7 @@ std::vector<Option> request_options(const std::vector<Option>& more) {
       {"--chakra", "A Chakra trace: PREFIX.0.et, PREFIX.1.et and so on", Kind::kValue, false, "PREFIX"},
       {"--fidelity", "nccl (the default), simai for SimAI's rules, or megatron for those with pipelines",
        Kind::kValue, false, "NAME"},
-      {"--duration", "Stop at this simulated time: seconds, or such as 20ms", Kind::kValue, false, "TIME"},
+      {"--duration", "Stop at this simulated time, such as 20ms or 0.5s", Kind::kValue, false, "TIME"},
   });
   options.insert(options.end(), more.begin(), more.end());
   return options;

@@ -230,7 +230,7 @@ Command sim_run_command() {
           {"--perfetto", "Write a trace that Perfetto opens", Kind::kValue, false, "FILE"},
           {"--checkpoint", "Save the state when the run stops: at its duration, on Ctrl-C or on a hang-up",
            Kind::kValue, false, "FILE"},
-          {"--resume", "Go on from a checkpoint of the same inputs", Kind::kValue, false, "FILE"},
+          {"--resume", "Continue from a checkpoint of the same inputs", Kind::kValue, false, "FILE"},
       }),
       run};
 }

@@ -22,7 +22,7 @@ void add_blade_operations(std::vector<Operation>& all) {
   using Kind = Parameter::Kind;
   const Parameter guest = required_text("BLADE", "A guest blade's name, such as a0");
   all.push_back({.name = "blade",
-                 .summary = "List the blades, or start, stop or look into a guest",
+                 .summary = "List the blades, or start, stop or inspect a guest",
                  .result = rendered_by(render_blade_list),
                  .scope = Scope::kEveryHost,
                  .merge = merged_by(merge_blades)});

@@ -34,7 +34,7 @@ void add_bmc_operations(std::vector<Operation>& all) {
   const Parameter action = required_text(
       "ACTION", "on, off, shutdown, or reset or cycle, which both cut the power and restore it");
   all.push_back({.name = "bmc",
-                 .summary = "List the BMCs, or work a front panel",
+                 .summary = "List the BMCs, or use a front panel",
                  .result = rendered_by(render_bmc_list),
                  .scope = Scope::kThisHost});
   all.push_back({.name = "bmc list",

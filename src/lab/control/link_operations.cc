@@ -61,7 +61,7 @@ Operation on_peer_port(const char* name, const char* summary) {
 
 void add_link_operations(std::vector<Operation>& all) {
   all.push_back({.name = "link",
-                 .summary = "List the CnuasLink switches, or look into or change one",
+                 .summary = "List the CnuasLink switches, or inspect or change one",
                  .result = rendered_by(render_peer_switches),
                  .scope = Scope::kEveryHost,
                  .merge = merged_by(merge_peer_switches)});

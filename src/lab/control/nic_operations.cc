@@ -42,7 +42,7 @@ std::string render_adapter(const AdapterReport& adapter) {
   Table neighbours{"NEIGHBOUR", "MAC", "SECONDS AGO"};
   for (const KnownNeighbour& each : adapter.neighbours)
     neighbours.add({each.neighbour, each.mac, each.seconds_ago});
-  Table mishaps{"SECONDS AGO", "QP", "MISHAP"};
+  Table mishaps{"SECONDS AGO", "QP", "FAILURE"};
   for (const RecentMishap& each : adapter.mishaps)
     mishaps.add({each.seconds_ago, in_hex(each.qp), each.mishap});
 
@@ -66,7 +66,7 @@ std::string render_nic_report(const NicReport& report) {
 
 void add_nic_operations(std::vector<Operation>& all) {
   all.push_back({.name = "nic",
-                 .summary = "Show a blade's adapters: counters, queue pairs, neighbours and recent mishaps",
+                 .summary = "Show a blade's adapters: counters, queue pairs, neighbours and recent failures",
                  .parameters = {blade_parameter()},
                  .result = rendered_by(render_nic_report),
                  .scope = Scope::kBlade});

@@ -24,9 +24,10 @@ std::string render_switches(const SwitchList& result) {
 std::string render_directory(const SocketDirectory& result) { return result.directory + "\n"; }
 
 void add_switch_operations(std::vector<Operation>& all) {
-  const Parameter device = required_text("SWITCH", "A switch's name; a rack's switch has the rack's");
+  const Parameter device =
+      required_text("SWITCH", "A switch's name; a rack's switch is named after the rack");
   all.push_back({.name = "switch",
-                 .summary = "List the switches, or look into or change one",
+                 .summary = "List the switches, or inspect or change one",
                  .result = rendered_by(render_switches),
                  .scope = Scope::kEveryHost,
                  .merge = merged_by(merge_switches)});

@@ -105,7 +105,7 @@ void add_why_operations(std::vector<Operation>& all) {
   all.push_back(
       {.name = "why",
        .summary = "Explain recent failed completions, refused verbs and hangs, from both ends",
-       .parameters = {{"BLADE", "Only those with this blade at one end", Kind::kText},
+       .parameters = {{"BLADE", "Only entries with this blade at one end", Kind::kText},
                       {"--since", "Only entries with a higher id than this", Kind::kInteger},
                       {"--last", "Only this many of the newest (10, or all with --since)", Kind::kInteger}},
        .result = rendered_by(render_why),

@@ -5,7 +5,7 @@
 
 #include "lab/control/lab_directory.h"
 #include "lab/fabric/fabric.h"
-#include "rdma/switch/switch_sockets.h"
+#include "rdma/switch_sockets/switch_sockets.h"
 
 namespace cnuas::lab {
 

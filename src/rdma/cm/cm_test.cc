@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "rdma/capture/capture_reader.h"
-#include "rdma/cm/two_blades.h"
+#include "rdma/cm/test_blades.h"
 
 namespace cnuas::rdma::cm {
 namespace {

@@ -71,7 +71,7 @@ const std::vector<Setting<Dcb>>& dcb_settings() {
   static const std::vector<Setting<Dcb>> kAll{
       {"rate", "the port's rate, such as 1Gb/s or 400Mb/s, or none", kText,
        [](Dcb& dcb, Text text) { dcb.rate = parse_port_rate(text); }},
-      {"queue_kib", "what may wait to leave, for each priority without PFC (1024)", kValue,
+      {"queue_kib", "the size of the output queue of each priority without PFC (1024)", kValue,
        parse_kib<&Dcb::queue, kOneJumboFrame>},
       {"pfc", "the lossless priorities, such as 3,4, or all or none", kText,
        [](Dcb& dcb, Text text) { dcb.pfc = parse_priorities(text); }},
@@ -84,7 +84,7 @@ const std::vector<Setting<Dcb>>& dcb_settings() {
       {"ecn_min_kib", "the depth at which marking starts (32)", kValue, parse_kib<&Dcb::ecn_min, 0>},
       {"ecn_max_kib", "the depth above which every packet is marked (512)", kValue,
        parse_kib<&Dcb::ecn_max, 0>},
-      {"ecn_probability", "the chance of a mark just below that depth (0.1)", kNumber,
+      {"ecn_probability", "the chance of a mark at the maximum depth (0.1)", kNumber,
        [](Dcb& dcb, Text text) { dcb.ecn_probability = parse_number(text, 0, 1); }},
       {"dcqcn", "on or off: whether the adapter on the port slows down for marks", kText,
        [](Dcb& dcb, Text text) { dcb.dcqcn = parse_boolean(text); }}};

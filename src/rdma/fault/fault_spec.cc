@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/quantity.h"
-#include "rdma/host/verb_names.h"
+#include "rdma/nic/verb_names.h"
 
 namespace cnuas::rdma {
 namespace {
@@ -50,7 +50,7 @@ void parse_packets(FaultSpec& fault, Text text) {
 void parse_verb(FaultSpec& fault, Text text) {
   choose(fault, Effect::kFailVerb);
   std::vector<Text> verbs;
-  for (const host::VerbName& verb : host::kVerbNames) verbs.emplace_back(verb.name);
+  for (const VerbName& verb : kVerbNames) verbs.emplace_back(verb.name);
   fault.verb = verbs[parse_choice(fmt::format("{}{}", text.starts_with("ibv_") ? "" : "ibv_", text), verbs)];
 }
 
@@ -115,7 +115,7 @@ const std::vector<Setting<FaultSpec>>& fault_settings() {
        [](FaultSpec& fault, Text text) { fault.nth = parse_integer(text, 1, UINT32_MAX); }},
       {"count", "Act on this many packets or calls (1 for --drop and --fail, and otherwise all)", kInteger,
        [](FaultSpec& fault, Text text) { fault.count = parse_integer(text, 1, UINT32_MAX); }},
-      {"after_ms", "Do and count nothing for this long", kValue,
+      {"after_ms", "Wait this long before acting or counting", kValue,
        [](FaultSpec& fault, Text text) { fault.after = kWait.parse(text); }},
       {"for_ms", "End this long after first acting", kValue,
        [](FaultSpec& fault, Text text) { fault.lasts = kSpan.parse(text); }},

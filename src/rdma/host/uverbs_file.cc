@@ -5,8 +5,8 @@
 #include <bit>
 
 #include "rdma/host/identity.h"
-#include "rdma/host/verb_names.h"
 #include "rdma/nic/qp_layouts.h"
+#include "rdma/nic/verb_names.h"
 
 namespace cnuas::rdma::host {
 namespace {

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "rdma/host/protocol.h"
-#include "rdma/host/verb_names.h"
+#include "rdma/nic/verb_names.h"
 #include "rdma/preload/blade.h"
 #include "rdma/preload/interpose.h"
 #include "rdma/preload/uverbs.h"
@@ -277,7 +277,7 @@ void trace_command(std::span<const char> command, ssize_t result) {
   if (number == IB_USER_VERBS_CMD_POST_SEND) return;
   const auto from = [&](std::size_t offset) { return command.subspan(std::min(offset, command.size())); };
   const std::span<const char> body = from(sizeof(ib_uverbs_cmd_hdr));
-  Line line(host::verb_of(number));
+  Line line(verb_of(number));
   add_arguments(line, number, body,
                 from(sizeof(ib_uverbs_cmd_hdr) +
                      (number != flagged ? sizeof(ib_uverbs_ex_cmd_hdr) : sizeof(std::uint64_t))));

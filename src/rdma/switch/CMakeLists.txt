@@ -11,7 +11,6 @@ cnuas_library(switch
     port_queues.cc
     spanning_tree.cc
     switch.cc
-    switch_sockets.cc
-  USES cnuas_switch_commands cnuas_wire cnuas_os
+  USES cnuas_switch_commands cnuas_wire
   TESTS congestion_test.cc lossless_test.cc switch_test.cc
   TEST_USES cnuas_nic_bench)

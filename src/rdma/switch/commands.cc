@@ -92,7 +92,7 @@ std::vector<SwitchCommand> describe_commands() {
            "Set a port's VLANs.",
            {port,
             {"--untagged", "the VLAN of frames without a tag", Kind::kInteger},
-            {"--tagged", "the others that it carries: all, none, or a list such as 10,20", Kind::kText}},
+            {"--tagged", "the tagged VLANs: all, none, or a list such as 10,20", Kind::kText}},
            true,
            ports},
           {"dcb", "Show or set ports' rates, PFC, ETS, ECN and DCQCN.", dcb, true, rendered_by(render_dcb)},

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-namespace cnuas::rdma::host {
+namespace cnuas::rdma {
 
 struct VerbName {
   std::uint32_t command;
@@ -52,4 +52,4 @@ constexpr const char* verb_of(std::uint32_t command) {
   return kUnknownVerb;
 }
 
-}  // namespace cnuas::rdma::host
+}  // namespace cnuas::rdma

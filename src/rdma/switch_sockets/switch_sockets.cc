@@ -1,4 +1,4 @@
-#include "rdma/switch/switch_sockets.h"
+#include "rdma/switch_sockets/switch_sockets.h"
 
 #include <fmt/core.h>
 #include <poll.h>
