@@ -113,8 +113,8 @@ void read_roce(const TomlValue& table, Transport& transport, Notes& notes) {
   transport.retransmit_timeout = kTimer.read_or(table, "retransmit_timeout_ns", 0ns);
   transport.ack_every_packets = static_cast<std::uint32_t>(table.integer_or("ack_every_packets", 1, 1, 1024));
   transport.nack_interval = kTimer.read_or(table, "nack_interval_ns", transport.nack_interval);
-  transport.ack_bytes =
-      static_cast<std::uint32_t>(table.integer_or("ack_size_bytes", transport.ack_bytes, 1, 1024));
+  if (const TomlValue* size = table.find("ack_size_bytes"))
+    transport.ack_bytes = static_cast<std::uint32_t>(bytes_within(1, 1024).read(*size).in_bytes());
   if (const TomlValue* window = table.find("window_bytes"))
     transport.window_bytes = bytes_within(0, kMaxBufferBytes).read(*window).in_bytes();
   transport.variable_window = table.boolean_or("variable_window", transport.ack_every_packets == 1);
