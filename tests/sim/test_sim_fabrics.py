@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import json
 import resource
 import subprocess
 
@@ -21,6 +22,14 @@ def test_spraying_and_more_queue_pairs_beat_colliding_hashes():
         other = run(*ring, "--set", setting)
         assert other["finish_ns"] < 0.85 * ecmp["finish_ns"], setting
         assert (other["delivered_bytes"], other["retransmitted_packets"]) == (ecmp["delivered_bytes"], 0)
+
+
+def test_step_of_a_model_takes_the_routing():
+    step = ["step", "--system=h100", "--gpus=32", "--layers=2", "--hidden=2048", "--tp=8", "--json",
+            "--set=fabric.rails=1", "--set=fabric.radix=16"]
+    ecmp, adaptive = (json.loads(sim(*step, f"--set=routing={routing}").stdout)["step_ns"]
+                      for routing in ("ecmp", "adaptive"))
+    assert adaptive < ecmp
 
 
 @pytest.mark.parametrize("routing, fault", itertools.product(

@@ -83,7 +83,9 @@ std::vector<std::string> input_files(const Request& request);
 // Those of its [[job]] tables, which no setting changes. None if they cannot be read. In jobs.cc.
 std::vector<std::string> job_names(const Request& request);
 
-// These two are in settings.cc. The second splits NAME=VALUE, and refuses a name that is not among `names`.
+// These four are in settings.cc. The last splits NAME=VALUE, and refuses a name that is not among `names`.
+Routing routing_in(const Setting& setting);
+std::uint32_t queue_pairs_in(const Setting& setting);
 std::vector<std::string_view> run_setting_names();
 Setting parse_setting(const std::string& text, const std::string& option,
                       const std::vector<std::string_view>& names = run_setting_names());

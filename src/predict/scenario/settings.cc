@@ -69,6 +69,8 @@ class Value {
     }
     return static_cast<Pattern>(choice(kCollectiveNames));
   }
+  Routing routing() const { return static_cast<Routing>(choice(kRoutingNames)); }
+  std::uint32_t queue_pairs() const { return static_cast<std::uint32_t>(integer(kMaxQueuePairs, 1)); }
   std::uint8_t traffic_class() const { return static_cast<std::uint8_t>(integer(kMaxTrafficClass)); }
   NodeId node() const { return static_cast<NodeId>(integer(kMaxGpus + kMaxSwitches)); }
 
@@ -135,14 +137,8 @@ const std::vector<Known> kSettings = {
      }},
     {"buffer_bytes", false,
      [](const Value& value, Draft& draft) { draft.buffer_bytes = value.size(kMaxBufferBytes); }},
-    {"routing", false,
-     [](const Value& value, Draft& draft) {
-       draft.routing = static_cast<Routing>(value.choice(kRoutingNames));
-     }},
-    {"queue_pairs", false,
-     [](const Value& value, Draft& draft) {
-       draft.queue_pairs = static_cast<std::uint32_t>(value.integer(kMaxQueuePairs, 1));
-     }},
+    {"routing", false, [](const Value& value, Draft& draft) { draft.routing = value.routing(); }},
+    {"queue_pairs", false, [](const Value& value, Draft& draft) { draft.queue_pairs = value.queue_pairs(); }},
     {"traffic_class", true,
      [](const Value& value, Draft& draft) {
        if (value.is_none()) return draft.traffic_classes.clear();
@@ -249,6 +245,9 @@ Setting parse_setting(const std::string& text, const std::string& option,
 Fidelity read_fidelity(const Setting& setting) {
   return static_cast<Fidelity>(Value(setting).choice(kFidelities));
 }
+
+Routing routing_in(const Setting& setting) { return Value(setting).routing(); }
+std::uint32_t queue_pairs_in(const Setting& setting) { return Value(setting).queue_pairs(); }
 
 bool names_file(const Setting& setting) {
   constexpr std::array<std::string_view, 6> kFiles = {"trace", "chakra", "topology", "conf", "system", "lab"};

@@ -62,6 +62,8 @@ Experiment experiment_for(const Site& site, const Transfer& transfer) {
   const std::int64_t end = std::min(site.ranks, first + std::lcm(tile, server));
   Experiment experiment{std::move(cluster.topology), std::move(cluster.network)};
   experiment.network.seed = site.seed;
+  experiment.network.routing = site.routing;
+  experiment.network.queue_pairs = site.queue_pairs;
 
   Plan& plan = experiment.plan;
   plan.operations = {{.name = std::string(transfer.purpose),

@@ -13,6 +13,8 @@ struct Site {
   std::int64_t ranks = 0;
   std::int64_t ranks_per_domain = 0;  // they take its first GPUs
   std::uint64_t seed = 1;
+  Routing routing = Routing::kEcmp;
+  std::uint32_t queue_pairs = 1;
 
   std::int64_t domain_gpus() const { return lab ? lab->gpus_per_server : system.server.gpus; }
   // From the first GPU to the last rank's, idle ones included.

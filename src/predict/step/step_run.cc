@@ -43,6 +43,9 @@ std::uint64_t read_seed(const std::vector<Setting>& settings) {
 
 Site place_job(const Request& request, System system, Layout& layout, Notes& notes) {
   Site site{.system = std::move(system), .ranks = layout.gpus, .seed = read_seed(request.settings)};
+  if (const Setting* routing = last_named(request.settings, "routing")) site.routing = routing_in(*routing);
+  if (const Setting* count = last_named(request.settings, "queue_pairs"))
+    site.queue_pairs = queue_pairs_in(*count);
   if (const Setting* lab = last_named(request.settings, "lab")) {
     for (const Setting& setting : request.settings) {
       if (is_fixed_by_cabling(setting.name))
@@ -140,7 +143,7 @@ double StepRun::flops_per_gpu(Masked masked) const {
 std::vector<std::string_view> setting_names() {
   std::vector<std::string_view> names = system_keys();
   for (const Parameter& parameter : job_parameters()) names.push_back(parameter.name);
-  names.insert(names.end(), {"system", "lab", "seed"});
+  names.insert(names.end(), {"system", "lab", "seed", "routing", "queue_pairs"});
   return names;
 }
 
