@@ -97,7 +97,14 @@ void seat_stations(const std::vector<std::vector<PortId>>& groups, unsigned shar
   std::vector<bool> reached(groups.size());
   std::vector<bool> coloured(groups.size());
   std::vector<std::uint32_t> order;
-  for (std::uint32_t root = 0; root < groups.size(); ++root) {
+  // Stations with hosts get the first colour, so that those hosts take as few turns as the second does.
+  std::vector<std::uint32_t> roots(groups.size());
+  std::iota(roots.begin(), roots.end(), 0);
+  std::ranges::stable_partition(roots, [&](std::uint32_t station) {
+    return std::ranges::any_of(groups[station],
+                               [&](PortId id) { return layout.places[far_end(id)].station == station; });
+  });
+  for (const std::uint32_t root : roots) {
     if (reached[root]) continue;
     reached[root] = true;
     order.assign(1, root);

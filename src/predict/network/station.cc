@@ -198,7 +198,6 @@ inline void Station::run_host(Node& node, Nanos until) {
 
 // The switches and the hosts leapfrog, so that each turn but the first is two delays long.
 void Station::run(Nanos limit, Nanos until, bool beyond_cache) {
-  beyond_cache_ = beyond_cache;
   thread_local Scratch scratch;
   scratch_ = &scratch;
   while (switches_now_ < limit || hosts_now_ < limit) {
@@ -210,11 +209,14 @@ void Station::run(Nanos limit, Nanos until, bool beyond_cache) {
     const Nanos like_limit =
         has_links_among_like_nodes_ ? std::min(switches_now_, hosts_now_) + lookahead_ : kNoTime;
     switches_now_ = std::max(switches_now_, std::min({limit, hosts_now_ + lookahead_, like_limit}));
+    const Nanos hosts_before = hosts_now_;
     hosts_now_ = std::max(hosts_now_, std::min({until, switches_now_ + lookahead_, like_limit}));
+    beyond_cache_ = beyond_cache;
     post_starts(std::max(switches_now_, hosts_now_));
     for (Node& node : std::span(nodes_).first(switches_)) {
       if (node.next_event() < switches_now_) run_switch(node, switches_now_);
     }
+    beyond_cache_ = beyond_cache && hosts_now_ != hosts_before;
     run_hosts(hosts_now_);
   }
   if (limit != until || notices_.size() < 2) return;

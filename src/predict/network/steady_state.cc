@@ -3,9 +3,10 @@
 namespace cnuas::predict {
 namespace {
 
-// These three affect only how much is saved.
+// These affect only how much is saved.
 constexpr std::uint32_t kPacketsWorthSearching = 48;
 constexpr std::uint32_t kPacketsBetweenLooks = 16;
+constexpr std::uint32_t kMostDoublings = 4;
 constexpr std::uint32_t kFirstSearchChecks = 24;
 
 std::uint64_t sum_over(SteadyState::Stations stations, std::uint64_t (Station::*count)() const) {
@@ -26,6 +27,7 @@ void delay(Nanos& time, Nanos by) {
 void SteadyState::reset(Nanos now) {
   anchor_station_ = nullptr;
   period_ = 0;
+  looks_in_vain_ = 0;
   next_check_ = now + 1;
 }
 
@@ -64,8 +66,10 @@ bool SteadyState::find_anchor(Stations stations, Nanos now) {
   anchor_station_ = nullptr;
   Station* found = nullptr;
   const PortDetails& any = stations.front()->ports().front();
-  next_check_ =
-      now + kPacketsBetweenLooks * (1 + time_to_send(table_->transports[0].payload_bytes, any.rate));
+  // Each look cuts a turn short, so joined stations look less and less often.
+  const std::uint32_t doublings = stations.size() > 1 ? std::min(looks_in_vain_++, kMostDoublings) : 0;
+  next_check_ = now + (kPacketsBetweenLooks << doublings) *
+                          (1 + time_to_send(table_->transports[0].payload_bytes, any.rate));
   const std::uint64_t irregularities = sum_over(stations, &Station::irregularities);
   if (std::exchange(irregularities_seen_, irregularities) != irregularities) return false;
   for (Station* station : stations) {

@@ -60,6 +60,7 @@ class SteadyState {
   Nanos next_check_ = 0;
   Station* anchor_station_ = nullptr;
   PortIndex anchor_ = 0;
+  std::uint32_t looks_in_vain_ = 0;
   std::uint32_t checks_left_ = 0;
   std::uint32_t checks_allowed_ = 0;
   std::uint64_t irregularities_seen_ = 0;

@@ -37,7 +37,9 @@ void Simulation::run_without_network(Nanos time) {
 
 void Simulation::run_window(Nanos from, Nanos cutoff, const Observers& observers) {
   ranks_.run_through(from);
-  const Nanos first_unknown_launch = std::min(ranks_.next_event(), from + kLaunchDelay);
+  // Beside a long send latency the launch delay gains little, and costs every node a turn for the remainder.
+  const bool is_long = experiment_.network.send_latency.count() >= 100 * kLaunchDelay;
+  const Nanos first_unknown_launch = std::min(ranks_.next_event(), from + (is_long ? 0 : kLaunchDelay));
   now_ = std::min(cutoff, first_unknown_launch + experiment_.network.send_latency.count());
   for (const Notice& notice : network_.advance(now_ - ranks_.lag())) {
     if (notice.kind == Notice::Kind::kAcknowledged) {
