@@ -48,8 +48,9 @@ def connected(path: str) -> socket.socket:
     return connection
 
 
-def longest_wait(control: socket.socket, request: bytes, probe: socket.socket | None) -> float:
-    """Makes the request. Meanwhile it keeps asking `probe`, and gives the longest that an answer took."""
+def longest_wait(control: socket.socket, request: bytes,
+                 probe: socket.socket | None) -> tuple[float, bytes]:
+    """Makes the request, and meanwhile keeps asking `probe`. Gives the longest wait, and the reply."""
     control.sendall(request)
     reply, longest = bytearray(), 0.0
     while not reply.endswith(b"\n"):
@@ -63,7 +64,7 @@ def longest_wait(control: socket.socket, request: bytes, probe: socket.socket | 
             assert piece, "the daemon has gone"
             reply += piece
     assert reply.startswith(b'{"result"'), reply
-    return longest
+    return longest, bytes(reply)
 
 
 def milliseconds_held(lab: Lab, operation: str, arguments: Arguments, probe: socket.socket | None) -> float:
@@ -75,7 +76,20 @@ def milliseconds_held(lab: Lab, operation: str, arguments: Arguments, probe: soc
         longest_wait(control, request, None)
         time.sleep(0.01)  # Linux adds to a thread's time when it goes to sleep
         whole = lab.cpu_seconds() - before
-        return 1000 * (min(whole, longest_wait(control, request, probe)) if probe else whole)
+        return 1000 * (min(whole, longest_wait(control, request, probe)[0]) if probe else whole)
+
+
+def milliseconds_held_by_sweep(lab: Lab, probe: socket.socket) -> float:
+    """A sweep goes on after its request is answered, so this asks about it until it has ended."""
+    def ask(operation: str) -> tuple[float, bytes]:
+        return longest_wait(control, json.dumps({"operation": operation}).encode() + b"\n", probe)
+
+    with connected(f"{lab.status['directory']}/control.sock") as control:
+        longest, reply = ask("subnet sweep")
+        while b'"sweeping"' in reply:
+            wait, reply = ask("subnet")
+            longest = max(longest, wait)
+    return 1000 * longest
 
 
 def measure_holds(adapters: int, radix: int, link_layer: str, target: float, usual: float) -> Figure:
@@ -84,6 +98,8 @@ def measure_holds(adapters: int, radix: int, link_layer: str, target: float, usu
         with connected(f"{sockets}/management.sock") as probe:
             held = {name: min(milliseconds_held(lab, name, arguments, probe) for _ in range(TRIES))
                     for name, arguments in requests_to(lab, link_layer == "ib").items()}
+            if link_layer == "ib":
+                held["subnet sweep"] = min(milliseconds_held_by_sweep(lab, probe) for _ in range(TRIES))
         # Only the first entry to a blade does any work.
         held["enter"] = min(milliseconds_held(lab, "enter", {"blade": blade["name"]}, None)
                             for blade in lab.status["blades"][:TRIES])

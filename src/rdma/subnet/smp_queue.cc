@@ -23,7 +23,8 @@ SmpQueue::SmpQueue(Scheduler& scheduler, MadPort& port, OnFailure on_failure)
 
 void SmpQueue::then(std::function<void()> next) {
   next_ = std::move(next);
-  pump_.arm_at_once();
+  // Not at once, or a run of such steps would keep the daemon from its sockets.
+  pump_.arm_after(Duration(1));
 }
 
 void SmpQueue::clear() {

@@ -6,6 +6,8 @@ namespace {
 constexpr std::uint8_t kSubnetTimeout = 18;  // 4.096 us << 18: about a second
 // More could not be given LIDs.
 constexpr std::size_t kMaxNodes = raw(Lid::kFirstMulticast) - 1;
+// Nodes are dealt with a few at a time, so that a large subnet does not hold up the lab.
+constexpr std::size_t kPortsAtOnce = 512;
 
 PortState state_of(const PortInfo& info) { return static_cast<PortState>(info.state()); }
 
@@ -101,15 +103,31 @@ void Sweep::assign_lids() {
                       std::uint64_t{node->info.port_guid});
   });
   for (MappedNode* node : order) node->lid = lids_.assign(node->info.port_guid, node->own_port().lid);
-  router_.emplace(map_);
-  route();
+  queue_.then([this] {
+    router_.emplace(map_);
+    queue_.then([this] { route(); });
+  });
+}
+
+void Sweep::for_each_node(const std::function<void(std::size_t)>& visit, const std::function<void()>& then,
+                          std::size_t next) {
+  for (std::size_t ports = 0; next < map_.nodes.size() && ports < kPortsAtOnce; ++next) {
+    ports += map_.nodes[next].ports.size();
+    visit(next);
+  }
+  if (next == map_.nodes.size()) return queue_.then(then);
+  queue_.then([this, visit, then, next] { for_each_node(visit, then, next); });
 }
 
 void Sweep::route() {
   if (router_->advance()) return queue_.then([this] { route(); });
-  write_tables();
-  write_addresses();
-  queue_.then([this] { raise_ports(PortState::kArmed); });
+  std::uint16_t top = 0;
+  for (const MappedNode& node : map_.nodes) top = std::max(top, raw(node.lid));
+  for_each_node([this, top](std::size_t index) { write_table(map_.nodes[index], top); },
+                [this] {
+                  for_each_node([this](std::size_t index) { write_address(index); },
+                                [this] { raise_ports(PortState::kArmed); });
+                });
 }
 
 void Sweep::write_port(LinkEnd end, PortInfo info, std::uint8_t state) {
@@ -119,62 +137,60 @@ void Sweep::write_port(LinkEnd end, PortInfo info, std::uint8_t state) {
              [this, end](const PortInfo& result) { map_.nodes[end.node].ports[end.port].info = result; });
 }
 
-void Sweep::write_addresses() {
+void Sweep::write_address(std::size_t index) {
   const Lid own_lid = map_.nodes[0].lid;
-  for (std::size_t index = 0; index < map_.nodes.size(); ++index) {
-    const MappedNode& node = map_.nodes[index];
-    PortInfo info = node.own_port();
-    if (info.lid == node.lid && info.sm_lid == own_lid && info.lmc() == 0 &&
-        info.gid_prefix == kLinkLocalPrefix && before_.find(node.info.port_guid) != nullptr) {
-      continue;
-    }
-    // A port that has had a manager may be in groups of which we know nothing.
-    const bool rejoin =
-        info.sm_lid != Lid::kNone && (info.capabilities & capability::kClientReregistration) != 0;
-    info.reregister_and_timeout = kSubnetTimeout | (rejoin ? PortInfo::kClientReregister : 0);
-    info.lid = node.lid;
-    info.sm_lid = own_lid;
-    info.gid_prefix = kLinkLocalPrefix;
-    info.protection_and_lmc = 0;
-    write_port({index, node.own_number()}, info, 0);
+  const MappedNode& node = map_.nodes[index];
+  PortInfo info = node.own_port();
+  if (info.lid == node.lid && info.sm_lid == own_lid && info.lmc() == 0 &&
+      info.gid_prefix == kLinkLocalPrefix && before_.find(node.info.port_guid) != nullptr) {
+    return;
   }
+  // A port that has had a manager may be in groups of which we know nothing.
+  const bool rejoin =
+      info.sm_lid != Lid::kNone && (info.capabilities & capability::kClientReregistration) != 0;
+  info.reregister_and_timeout = kSubnetTimeout | (rejoin ? PortInfo::kClientReregister : 0);
+  info.lid = node.lid;
+  info.sm_lid = own_lid;
+  info.gid_prefix = kLinkLocalPrefix;
+  info.protection_and_lmc = 0;
+  write_port({index, node.own_number()}, info, 0);
 }
 
-void Sweep::write_tables() {
-  std::uint16_t top = 0;
-  for (const MappedNode& node : map_.nodes) top = std::max(top, raw(node.lid));
-  for (MappedNode& node : map_.nodes) {
-    if (!node.is_switch()) continue;
-    const MappedNode* known = before_.find(node.info.port_guid);
-    const Bytes old = known == nullptr ? Bytes() : known->linear;
-    for (std::size_t first = 0; first < node.linear.size(); first += LinearBlock::kLids) {
-      const auto block = read_as<LinearBlock>(Bytes(node.linear).subspan(first));
-      if (first < old.size() && std::ranges::equal(block.ports, old.subspan(first, LinearBlock::kLids)))
-        continue;
-      queue_.set(node.path, static_cast<std::uint32_t>(first / LinearBlock::kLids), block);
-    }
-    if (node.switch_info.linear_top != top) {
-      node.switch_info.linear_top = top;
-      queue_.set(node.path, 0, node.switch_info);
-    }
+void Sweep::write_table(MappedNode& node, std::uint16_t top_lid) {
+  if (!node.is_switch()) return;
+  const MappedNode* known = before_.find(node.info.port_guid);
+  const Bytes old = known == nullptr ? Bytes() : known->linear;
+  for (std::size_t first = 0; first < node.linear.size(); first += LinearBlock::kLids) {
+    const auto block = read_as<LinearBlock>(Bytes(node.linear).subspan(first));
+    if (first < old.size() && std::ranges::equal(block.ports, old.subspan(first, LinearBlock::kLids)))
+      continue;
+    queue_.set(node.path, static_cast<std::uint32_t>(first / LinearBlock::kLids), block);
+  }
+  if (node.switch_info.linear_top != top_lid) {
+    node.switch_info.linear_top = top_lid;
+    queue_.set(node.path, 0, node.switch_info);
   }
 }
 
 // Both ends of a link are armed before either is active, so that neither sends what the other would drop.
 void Sweep::raise_ports(PortState state) {
-  for (std::size_t index = 0; index < map_.nodes.size(); ++index) {
-    const std::vector<MappedPort>& ports = map_.nodes[index].ports;
-    for (std::size_t number = 1; number < ports.size(); ++number) {
-      PortInfo info = ports[number].info;
-      const std::optional<LinkEnd>& peer = ports[number].peer;
-      if (!peer || info.state() + 1 != static_cast<int>(state)) continue;
-      const PortInfo& far = map_.nodes[peer->node].ports[peer->port].info;
-      info.neighbour_mtu_and_sm_sl = {std::min(info.mtu_capacity(), far.mtu_capacity()), 0};
-      write_port({index, static_cast<PortNumber>(number)}, info, static_cast<std::uint8_t>(state));
-    }
+  for_each_node([this, state](std::size_t index) { raise_ports_of(index, state); },
+                [this, state] {
+                  if (state == PortState::kArmed) return raise_ports(PortState::kActive);
+                  std::exchange(on_done_, nullptr)(std::move(map_));
+                });
+}
+
+void Sweep::raise_ports_of(std::size_t index, PortState state) {
+  const std::vector<MappedPort>& ports = map_.nodes[index].ports;
+  for (std::size_t number = 1; number < ports.size(); ++number) {
+    PortInfo info = ports[number].info;
+    const std::optional<LinkEnd>& peer = ports[number].peer;
+    if (!peer || info.state() + 1 != static_cast<int>(state)) continue;
+    const PortInfo& far = map_.nodes[peer->node].ports[peer->port].info;
+    info.neighbour_mtu_and_sm_sl = {std::min(info.mtu_capacity(), far.mtu_capacity()), 0};
+    write_port({index, static_cast<PortNumber>(number)}, info, static_cast<std::uint8_t>(state));
   }
-  if (state == PortState::kArmed) return queue_.then([this] { raise_ports(PortState::kActive); });
-  queue_.then([this] { std::exchange(on_done_, nullptr)(std::move(map_)); });
 }
 
 }  // namespace cnuas::rdma::subnet

@@ -34,9 +34,13 @@ class Sweep {
   void explore(LinkEnd from);
   void assign_lids();
   void route();
-  void write_addresses();
-  void write_tables();
+  // Calls `then` when all that the visits have put in the queue is done.
+  void for_each_node(const std::function<void(std::size_t)>& visit, const std::function<void()>& then,
+                     std::size_t next = 0);
+  void write_address(std::size_t index);
+  void write_table(MappedNode& node, std::uint16_t top_lid);
   void raise_ports(PortState state);
+  void raise_ports_of(std::size_t index, PortState state);
   void write_port(LinkEnd end, PortInfo info, std::uint8_t state);
 
   SmpQueue& queue_;
