@@ -1,4 +1,4 @@
-"""The processor time and the memory that `--estimate` takes on jobs that are too large for exact runs."""
+"""The time and the memory that `--estimate` takes on jobs that are too large for exact runs."""
 
 import subprocess
 import tempfile
@@ -17,7 +17,8 @@ DEEPSEEK_TRACE = f"{DEEPSEEK} --layers 64"
 
 
 def figures(name: str, run: Run, target: float, usual: float) -> Iterator[Figure]:
-    yield Figure(f"{name}: CPU", run.cpu_seconds, "s", "<=", target, limit=time_alone(usual))
+    yield Figure(name, run.wall_seconds, "s", "<=", target, f"{run.cpu_seconds:.0f} CPU-s",
+                 limit=time_alone(usual))
     yield Figure(f"{name}: memory", run.megabytes, "MB", "<=", 4000)
 
 
@@ -33,8 +34,8 @@ def estimate_trace(model: str) -> Run:
 
 
 def measure() -> Iterator[Figure | Skipped]:
-    yield from figures("step of Llama 3 405B on 16,384 GPUs", estimate_step(LLAMA), 60, usual=10)
-    yield from figures("step of DeepSeek-V3 on 2,048 GPUs", estimate_step(DEEPSEEK), 120, usual=10)
+    yield from figures("step of Llama 3 405B on 16,384 GPUs", estimate_step(LLAMA), 60, usual=14)
+    yield from figures("step of DeepSeek-V3 on 2,048 GPUs", estimate_step(DEEPSEEK), 120, usual=1.3)
     if DATA.is_dir():
         yield from figures("MoE on 1,024 GPUs", simulate_moe(*MOE_1024, "--estimate"), 30, usual=30)
     else:

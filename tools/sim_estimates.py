@@ -60,7 +60,8 @@ def draw_case(seed: int, number: int) -> Case:
 
 
 def sim(arguments: str) -> str:
-    return subprocess.run([CNUAS, "sim", *arguments.split()], check=True, capture_output=True, text=True).stdout
+    command = [str(CNUAS), "sim", *arguments.split()]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def answer(case: Case, option: str = "") -> Answer:
@@ -72,20 +73,24 @@ def answer(case: Case, option: str = "") -> Answer:
 
 
 def check(seed: int) -> bool:
-    errors, shares, held = [], [], 0
+    errors: list[float] = []
+    shares: list[float] = []
+    held = 0
     print(f"{'Run':34} {'Exact, ms':>10} {'Error':>7} {'Interval':>9} {'Packets':>8} {'CPU, s':>13}")
     for number in range(RUNS):
         case = draw_case(seed, number)
-        exact, estimated = answer(case), answer(case, "--estimate")
+        exact, estimated = answer(case), answer(case, "--estimate --workers 1")
         truth, interval = exact.result["finish_ns"], estimated.result["estimate"]
-        errors.append(estimated.result["finish_ns"] / truth - 1)
+        error = estimated.result["finish_ns"] / truth - 1
+        errors.append(abs(error))
         shares.append(interval["share_of_packets"])
         holds = interval["low_ns"] <= truth <= interval["high_ns"]
         held += holds
-        print(f"{case.name:34} {truth / 1e6:10.2f} {errors[-1]:+7.2%} "
+        print(f"{case.name:34} {truth / 1e6:10.2f} {error:+7.2%} "
               f"{(interval['high_ns'] - interval['low_ns']) / 2 / truth:9.2%} {shares[-1]:8.0%} "
-              f"{estimated.cpu_seconds:5.1f} of {exact.cpu_seconds:4.1f}{'' if holds else '  missed'}", flush=True)
-    mean, worst = statistics.mean(map(abs, errors)), max(map(abs, errors))
+              f"{estimated.cpu_seconds:5.1f} of {exact.cpu_seconds:4.1f}{'' if holds else '  missed'}",
+              flush=True)
+    mean, worst = statistics.mean(errors), max(errors)
     print(f"The mean error is {mean:.2%} (at most 1%), and the worst {worst:.2%} (at most 3%).\n"
           f"{held} of {RUNS} intervals hold the exact time (at least 18).\n"
           f"The median run simulated {statistics.median(shares):.0%} of its packets (under half).")

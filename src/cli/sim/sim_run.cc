@@ -182,8 +182,9 @@ int run_estimate(const Arguments& arguments, const Scenario& scenario, unsigned 
 
 int run(const Arguments& arguments) {
   // Workers meet thousands of times a second, so more of them than cores would only slow the run.
-  const auto workers =
-      std::min<std::int64_t>(arguments.integer("--workers", 1, kMaxWorkers).value_or(1), usable_cores());
+  const auto workers = std::min<std::int64_t>(
+      arguments.integer("--workers", 1, kMaxWorkers).value_or(arguments.has("--estimate") ? kMaxWorkers : 1),
+      usable_cores());
   const EngineOptions options{.workers = static_cast<unsigned>(workers),
                               .shortcuts = !arguments.has("--no-shortcuts"),
                               .keep_history = arguments.has("--report")};

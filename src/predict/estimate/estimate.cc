@@ -12,7 +12,7 @@ namespace {
 // With fewer packets a meeting is mostly latency, which a slice does not shorten.
 constexpr double kLeastPacketsToSlice = 256;
 // Shares of the budget. Below the first, slices could save little.
-constexpr double kShareWorthSlicing = 0.125;
+constexpr double kShareWorthSlicing = 1.0 / 6;
 constexpr double kLeastShareForSlices = 0.25;
 
 void refuse_timed_faults(const Experiment& experiment) {

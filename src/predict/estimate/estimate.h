@@ -9,7 +9,7 @@
 namespace cnuas::predict {
 
 // About how many packets between servers an estimate simulates at most.
-inline constexpr double kPacketBudget = 100e6;
+inline constexpr double kPacketBudget = 75e6;
 
 // Throws InputError if links fail or flap during the run. A result that is stuck, or that `observers` have
 // stopped, has no estimate and is good only for saying so.

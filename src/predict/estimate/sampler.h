@@ -15,7 +15,7 @@ namespace cnuas::predict {
 class Sampler final : public Referee {
  public:
   // Of each series of a family that opens windows, at least this many meetings are simulated.
-  static constexpr std::uint32_t kFewestRounds = 12;
+  static constexpr std::uint32_t kFewestRounds = 9;
 
   // All of these must outlive the sampler. It aims to simulate no more than `budget` packets.
   Sampler(const Experiment& experiment, const Census& census, const std::optional<Slices>& slices,
