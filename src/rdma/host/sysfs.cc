@@ -4,6 +4,9 @@
 #include <rdma/ib_user_verbs.h>
 #include <unistd.h>
 
+#include <utility>
+
+#include "os/pci_layout.h"
 #include "rdma/host/identity.h"
 
 namespace cnuas::rdma::host {
@@ -49,6 +52,8 @@ Sysfs::Sysfs(const BladeSpec& blade) : root_(blade.root) {
         fmt::format("00000000-0000-4000-8000-{:012x}", blade.adapters.front()->config().ipv4));
   write("sys/class/infiniband_verbs/abi_version", std::to_string(IB_USER_VERBS_ABI_VERSION));
 
+  describe_pci_tree(blade);
+
   std::string addresses;
   for (std::size_t index = 0; index < blade.adapters.size(); ++index) {
     Nic& nic = *blade.adapters[index];
@@ -91,6 +96,53 @@ void Sysfs::write(const std::string& path, const std::string& text) {
 // Programs check that the node is a character device.
 void Sysfs::add_device_node(const std::string& name) {
   fs::create_symlink("/dev/null", root_ / "dev/infiniband" / name);
+}
+
+void Sysfs::link(const std::string& path, const std::string& target) {
+  fs::create_directories((root_ / path).parent_path());
+  fs::create_symlink(fs::path(target).lexically_relative(fs::path(path).parent_path()), root_ / path);
+}
+
+void Sysfs::describe_pci_function(const std::string& path, const char* kind, unsigned device) {
+  write(path + "/class", kind);
+  write(path + "/vendor", fmt::format("{:#06x}", os::kPciVendor));
+  write(path + "/device", fmt::format("{:#06x}", device));
+  write(path + "/numa_node", "-1");
+  write(path + "/max_link_speed", "32.0 GT/s PCIe");
+  write(path + "/max_link_width", "16");
+  link(path + "/subsystem", "sys/bus/pci");
+  link("sys/bus/pci/devices/" + fs::path(path).filename().native(), path);
+}
+
+// NCCL and its plugins read this to choose each GPU's adapter, and use GPUDirect only between two that share
+// a PCI switch.
+void Sysfs::describe_pci_tree(const BladeSpec& blade) {
+  constexpr char kBridge[] = "0x060400", kNetwork[] = "0x020000", kGraphics[] = "0x030200";
+  const auto add = [&](const std::string& parent, int bus, int device, const char* kind, unsigned id) {
+    std::string path = parent + "/" + os::pci_name(bus, device);
+    describe_pci_function(path, kind, id);
+    if (const std::string name = fmt::format("{}{:02x}", os::kPciDomainText, bus);
+        fs::create_directories(root_ / parent / "pci_bus" / name))
+      link("sys/class/pci_bus/" + name, parent + "/pci_bus/" + name);
+    return path;
+  };
+  const std::string complex = fmt::format("sys/devices/pci{}00", os::kPciDomainText);
+  for (int index = 0; std::cmp_less(index, std::max(blade.adapters.size(), blade.accelerators)); ++index) {
+    const std::string upstream =
+        add(add(complex, 0, index, kBridge, 0), os::switch_bus(index), 0, kBridge, 0);
+    const auto port = [&](int number) {
+      return add(upstream, os::switch_bus(index) + 1, number, kBridge, 0);
+    };
+    if (std::cmp_less(index, blade.accelerators))
+      add(port(0), os::accelerator_bus(index), 0, kGraphics, os::kAcceleratorPciId);
+    if (std::cmp_less(index, blade.adapters.size()))
+      link(device_path(index) + "device",
+           add(port(1), os::adapter_bus(index), 0, kNetwork, os::kAdapterPciId));
+  }
+  if (blade.accelerators == 0) return;
+  // By these names, programs learn that an adapter can reach a GPU's memory.
+  write("sys/module/nvidia_peermem/version", kFirmwareText);
+  write("sys/kernel/mm/memory_peers/nv_mem/version", kFirmwareText);
 }
 
 void Sysfs::describe_adapter(std::size_t index, const Nic& nic) {

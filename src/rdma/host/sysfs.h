@@ -19,6 +19,9 @@ class Sysfs {
   void add_device_node(const std::string& name);
 
  private:
+  void describe_pci_tree(const BladeSpec& blade);
+  void describe_pci_function(const std::string& path, const char* kind, unsigned device);
+  void link(const std::string& path, const std::string& target);
   void describe_adapter(std::size_t index, const Nic& nic);
   void describe_port(std::size_t index, const Nic& nic);
 

@@ -13,6 +13,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "os/pci_layout.h"
 #include "rdma/preload/blade.h"
 #include "rdma/preload/device.h"
 #include "rdma/preload/interpose.h"
@@ -34,10 +35,19 @@ bool is_within(const char* path, std::string_view directory) {
   return rest != nullptr && (*rest == '\0' || *rest == '/');
 }
 
+bool is_our_bus(const char* path, std::string_view start) {
+  const char* rest = after(path, start);
+  return rest != nullptr && after(rest, os::kPciDomainText) != nullptr;
+}
+
 bool belongs_to_a_blade(const char* path) {
   if (const char* name = after(path, "/sys/class/")) {
     return after(name, "infiniband") != nullptr || after(name, "net/cnuas") != nullptr ||
-           is_within(name, "misc/rdma_cm");
+           is_within(name, "misc/rdma_cm") || is_our_bus(name, "pci_bus/");
+  }
+  if (const char* name = after(path, "/sys/")) {
+    return is_our_bus(name, "devices/pci") || is_our_bus(name, "bus/pci/devices/") ||
+           is_within(name, "module/nvidia_peermem") || is_within(name, "kernel/mm/memory_peers");
   }
   return is_within(path, "/dev/infiniband") || is_within(path, "/proc/sys/kernel/random/boot_id");
 }

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <span>
 
+#include "os/device_memory.h"
 #include "rdma/preload/call_sites.h"
 #include "rdma/preload/file_cuts.h"
 #include "rdma/preload/file_pages.h"
@@ -299,8 +300,12 @@ void before_shmdt(std::uint64_t address) {
 }  // namespace
 
 Outcome keep_pinned_pages(const RawCall& call) {
-  if (!has_shared_memory()) return std::nullopt;
   const std::uint64_t* argument = call.arguments;
+  // After ibv_fork_init, libibverbs asks this for all that it registers. A child never gets device memory.
+  if (call.number == SYS_madvise && os::may_be_device_pointer(argument[0]) &&
+      (static_cast<int>(argument[2]) == MADV_DONTFORK || static_cast<int>(argument[2]) == MADV_DOFORK))
+    return 0;
+  if (!has_shared_memory()) return std::nullopt;
   switch (call.number) {
     case SYS_mmap: return (argument[3] & MAP_ANONYMOUS) != 0 ? before_mmap(call) : map_file(call);
     case SYS_mremap: return remap(call);

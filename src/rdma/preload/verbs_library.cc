@@ -1,6 +1,10 @@
 // What must be done above libibverbs, because beneath it there is no call to catch.
+#include "rdma/preload/verbs_library.h"
+
 #include <infiniband/verbs.h>
 #include <sched.h>
+
+#include <string_view>
 
 #include "rdma/preload/descriptor_table.h"
 #include "rdma/preload/provider_repairs.h"
@@ -12,7 +16,6 @@ using namespace cnuas::rdma::preload;
 namespace {
 
 constexpr unsigned kEmptyPollsBetweenChecks = 64;
-constexpr char kVerbsVersion[] = "IBVERBS_1.1";
 
 // A program that loaded libibverbs with RTLD_LOCAL calls us all the same, but RTLD_NEXT does not reach it.
 // It may also unload the library, so the answer is not kept.
@@ -22,7 +25,7 @@ Function in_libibverbs(const char* name) {
   void* found = dlvsym(RTLD_NEXT, name, kVerbsVersion);
   if (found != nullptr) return reinterpret_cast<Function>(found);
   if (void* library = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
-    found = dlvsym(library, name, kVerbsVersion);
+    found = look_up_version(library, name, kVerbsVersion);
     dlclose(library);
   }
   return reinterpret_cast<Function>(found);
@@ -129,4 +132,19 @@ CNUAS_INTERPOSE int ibv_destroy_qp(ibv_qp* qp) {
 
 CNUAS_INTERPOSE int ibv_destroy_srq(ibv_srq* srq) {
   return destroy_queue(CNUAS_NEXT_VERB(ibv_destroy_srq), srq, {.asynchronous = srq->events_completed});
+}
+
+// The aliases are ours whatever else the program has loaded.
+#define CNUAS_OWN_VERB(verb) static decltype(verb) own_##verb __attribute__((alias(#verb)));
+CNUAS_OWN_VERB(ibv_open_device)
+CNUAS_OWN_VERB(ibv_destroy_cq)
+CNUAS_OWN_VERB(ibv_destroy_qp)
+CNUAS_OWN_VERB(ibv_destroy_srq)
+
+void* cnuas::rdma::preload::interposed_verb(const char* name) {
+  const std::string_view wanted = name;
+  if (wanted == "ibv_open_device") return reinterpret_cast<void*>(own_ibv_open_device);
+  if (wanted == "ibv_destroy_cq") return reinterpret_cast<void*>(own_ibv_destroy_cq);
+  if (wanted == "ibv_destroy_qp") return reinterpret_cast<void*>(own_ibv_destroy_qp);
+  return wanted == "ibv_destroy_srq" ? reinterpret_cast<void*>(own_ibv_destroy_srq) : nullptr;
 }
