@@ -90,7 +90,7 @@ class TrafficBuilder {
 
   // A chain in each node, and the two trees between the chains' first members.
   void trees() {
-    const std::uint32_t chains = nodes_.size() == 1 ? communicator_.heads() : communicator_.channels();
+    const std::uint32_t chains = communicator_.channels();
     for (std::uint32_t chain = 0; chain < chains; ++chain) {
       for (const Node& node : nodes_) {
         for (std::size_t step = chain + 1; step < chain + node.size(); ++step) {

@@ -136,6 +136,7 @@ class Tuner {
                            network_steps * (ranks_ == nodes_ ? kTree : kRing).network_hop[index];
     Candidate ring =
         candidate(Algorithm::kRing, protocol, latency, time_at(rate * ranks_ / steps), network_steps);
+    if (pattern_ == Pattern::kBroadcast) ring.estimate += estimated_broadcast_latency(protocol) - latency;
     if (protocol != Protocol::kSimple) return ring;
     ring.method.kernel_time = 0;
     // NCCL's margin for the plateau of large rings.
@@ -143,18 +144,39 @@ class Tuner {
     return ring;
   }
 
-  Candidate tree(Protocol protocol) const {
+  // NCCL reckons with one hop if all channels take the same way, and else with one on the network for each
+  // rank.
+  double estimated_broadcast_latency(Protocol protocol) const {
     const auto index = static_cast<std::size_t>(protocol);
-    double rate = std::min(bus_rate() * 0.92, channels_ * limits_.tree[by_nodes_]);
+    if (alone()) return kRing.base[index] + kRing.nvlink_hop[index];
+    return kRing.base[index] + (channels_ == 1 ? 1 : ranks_) * kRing.network_hop[index];
+  }
+
+  double tree_time(Protocol protocol, double bus_rate) const {
+    const auto index = static_cast<std::size_t>(protocol);
+    double rate = std::min(bus_rate * 0.92, channels_ * limits_.tree[by_nodes_]);
     if (protocol == Protocol::kLl) rate = std::min(rate / 3.8, limits_.ll[by_nodes_]);
     if (protocol == Protocol::kLl128)
       rate = std::min(rate * (alone() ? 7.0 / 9 : 120.0 / 128), channels_ * limits_.tree_ll128[by_nodes_]);
     if (const int power = std::ilogb(bytes_) - 6; power >= 0 && power < std::ssize(kTreeTenths[index]))
       rate *= kTreeTenths[index][power] / 10.0;
+    return time_at(rate / 2);
+  }
+
+  Candidate tree(Protocol protocol) const {
+    const auto index = static_cast<std::size_t>(protocol);
     const double latency =
         kTree.base[index] +
         2 * ((std::floor(ranks_ / nodes_) - 1) * kTree.nvlink_hop[index] + depth_ * kTree.network_hop[index]);
-    return candidate(Algorithm::kTree, protocol, latency, time_at(rate / 2), 2 * depth_);
+    Candidate tree =
+        candidate(Algorithm::kTree, protocol, latency, tree_time(protocol, bus_rate()), 2 * depth_);
+    // For two nodes NCCL reckons with the rate inside them, which its search raises to twice the adapters'.
+    // It takes 15% off a tree whose parent and children all meet at one GPU.
+    const bool one_gpu = ranks_ == nodes_;
+    const double inside = std::min(2 * channels_ * adapter_, one_gpu ? HUGE_VAL : nvlink_);
+    const double rate = nodes_ == 2 ? std::max(inside, bus_rate()) : bus_rate();
+    tree.estimate = latency + tree_time(protocol, rate) / (one_gpu ? 0.85 : 1);
+    return tree;
   }
 
   Candidate pat() const {
