@@ -2,7 +2,7 @@
 # rest from the ordinary build.
 set(threaded
   cnuas_network cnuas_training cnuas-sim
-  cnuas_engine cnuas_device cnuas_gpu_function cnuas_gpu_rack cnuas-gpud cnuas_access cnuasrt
+  cnuas_engine cnuas_device cnuas_gpu_function cnuas_gpu_rack cnuas-gpud cnuas_access cuda_driver nvml cnuasrt
   cnuas_link_endpoint cnuas_mesh cnuas_collectives nccl shmem
   cnuas_http cnuas_api cnuas-serve cnuas-rackmond cnuas-facility)
 foreach(target IN LISTS threaded)

@@ -87,10 +87,11 @@ install(FILES cmake/CnuasConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/CnuasConfigVer
 install_targets(sim cnuas-sim cnuas-timing cnuas-facility)
 
 install_commands(gpu cnuas-cc)
-install_targets(gpu cnuas-gpud cnuas-launch cnuasrt nccl shmem)
+install_targets(gpu cnuas-gpud cnuas-launch cuda_driver nvml cnuasrt nccl shmem)
 install_link(gpu ${tree}/lib/libnccl.so libcnuas-nccl.so)
 install_link(gpu ${tree}/lib/libshmem.so libcnuas-shmem.so)
 install_folder(gpu include)
+install_folder(gpu cuda)
 install(FILES cmake/CnuasGpu.cmake DESTINATION lib/cmake/Cnuas COMPONENT gpu)
 install_pkg_config(cnuasrt cnuasrt "The CUDA runtime API and cuBLAS, on emulated accelerators")
 install_pkg_config(cnuas-ccl "cnuas-nccl -lcnuasrt" "The NCCL API, on emulated accelerators")

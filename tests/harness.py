@@ -217,7 +217,10 @@ class Product:
         if self._shared.isdisjoint([path, *path.parents]):
             self._shared.add(path)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copytree(path, copy, dirs_exist_ok=True) if path.is_dir() else shutil.copy(path, copy)
+            if path.is_dir():
+                shutil.copytree(path, copy, symlinks=path.is_relative_to(BUILD), dirs_exist_ok=True)
+            else:
+                shutil.copy(path, copy)
             top = self.area / copy.relative_to(self.area).parts[0]
             subprocess.run(["chmod", "-R", "a+rX", top], check=True)
         return copy

@@ -110,7 +110,7 @@ def _read_usage(executable: Path) -> tuple[Command, list[str]]:
 
 
 def read_program(executable: Path) -> Program:
-    program = Program(executable.name, _output(executable, "--version").split()[-1], {})
+    program = Program(executable.name, _output(executable, "--version").splitlines()[0].split()[-1], {})
     if executable.name == "cnuas-cc":
         program.commands[""], program.notes = _read_usage(executable)
     else:

@@ -5,7 +5,7 @@
 
 namespace cnuas::os {
 
-inline constexpr char kDeviceRuntime[] = "libcnuasrt.so";
+inline constexpr char kDeviceRuntime[] = "libcuda.so.1";
 
 // A function that it exports. It gives the address at which this process has those bytes until they are
 // freed, after which the address faults; or 0 unless one allocation holds them all.

@@ -54,14 +54,17 @@ void run(Input& input) {
   }();
   const Operations& operations = kTargets[input.byte() % kTargets.size()];
   Sandbox sandbox;
-  Program program;
+  const std::string text(input.rest_as_text());
+  std::optional<Program> program;
   succeeds<DeviceError>([&] {
     succeeds<InputError>([&] {
-      program = decode(ptx::parse_module(input.rest_as_text()), operations,
-                       [&](std::uint64_t bytes) { return sandbox.allocate(bytes); });
+      program.emplace(ptx::parse_module(text), operations,
+                      [&](std::uint64_t bytes) { return sandbox.allocate(bytes); });
     });
-    for (const Function& function : program.functions) {
-      if (function.is_kernel) sandbox.launch(program, function);
+    for (std::size_t index = 0; program && index < program->headings().size(); ++index) {
+      const Function* function = nullptr;
+      succeeds<InputError>([&] { function = &program->function(index); });
+      if (function != nullptr && function->is_kernel) sandbox.launch(*program, *function);
     }
   });
 }

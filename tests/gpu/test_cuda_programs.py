@@ -67,6 +67,20 @@ def test_halves_round_once_in_plain_cpp_too(programs, laptop):
     assert result.output == ""
 
 
+def test_floats_of_eight_bits_round_and_saturate(programs, laptop):
+    """The values are those of the OCP's specification of the two formats."""
+    source = laptop.write("fp8.cu", """
+        #include <cuda_fp8.h>
+        __host__ __device__ void show(float x) {
+          const float4 four(__nv_fp8x4_e4m3(float4{x, -1e9F, 0.002F, 17}));
+          printf("%g %g %g %g %g %x\\n", four.x, four.y, four.z, four.w, float(__nv_fp8_e5m2(x)),
+                 __nv_cvt_float_to_fp8(1e9F, __NV_NOSAT, __NV_E5M2));
+        }
+        __global__ void on_device(float x) { show(x); }
+        int main() { show(1.2F), on_device<<<1, 1>>>(1.2F); return cudaDeviceSynchronize(); }""")
+    assert laptop.shell(programs.build(source)).stdout == "1.25 -448 0.00195312 16 1.25 7c\n" * 2
+
+
 def test_every_maths_function_agrees_with_the_hosts(programs, laptop):
     assert laptop.shell(programs.build("maths.cu", "-O1")).output == "passed\n"
 

@@ -9,7 +9,8 @@ target_link_libraries(soak_peer PRIVATE connection_channel)
 target_include_directories(soak_peer PRIVATE ../connections)
 
 add_executable(soak_rank rank_main.cc)
-target_link_libraries(soak_rank PRIVATE nccl cnuasrt)
+target_link_libraries(soak_rank PRIVATE nccl)
+cnuas_uses_cuda(soak_rank cnuasrt)
 target_include_directories(soak_rank SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/src/gpu/include)
 set_target_properties(soak_rank PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 

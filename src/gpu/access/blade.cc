@@ -50,7 +50,9 @@ class RackConnection {
 class BladeMemory : public Memory {
  public:
   BladeMemory(const std::string& socket, std::uint64_t index)
-      : rack_(socket),
+      : socket_(socket),
+        index_(index),
+        rack_(socket),
         link_socket_(std::filesystem::path(socket).replace_filename(rack::link_socket(index))) {
     std::vector<os::Fd> fds;
     const rack::Reply line = rack_.try_to_ask(Kind::kOpen, index, fds).value_or(rack::kRefused);
@@ -72,12 +74,18 @@ class BladeMemory : public Memory {
   std::uint64_t free_bytes() override { return rack_.ask(Kind::kFreeBytes); }
 
   std::shared_ptr<std::byte> allocate(std::uint64_t bytes) override {
-    const rack::Reply offset = rack_.ask(Kind::kAllocate, bytes);
-    if (offset == rack::kRefused) return nullptr;
-    return {memory_.get() + offset, [this, offset](std::byte*) {
-              std::vector<os::Fd> none;
-              rack_.try_to_ask(Kind::kRelease, offset, none);
-            }};
+    return hold(rack_.ask(Kind::kAllocate, bytes));
+  }
+
+  std::uint64_t share(const std::byte* allocation) override {
+    return rack_.ask(Kind::kShare, allocation - memory_.get());
+  }
+
+  std::shared_ptr<std::byte> open_shared(std::uint64_t key, std::uint64_t bytes) override {
+    if (const std::uint64_t owner = key % rack::kMaxPerBlade; owner != index_)
+      return owner < rack_.ask(Kind::kCount) ? neighbour(owner).open_shared(key, bytes) : nullptr;
+    std::shared_ptr<std::byte> memory = hold(rack_.ask(Kind::kOpenShared, key));
+    return memory && bytes <= bytes_ - (memory.get() - memory_.get()) ? memory : nullptr;
   }
 
   std::string link_socket() override { return link_socket_; }
@@ -88,13 +96,47 @@ class BladeMemory : public Memory {
   }
 
  private:
+  std::shared_ptr<std::byte> hold(rack::Reply offset) {
+    if (offset == rack::kRefused) return nullptr;
+    return {memory_.get() + offset, [this, offset](std::byte*) {
+              std::vector<os::Fd> none;
+              rack_.try_to_ask(Kind::kRelease, offset, none);
+            }};
+  }
+
+  // Another of the blade's accelerators, whether or not this process may see it as a device.
+  BladeMemory& neighbour(std::uint64_t index) {
+    const std::lock_guard lock(user_mutex_);
+    std::unique_ptr<BladeMemory>& found = neighbours_[index];
+    if (!found) found = std::make_unique<BladeMemory>(socket_, index);
+    return *found;
+  }
+
+  std::string socket_;
+  std::uint64_t index_;
   RackConnection rack_;
   std::string link_socket_;
   std::uint64_t bytes_ = 0;
   std::shared_ptr<std::byte> memory_, board_;
   std::mutex user_mutex_;
   rack::User* user_ = nullptr;
+  std::map<std::uint64_t, std::unique_ptr<BladeMemory>> neighbours_;
 };
+
+Usage usage_on_blade(const std::string& socket, std::uint64_t index) {
+  std::vector<os::Fd> fds;
+  const rack::Reply bytes =
+      RackConnection(socket).try_to_ask(Kind::kWatch, index, fds).value_or(rack::kRefused);
+  const auto board = fds.size() == 1 ? map_memory(sizeof(rack::Board), fds[0].get()) : nullptr;
+  if (!board) throw DeviceError(Status::kDeviceUnavailable, "the rack's accelerators do not answer");
+  Usage usage{.total_bytes = bytes};
+  for (const rack::User& user : reinterpret_cast<const rack::Board*>(board.get())->at(index)) {
+    if (user.pid == 0) continue;
+    usage.processes.push_back({user.pid, user.bytes});
+    usage.load = std::min(usage.load + user.load_at(std::chrono::steady_clock::now()), 1.0);
+  }
+  return usage;
+}
 
 }  // namespace
 
@@ -102,10 +144,12 @@ std::vector<Found> find_on_blade(const std::string& socket) {
   std::vector<Found> found;
   const rack::Reply count = RackConnection(socket).ask(Kind::kCount);
   for (std::uint64_t index = 0; index < std::min<std::uint64_t>(count, rack::kMaxPerBlade); ++index) {
-    found.push_back({"blade", [socket, index](std::uint64_t first_address) {
+    found.push_back({"blade",
+                     [socket, index](std::uint64_t first_address) {
                        return std::make_unique<Context>(std::make_unique<BladeMemory>(socket, index),
                                                         first_address);
-                     }});
+                     },
+                     [socket, index] { return usage_on_blade(socket, index); }});
   }
   return found;
 }

@@ -101,7 +101,9 @@ class PciDevice : public Device {
   }
 
   // The text may be longer than a mailbox, so it goes by way of device memory.
-  ModuleInfo load(std::string_view ptx) override {
+  ModuleInfo load(const ModuleText& module) override {
+    std::string ptx;
+    for (const std::string_view piece : module.pieces) ptx += piece;
     const std::uint64_t text = allocate(ptx.size());
     std::string description;
     try {
@@ -113,6 +115,14 @@ class PciDevice : public Device {
     }
     release(text);
     return function::read_module_description(description);
+  }
+
+  void unload(std::uint32_t module) override { Call(*this).make({.kind = Kind::kUnload, .call = {module}}); }
+
+  KernelInfo describe(std::uint32_t module, std::uint32_t kernel) override {
+    std::string description;
+    Call(*this).make({.kind = Kind::kDescribe, .call = {module, kernel}}, &description);
+    return function::read_kernel_description(description);
   }
 
   void launch(const KernelCall& kernel, std::span<const std::byte> arguments, std::string& printed) override {

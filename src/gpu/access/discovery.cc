@@ -1,9 +1,11 @@
 #include "gpu/access/discovery.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <optional>
+#include <random>
 #include <sstream>
 #include <utility>
 
@@ -60,6 +62,17 @@ std::vector<Found> find_all() {
                                                    quote_word(wanted), suggest_spelling(wanted, names)));
 }
 
+std::array<char, 16> uuid_of(const Found& found) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  const std::string identity = fmt::format("{} {} {}", host.data(), found.back_end, found.slot);
+  std::array<char, 16> bytes{};
+  std::seed_seq seed(identity.begin(), identity.end());
+  std::ranges::generate(bytes,
+                        [random = std::mt19937(seed)]() mutable { return static_cast<char>(random()); });
+  return bytes;
+}
+
 }  // namespace
 
 double setting(const char* name, double fallback, double least, double most) {
@@ -70,9 +83,17 @@ double setting(const char* name, double fallback, double least, double most) {
                     fmt::format("{}: {} is not a number from {} to {}", name, quote_word(text), least, most));
 }
 
-std::vector<Found> discover_devices() {
+std::vector<Found> discover_all_devices() {
   std::vector<Found> all = find_all();
-  for (int slot = 0; Found & found : all) found.slot = slot++;
+  for (int slot = 0; Found & found : all) {
+    found.slot = slot++;
+    found.uuid = uuid_of(found);
+  }
+  return all;
+}
+
+std::vector<Found> discover_devices() {
+  std::vector<Found> all = discover_all_devices();
   const char* list = std::getenv("CUDA_VISIBLE_DEVICES");
   if (list == nullptr) return all;
   // As in CUDA, the list ends at the first entry that names no device.

@@ -9,7 +9,8 @@ cnuas_library(collectives
 # cnuas_job_library(NAME SOURCES...): a shared library for users' programs, which cnuas-cc finds as -lNAME.
 function(cnuas_job_library name)
   add_library(${name} SHARED ${ARGN})
-  target_link_libraries(${name} PRIVATE cnuas_mesh cnuasrt)
+  target_link_libraries(${name} PRIVATE cnuas_mesh)
+  cnuas_uses_cuda(${name} cnuasrt cuda_driver)
   target_compile_options(${name} PRIVATE ${QUICK_OG})
   # Its threads outlive any dlclose.
   target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:-z,defs

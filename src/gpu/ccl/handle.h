@@ -5,8 +5,8 @@
 #include <stop_token>
 
 #include "gpu/ccl/communicator.h"
+#include "gpu/driver/driver.h"
 #include "gpu/include/nccl.h"
-#include "gpu/runtime/runtime.h"
 
 // What an ncclComm_t points to. A program has it before its ranks have met, so that it can ask how that goes,
 // and give up.
@@ -41,7 +41,7 @@ struct ncclComm {
   std::stop_token stop_token() const { return stop_.get_token(); }
 
   // As in NCCL, these are for one thread at a time.
-  std::shared_ptr<cnuas::gpu::runtime::Session> session;
+  std::shared_ptr<cnuas::gpu::driver::Session> session;
   bool blocking = true;
   bool finalised = false;
   std::map<int, ScaledSum> operators;

@@ -152,7 +152,7 @@ void submit(Batch&& batch) {
   batch.turn = batch.comm->communicator()->book();
   auto* owned = new Batch(std::move(batch));
   const cudaError_t error =
-      cudaStreamAddCallback(streams.front(), run_on_stream, owned, runtime::kLibraryCallback);
+      cudaStreamAddCallback(streams.front(), run_on_stream, owned, driver::kLibraryCallback);
   for (cudaStream_t other : others) make_wait(other, streams.front());
   if (error == cudaSuccess) return;
   run_on_stream(nullptr, error, owned);

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <filesystem>
 #include <functional>
+#include <iomanip>
 #include <sstream>
 
 #include "base/error.h"
+#include "base/number_text.h"
 #include "base/spelling.h"
+#include "base/text_file.h"
+#include "gpu/include/cnuas/version.h"
 
 namespace cnuas::gpu::compiler {
 
@@ -18,6 +22,7 @@ Compiles CUDA C++ (.cu), C++ and C for CnuasGPU, and links them with objects and
   -c, -ptx, -E         stop at objects, at PTX, or after preprocessing
   -run                 run the program too
   -shared, -lib        make a shared or a static library
+  -arch=sm_N           compile device code for compute capability 6.1 to 8.0, by default 7.0; -gencode likewise
   -rdc=true, -dc       let device code call into other source files; -dc is that and -c
   -O0 ... -O3          optimise host and device code; by default device code alone, at -O3
   -g, -lineinfo        name source lines in faults; -g also lets a debugger read host code
@@ -27,9 +32,11 @@ Compiles CUDA C++ (.cu), C++ and C for CnuasGPU, and links them with objects and
   --fmad=false         do not fuse multiplies and adds
   --ftz=true           flush subnormal floats to zero; --use_fast_math does so too
   --default-stream per-thread     give each host thread a default stream of its own
+  --options-file FILE  read more options from the file
   -v                   show each command
+  --home               print the directory that serves as CUDA_HOME
 
-nvcc's options for choosing and tuning real hardware, such as -arch and -gencode, are accepted and change nothing.
+nvcc's options for tuning real hardware, such as -Xptxas and -maxrregcount, are accepted and change nothing.
 )";
 
 namespace {
@@ -37,9 +44,14 @@ namespace {
 using Kind = Input::Kind;
 using Goal = Options::Goal;
 
+// The device runs code for any of these.
+constexpr unsigned kArchitectures[] = {61, 62, 70, 72, 75, __CNUAS_CAPABILITY};
+constexpr unsigned kUsualArchitecture = 70;
+constexpr std::size_t kMaxOptionsFileBytes = 16 << 20;
+
 // These choose or tune real hardware, or switch on what clang always allows.
 constexpr char kIgnoredWithValue[] =
-    "-arch --gpu-architecture -code --gpu-code -gencode --generate-code -Xptxas --ptxas-options "
+    "-code --gpu-code -keep-dir --keep-dir -Xptxas --ptxas-options "
     "-maxrregcount --maxrregcount -ccbin --compiler-bindir -cudart --cudart -m "
     "-Xnvlink -Xfatbin -Xarchive -prec-div --prec-div -prec-sqrt --prec-sqrt -t "
     "--threads "
@@ -79,6 +91,50 @@ const std::string& one_of(const std::string& value, const std::vector<std::strin
 
 bool is_true(const std::string& value) { return one_of(value, {"true", "false"}) == "true"; }
 
+unsigned architecture_named(const std::string& name) {
+  if (name == "native" || name == "all" || name == "all-major") return __CNUAS_CAPABILITY;
+  const std::size_t start = name.find('_') + 1;
+  // A letter may follow, as in sm_90a.
+  const std::string digits = name.substr(start, name.find_last_not_of("af") + 1 - start);
+  if (const auto number = number_within(digits, 10U, 999U);
+      number && (name.starts_with("sm_") || name.starts_with("compute_")))
+    return *number;
+  throw InputError("{} is not an architecture; give one such as sm_80 or compute_70", quote_word(name));
+}
+
+// "arch=compute_80,code=sm_80"
+unsigned architecture_generated(const std::string& choice) {
+  for (const std::string& part : split(choice, ",\"")) {
+    if (part.starts_with("arch=")) return architecture_named(part.substr(part.find('=') + 1));
+  }
+  throw InputError("-gencode needs a value such as arch=compute_80,code=sm_80, not {}", quote_word(choice));
+}
+
+// Such a file may not name another.
+Words with_options_files_read(const Words& arguments) {
+  Words all;
+  for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+    const std::string name = word->substr(0, word->find('='));
+    if (name != "--options-file" && name != "-optf") {
+      all.push_back(*word);
+      continue;
+    }
+    if (name == *word && word + 1 == arguments.end()) throw InputError("{} needs a value", name);
+    for (const std::string& file : split(name == *word ? *++word : word->substr(name.size() + 1), ",")) {
+      std::istringstream text(read_text_file(file, kMaxOptionsFileBytes));
+      // Quotes may begin anywhere in a word, as in -I"my headers".
+      for (std::string read; text >> std::ws, !text.eof(); all.push_back(std::exchange(read, {}))) {
+        for (std::string piece; text.peek() != EOF && std::isspace(text.peek()) == 0; read += piece) {
+          piece.clear();
+          text.peek() == '"' ? void(text >> std::quoted(piece))
+                             : piece.push_back(static_cast<char>(text.get()));
+        }
+      }
+    }
+  }
+  return all;
+}
+
 Kind kind_of_file(const std::string& file, const std::string& language) {
   const std::string suffix = std::filesystem::path(file).extension();
   if (suffix == ".o" || suffix == ".a" || suffix == ".so" || file.find(".so.") != std::string::npos)
@@ -91,10 +147,14 @@ Kind kind_of_file(const std::string& file, const std::string& language) {
                    quote_word(file));
 }
 
-std::vector<Flag> flags_for(Options& options, std::string& language) {
+std::vector<Flag> flags_for(Options& options) {
   using enum Flag::Value;
   using Text = const std::string&;
   const auto goal = [&](Goal chosen) { return [&options, chosen](Text) { options.goal = chosen; }; };
+  // Makefiles add -M or -E to the flags that compile, in any order.
+  const auto compile = [&](Text) {
+    if (options.goal == Goal::kProgram) options.goal = Goal::kObjects;
+  };
   const auto add = [](Words& words, const char* flag) {
     return [&words, flag](Text value) { words.push_back(flag + value); };
   };
@@ -105,12 +165,7 @@ std::vector<Flag> flags_for(Options& options, std::string& language) {
   };
   const auto link = [&](const char* flag) {
     return [&options, flag](Text list) {
-      for (Text value : split(list, ",")) {
-        const bool is_ours = value == "cudart" || value == "cudart_static" || value == "cublas" ||
-                             value == "cuda" || value == "cudadevrt" || value == "cublasLt" ||
-                             value == "curand" || value == "nvToolsExt";
-        if (!is_ours) options.inputs.push_back({Kind::kForLinker, flag + value});
-      }
+      for (Text value : split(list, ",")) options.inputs.push_back({Kind::kForLinker, flag + value});
     };
   };
   const auto lines = [&](Text) {
@@ -118,9 +173,14 @@ std::vector<Flag> flags_for(Options& options, std::string& language) {
   };
   return {
       {"-o --output-file", kMayBeJoined, [&](Text file) { options.output = file; }},
-      {"-c --compile -dw --device-w", kNone, goal(Goal::kObjects)},
-      {"-dc --device-c", kNone, [&](Text) { options.goal = Goal::kObjects, options.relocatable = true; }},
+      {"-c --compile -dw --device-w", kNone, compile},
+      {"-dc --device-c", kNone,
+       [&options, compile](Text none) { compile(none), options.relocatable = true; }},
       {"-rdc --relocatable-device-code", kNeeded, [&](Text truth) { options.relocatable = is_true(truth); }},
+      {"-arch --gpu-architecture", kNeeded,
+       [&](Text name) { options.architectures.push_back(architecture_named(name)); }},
+      {"-gencode --generate-code", kNeeded,
+       [&](Text choice) { options.architectures.push_back(architecture_generated(choice)); }},
       {"-dlink --device-link", kNone, goal(Goal::kDeviceLink)},
       {"-lib --lib", kNone, goal(Goal::kLibrary)},
       {"-M --generate-dependencies", kNone,
@@ -129,11 +189,12 @@ std::vector<Flag> flags_for(Options& options, std::string& language) {
        [&](Text) { options.goal = Goal::kDependencies, options.dependencies.emplace_back("-MM"); }},
       {"-ptx --ptx", kNone, goal(Goal::kPtx)},
       {"-E --preprocess", kNone, goal(Goal::kPreprocessed)},
+      {"--home", kNone, goal(Goal::kHome)},
       {"-h --help", kNone, goal(Goal::kHelp)},
       {"-V --version", kNone, goal(Goal::kVersion)},
       {"-run --run", kNone, [&](Text) { options.run = true; }},
       {"-v --verbose", kNone, [&](Text) { options.verbose = true; }},
-      {"-x --x", kNeeded, [&](Text name) { language = name; }},
+      {"-x --x", kNeeded, [&](Text name) { options.language = name; }},
       {"-std --std", kNeeded, [&](Text name) { options.standard = "-std=" + name; }},
       {"-O --optimize", kMayBeJoined,
        [&](Text level) { options.host.push_back("-O" + level), options.device.push_back("-O" + level); }},
@@ -184,10 +245,20 @@ std::vector<Flag> flags_for(Options& options, std::string& language) {
 
 }  // namespace
 
-Options parse_options(const Words& arguments) {
+unsigned Options::architecture() const {
+  if (architectures.empty()) return kUsualArchitecture;
+  const unsigned lowest = std::ranges::min(architectures);
+  unsigned best = lowest > __CNUAS_CAPABILITY ? __CNUAS_CAPABILITY : kArchitectures[0];
+  for (const unsigned known : kArchitectures) {
+    if (std::ranges::count(architectures, known) != 0) best = known;
+  }
+  return best;
+}
+
+Options parse_options(const Words& given) {
+  const Words arguments = with_options_files_read(given);
   Options options;
-  std::string language;
-  const std::vector<Flag> flags = flags_for(options, language);
+  const std::vector<Flag> flags = flags_for(options);
   const auto find = [&](std::string_view name) {
     return std::find_if(flags.begin(), flags.end(), [&](const Flag& flag) {
       const Words names = split(flag.names, " ");
@@ -219,10 +290,13 @@ Options parse_options(const Words& arguments) {
     }
   }
   if (options.flushes_subnormals) options.device.emplace_back("-fgpu-flush-denormals-to-zero");
-  for (Input& input : options.inputs) {
-    if (input.kind != Kind::kForLinker) input.kind = kind_of_file(input.word, language);
-  }
   return options;
+}
+
+void classify_inputs(Options& options) {
+  for (Input& input : options.inputs) {
+    if (input.kind != Kind::kForLinker) input.kind = kind_of_file(input.word, options.language);
+  }
 }
 
 }  // namespace cnuas::gpu::compiler

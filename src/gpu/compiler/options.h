@@ -23,6 +23,7 @@ struct Options {
     kDependencies,
     kDeviceLink,
     kLibrary,
+    kHome,
     kHelp,
     kVersion
   };
@@ -35,18 +36,24 @@ struct Options {
   Words host;        // for host code, and for linking
   Words device{"-O3"};
   Words dependencies;
+  std::string language;  // from -x
+  // Those of -arch and -gencode, as 80 for sm_80.
+  std::vector<unsigned> architectures;
   bool relocatable = false;
   bool flushes_subnormals = false;
   bool verbose = false;
   bool run = false;
 
+  // The one that device code is compiled for: the highest that the device has, or else the nearest.
+  unsigned architecture() const;
   bool makes_one_file() const {
     return goal == Goal::kProgram || goal == Goal::kLibrary || goal == Goal::kDeviceLink;
   }
 };
 
-// Throws InputError.
+// Both throw InputError. The second tells each file's kind from -x or from its name.
 Options parse_options(const Words& arguments);
+void classify_inputs(Options& options);
 
 extern const char kUsage[];
 

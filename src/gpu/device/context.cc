@@ -20,6 +20,19 @@ class Working {
   Memory& memory_;
 };
 
+template <typename Reading>
+decltype(auto) read_ptx(Reading reading) {
+  try {
+    return reading();
+  } catch (const InputError& error) {
+    throw DeviceError(Status::kInvalidPtx, error.what());
+  }
+}
+
+const Function& decoded_kernel(const Program& program, std::uint32_t index) {
+  return *read_ptx([&] { return &program.function(index); });
+}
+
 }  // namespace
 
 Context::Context(std::unique_ptr<Memory> memory, std::uint64_t first_address, const SimdTarget& target)
@@ -34,7 +47,7 @@ std::uint64_t Context::allocate(std::uint64_t bytes) {
 }
 
 void Context::map(Region region) {
-  if (!addresses_.add_at(std::move(region)))
+  if (region.address + region.bytes > kGlobalBase || !addresses_.add_at(std::move(region)))
     throw DeviceError(Status::kInvalidValue, "that memory is mapped already");
 }
 
@@ -42,6 +55,19 @@ void Context::map_host(std::span<std::byte> memory) {
   map({reinterpret_cast<std::uint64_t>(memory.data()),
        memory.size(),
        {std::shared_ptr<void>(), memory.data()}});
+}
+
+void Context::map_peer(Region region) { addresses_.add_at(std::move(region)); }
+
+std::uint64_t Context::share(std::uint64_t address) {
+  return memory_->share(find(address, 0, "share").memory.get());
+}
+
+std::uint64_t Context::open_shared(std::uint64_t key, std::uint64_t bytes) {
+  std::shared_ptr<std::byte> memory = memory_->open_shared(key, bytes);
+  if (!memory)
+    throw DeviceError(Status::kInvalidValue, "the handle's memory has been freed, or is on another blade");
+  return addresses_.add(std::move(memory), bytes);
 }
 
 void Context::release(std::uint64_t address) {
@@ -82,52 +108,64 @@ void Context::fill(std::uint64_t to, std::byte value, std::uint64_t bytes) {
   std::memset(find(to, bytes, "set").at(to), static_cast<int>(value), bytes);
 }
 
-ModuleInfo Context::load(std::string_view ptx) {
-  std::vector<std::uint64_t> allocated;
+ModuleInfo Context::load(const ModuleText& text) {
+  const auto module = std::make_shared<Module>(Module{text});
   const auto allocate_variable = [&](std::uint64_t bytes) {
-    fill(allocated.emplace_back(allocate(bytes)), {}, bytes);
-    return find(allocated.back(), bytes, "set");
+    fill(module->allocations.emplace_back(allocate(bytes)), {}, bytes);
+    return find(module->allocations.back(), bytes, "set");
   };
-  Program decoded;
   try {
-    decoded = decode(ptx::parse_module(ptx), operations_, allocate_variable);
-  } catch (const std::exception& error) {
-    for (const std::uint64_t address : allocated) addresses_.remove(address);
-    if (dynamic_cast<const InputError*>(&error) != nullptr)
-      throw DeviceError(Status::kInvalidPtx, error.what());
+    read_ptx([&] {
+      module->program =
+          std::make_unique<Program>(ptx::parse_module(text.pieces), operations_, allocate_variable);
+    });
+  } catch (const std::exception&) {
+    for (const std::uint64_t address : module->allocations) addresses_.remove(address);
     throw;
   }
-  const std::lock_guard lock(mutex_);
-  ModuleInfo module{.id = static_cast<std::uint32_t>(programs_.size())};
-  const Program& program = programs_.emplace_back(std::move(decoded));
-  module.variables.insert(program.variables.begin(), program.variables.end());
-  for (std::uint32_t index = 0; index < program.functions.size(); ++index) {
-    const Function& kernel = program.functions[index];
-    if (!kernel.is_kernel) continue;
-    module.kernels[kernel.name] = {index,
-                                   kernel.parameters,
-                                   kernel.parameter_bytes,
-                                   kernel.local_bytes,
-                                   kernel.shared_bytes,
-                                   kernel.max_threads,
-                                   kernel.prints,
-                                   kernel.uses_heap};
+  ModuleInfo info{.variables = module->program->variables()};
+  for (std::uint32_t index = 0; const ptx::Function& function : module->program->headings()) {
+    if (function.is_kernel) info.kernels[function.name] = index;
+    ++index;
   }
-  return module;
+  const std::lock_guard lock(mutex_);
+  modules_[info.id = modules_loaded_++] = module;
+  return info;
+}
+
+void Context::unload(std::uint32_t module) {
+  std::unique_lock lock(mutex_);
+  const auto unloaded = modules_.extract(module);
+  lock.unlock();
+  if (!unloaded) throw DeviceError(Status::kInvalidValue, "no such module is loaded");
+  for (const std::uint64_t address : unloaded.mapped()->allocations) addresses_.remove(address);
+}
+
+std::shared_ptr<const Context::Module> Context::module_with(std::uint32_t module, std::uint32_t kernel) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = modules_.find(module); found != modules_.end()) {
+    const std::vector<ptx::Function>& functions = found->second->program->headings();
+    if (kernel < functions.size() && functions[kernel].is_kernel) return found->second;
+  }
+  throw DeviceError(Status::kInvalidDeviceFunction, "no such kernel is loaded");
+}
+
+KernelInfo Context::describe(std::uint32_t module, std::uint32_t kernel) {
+  const std::shared_ptr<const Module> held = module_with(module, kernel);
+  const Function& found = decoded_kernel(*held->program, kernel);
+  return {found.parameters,  found.parameter_bytes,
+          found.local_bytes, found.shared_bytes,
+          found.max_threads, found.prints,
+          found.uses_heap,   held->program->headings()[kernel].architecture};
 }
 
 void Context::launch(const KernelCall& call, std::span<const std::byte> arguments, std::string& printed) {
-  std::unique_lock lock(mutex_);
-  const Program* program = call.module < programs_.size() ? &programs_[call.module] : nullptr;
+  const std::shared_ptr<const Module> held = module_with(call.module, call.kernel);
+  const Function& kernel = decoded_kernel(*held->program, call.kernel);
   heap_bytes_ = call.heap_bytes;
-  lock.unlock();
-  if (program == nullptr || call.kernel >= program->functions.size() ||
-      !program->functions[call.kernel].is_kernel) {
-    throw DeviceError(Status::kInvalidDeviceFunction, "no such kernel has been loaded");
-  }
   const Working working(*memory_);
-  run_kernel({*program, program->functions[call.kernel], call.shape, arguments, addresses_, *this, stopped_,
-              call.time_limit, call.printed_bytes, call.call_depth},
+  run_kernel({*held->program, kernel, call.shape, arguments, addresses_, *this, stopped_, call.time_limit,
+              call.printed_bytes, call.call_depth},
              printed);
 }
 
@@ -162,10 +200,11 @@ void Context::multiply(const MatrixProduct& product) {
 std::uint64_t Context::heap_allocate(std::uint64_t bytes) {
   const std::lock_guard lock(mutex_);
   if (!heap_) {
-    std::shared_ptr<std::byte> memory = memory_->allocate(heap_bytes_);
+    const std::uint64_t heap_bytes = heap_bytes_;
+    std::shared_ptr<std::byte> memory = memory_->allocate(heap_bytes);
     if (!memory) return 0;
-    heap_address_ = addresses_.add(std::move(memory), heap_bytes_);
-    heap_.emplace(heap_bytes_, kHeapAlignment);
+    heap_address_ = addresses_.add(std::move(memory), heap_bytes);
+    heap_.emplace(heap_bytes, kHeapAlignment);
   }
   const std::optional<std::uint64_t> offset = heap_->take(bytes);
   return offset ? heap_address_ + *offset : 0;

@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "gpu/device/memory.h"
 #include "gpu/engine/fault.h"
 #include "gpu/engine/launch.h"
 #include "gpu/link/cable.h"
@@ -15,7 +17,6 @@
 namespace cnuas::gpu {
 
 struct KernelInfo {
-  std::uint32_t index = 0;
   std::vector<Slot> parameters;
   std::uint32_t parameter_bytes = 0;
   std::uint32_t local_bytes = 0;
@@ -23,11 +24,23 @@ struct KernelInfo {
   std::uint64_t max_threads = 0;
   bool prints = false;
   bool uses_heap = false;
+  std::uint32_t architecture = 0;
+};
+
+// A module's PTX, in pieces as ptx::parse_module takes it. It is read for as long as the module is loaded.
+struct ModuleText {
+  static ModuleText holding(std::string text) {
+    const auto kept = std::make_shared<const std::string>(std::move(text));
+    return {{*kept}, kept};
+  }
+
+  std::vector<std::string_view> pieces;
+  std::shared_ptr<const void> keeper;  // null for text that is part of the program
 };
 
 struct ModuleInfo {
   std::uint32_t id = 0;
-  std::map<std::string, KernelInfo> kernels;
+  std::map<std::string, std::uint32_t> kernels;  // their indices
   std::map<std::string, Symbol> variables;
 };
 
@@ -75,7 +88,14 @@ class Device {
   virtual std::uint64_t allocate(std::uint64_t bytes) = 0;
   // Lets the device reach the program's own memory, at the same addresses.
   virtual void map_host(std::span<std::byte> memory) = 0;
-  // Undoes either of those.
+  // The same for another device's memory. A guest's devices cannot.
+  virtual void map_peer(Region /*region*/) {
+    throw DeviceError(Status::kNotSupported, "a guest has no peer access");
+  }
+  // Gives a key with which the blade's other processes can open a whole allocation.
+  virtual std::uint64_t share(std::uint64_t /*address*/) { throw no_sharing(); }
+  virtual std::uint64_t open_shared(std::uint64_t /*key*/, std::uint64_t /*bytes*/) { throw no_sharing(); }
+  // Undoes any of those but share().
   virtual void release(std::uint64_t address) = 0;
 
   virtual void write(std::uint64_t to, std::span<const std::byte> from) = 0;
@@ -83,7 +103,11 @@ class Device {
   virtual void copy(std::uint64_t to, std::uint64_t from, std::uint64_t bytes) = 0;
   virtual void fill(std::uint64_t to, std::byte value, std::uint64_t bytes) = 0;
 
-  virtual ModuleInfo load(std::string_view ptx) = 0;
+  virtual ModuleInfo load(const ModuleText& text) = 0;
+  // Frees its variables. Kernels that are running may end first.
+  virtual void unload(std::uint32_t module) = 0;
+  // This decodes the kernel, and so is where its PTX may be refused.
+  virtual KernelInfo describe(std::uint32_t module, std::uint32_t kernel) = 0;
   // What the kernel prints is added to `printed`, even if it faults.
   virtual void launch(const KernelCall& call, std::span<const std::byte> arguments, std::string& printed) = 0;
   virtual void multiply(const MatrixProduct& product) = 0;

@@ -30,7 +30,7 @@ std::vector<std::uint32_t> run(const std::string& ptx, const SimdTarget& target 
   std::vector<std::uint32_t> results(64);
   const std::uint64_t out = device.allocate(results.size() * 4);
   std::string printed;
-  device.launch({.module = device.load(ptx).id, .shape = {.block = {64, 1, 1}}, .time_limit = time_limit},
+  device.launch({.module = device.load({{ptx}}).id, .shape = {.block = {64, 1, 1}}, .time_limit = time_limit},
                 std::as_bytes(std::span(&out, 1)), printed);
   device.read(std::as_writable_bytes(std::span(results)), out);
   return results;
@@ -83,7 +83,7 @@ TEST(Ptx, WhatCannotRunIsRefusedWithItsLine) {
       {"call elsewhere;", "'elsewhere' is not defined"},
       {"bar.sync 1, 96;", "64 of 96 threads have reached it"},
       {"\n add.u32 %r0, 1 2;", "line 8: expected ';', not '2'"},
-      {std::string(100'000, '{'), "may nest 64 deep"},
+      {std::string(100'000, '{') + std::string(100'000, '}'), "may nest 64 deep"},
       {".local .b8 vast[9999999];", "over the limit"},
   };
   for (const auto& one : cases) {

@@ -9,9 +9,15 @@
 #include <set>
 #include <string>
 
+#include "gpu/engine/fault.h"
+
 namespace cnuas::gpu {
 
 inline constexpr std::uint64_t kAllocationAlignment = 256;
+
+inline DeviceError no_sharing() {
+  return {Status::kNotSupported, "only processes on a host-mode blade can share device memory"};
+}
 
 // Safe to use from any thread.
 class Memory {
@@ -22,6 +28,11 @@ class Memory {
   virtual std::uint64_t free_bytes() = 0;
   // Null if there is no room. It is given back when its last owner lets go, which must be before this ends.
   virtual std::shared_ptr<std::byte> allocate(std::uint64_t bytes) = 0;
+  // These are as in Device. The second gives null for a key that names nothing.
+  virtual std::uint64_t share(const std::byte* /*allocation*/) { throw no_sharing(); }
+  virtual std::shared_ptr<std::byte> open_shared(std::uint64_t /*key*/, std::uint64_t /*bytes*/) {
+    throw no_sharing();
+  }
   // Told as each kernel or matrix product starts and ends, for whoever shows the device's load.
   virtual void note_work(bool /*starts*/) {}
   // Where the device's CnuasLink port is, if it has one.

@@ -21,7 +21,7 @@ std::uint64_t AddressSpace::add(std::shared_ptr<std::byte> memory, std::uint64_t
 bool AddressSpace::add_at(Region region) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t end = region.address + region.bytes;
-  if (end <= region.address || end > kGlobalBase) return false;
+  if (end <= region.address) return false;
   if (auto before = regions_.lower_bound(end); before != regions_.begin()) {
     --before;
     if (before->first + before->second.bytes > region.address) return false;

@@ -40,7 +40,7 @@ class AddressSpace {
   // Gives memory a device address that has never been used, far from any other, so that a stale or
   // overrun pointer meets nothing.
   std::uint64_t add(std::shared_ptr<std::byte> memory, std::uint64_t bytes);
-  // For the program's own memory. False if it would overlap another region.
+  // For the program's own memory, or a peer's. False if it would overlap another region.
   bool add_at(Region region);
   // False unless a region starts there.
   bool remove(std::uint64_t address);

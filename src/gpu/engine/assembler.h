@@ -34,7 +34,7 @@ struct Input {
   Width width;
 };
 
-// The program's constants, each stored once.
+// A function's constants, each stored once.
 class ConstantPool {
  public:
   explicit ConstantPool(std::vector<Row>& rows) : rows_(rows) {}

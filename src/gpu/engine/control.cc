@@ -4,6 +4,7 @@
 #include <cfenv>
 #include <cstring>
 
+#include "base/error.h"
 #include "gpu/engine/handlers.h"
 #include "gpu/engine/lanewise.h"
 #include "gpu/engine/warp.h"
@@ -30,6 +31,17 @@ void copy_slot(Warp& warp, const Frame& from, Slot source, const Frame& to, Slot
     } else {
       for_each_lane(active, [&](unsigned lane) { copies[lane] = words[lane]; });
     }
+  }
+}
+
+// Null unless a device function has the address. One that is called through a pointer may be decoded now.
+const Function* function_at(u64 address, const Program& program) {
+  const u64 index = address - kFunctionBase;
+  if (index >= program.headings().size() || program.headings()[index].is_kernel) return nullptr;
+  try {
+    return &program.function(index);
+  } catch (const InputError& error) {
+    throw DeviceError(Status::kIllegalInstruction, error.what());
   }
 }
 
@@ -71,13 +83,11 @@ const Op* branch(const Op* op, Lanes& lanes, LaneMask active) {
 
 const Op* call(const Op* op, Lanes& lanes, LaneMask active) {
   Warp& warp = warp_of(lanes);
-  const Program& program = warp.processor->launch().program;
-  const CallSite& site = program.call_sites[op->immediate];
+  const CallSite& site = warp.frame->function->call_sites[op->immediate];
   const u64* addresses = at<u64>(lanes, op->inputs[0]);
   const unsigned first = std::countr_zero(active);
-  const u64 index = addresses[first] - kFunctionBase;
-  if (index >= program.functions.size() || program.functions[index].is_kernel ||
-      program.functions[index].parameters.size() != site.arguments.size()) {
+  const Function* found = function_at(addresses[first], warp.processor->launch().program);
+  if (found == nullptr || found->parameters.size() != site.arguments.size()) {
     warp.fault(Status::kInvalidProgramCounter, op, first,
                fmt::format("invalid call of {:#x}", addresses[first]),
                "that is not a device function with these parameters");
@@ -87,7 +97,7 @@ const Op* call(const Op* op, Lanes& lanes, LaneMask active) {
                 [&](unsigned lane) { callers |= addresses[lane] == addresses[first] ? kLaneBit[lane] : 0; });
   if (callers != active) warp.set_aside(op, active & ~callers);
 
-  const Function& callee = program.functions[index];
+  const Function& callee = *found;
   Frame& frame = warp.push_frame(op, callee, callers);
   for (std::size_t argument = 0; argument < site.arguments.size(); ++argument) {
     copy_slot(warp, *warp.frame, site.arguments[argument], frame, callee.parameters[argument], callers);
@@ -100,7 +110,7 @@ const Op* call(const Op* op, Lanes& lanes, LaneMask active) {
 const Op* give_back(const Op*, Lanes& lanes, LaneMask active) {
   Warp& warp = warp_of(lanes);
   Frame& frame = *warp.frame;
-  const CallSite& site = warp.processor->launch().program.call_sites[frame.call->immediate];
+  const CallSite& site = frame.caller->function->call_sites[frame.call->immediate];
   copy_slot(warp, frame, frame.function->result, *frame.caller, site.result, active);
   warp.enter(*frame.caller);
   warp.set_aside(frame.call + 1, active);
@@ -155,6 +165,23 @@ const Op* clock(const Op* op, Lanes& lanes, LaneMask active) {
 
 const Op* fence(const Op* op, Lanes& lanes, LaneMask active) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
+  return run_next(op, lanes, active);
+}
+
+const Op* load_backwards(const Op* op, Lanes& lanes, LaneMask active) {
+  const u64* addresses = at<u64>(lanes, op->inputs[0]);
+  u64* result = at<u64>(lanes, op->result);
+  const Window& window = lanes.windows[op->window];
+  for (unsigned lane = kLanes; lane-- > 0;) {
+    if ((active & kLaneBit[lane]) == 0) continue;
+    const u64 address = addresses[lane] + op->immediate, offset = address - window.address;
+    if (address % sizeof(u64) == 0 && offset < window.bytes && offset + sizeof(u64) <= window.bytes) {
+      result[lane] =
+          std::atomic_ref(*reinterpret_cast<u64*>(window.memory + offset)).load(std::memory_order_acquire);
+    } else {
+      result[lane] = load_one(op, lanes, lane, address, sizeof(u64));
+    }
+  }
   return run_next(op, lanes, active);
 }
 

@@ -57,13 +57,13 @@ class Engine : public testing::TestWithParam<const SimdTarget*>, private KernelH
   Words run(const std::string& body, LaunchShape shape = {.block = {64, 1, 1}}) {
     const Operations operations(*GetParam());
     const std::string text = fmt::format(kKernel, fmt::arg("functions", functions), fmt::arg("body", body));
-    const Program program =
-        decode(ptx::parse_module(text), operations, [this](std::uint64_t bytes) { return allocate(bytes); });
+    const Program program(ptx::parse_module(text), operations,
+                          [this](std::uint64_t bytes) { return allocate(bytes); });
     Words words(std::size_t{shape.grid[0]} * shape.grid[1] * shape.block[0] * shape.block[1]);
     const Region out = allocate(4 * words.size());
     std::string printed;
     run_kernel({.program = program,
-                .kernel = *std::ranges::find_if(program.functions, &Function::is_kernel),
+                .kernel = program.function(program.headings().size() - 1),
                 .shape = shape,
                 .arguments = std::as_bytes(std::span(&out.address, 1)),
                 .memory = memory,

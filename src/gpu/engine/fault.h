@@ -21,6 +21,7 @@ enum class Status : std::uint32_t {
   kLaunchTimeout = 702,
   kAssert = 710,
   kStackOverflow = 714,
+  kIllegalInstruction = 715,
   kMisalignedAddress = 716,
   kInvalidProgramCounter = 718,
   kLaunchFailure = 719,

@@ -29,7 +29,8 @@ Action local_address;  // the immediate is the offset
 Action set_rounding;   // the immediate is a Rounding
 Action clock;          // nanoseconds
 Action fence;
-Action parameter_32;  // the immediate is the offset, and the alignment mask tells the size
+Action load_backwards;  // address; as a load of 8 bytes, from the last lane to the first
+Action parameter_32;    // the immediate is the offset, and the alignment mask tells the size
 Action parameter_64;
 
 // In meetings.cc.

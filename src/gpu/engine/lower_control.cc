@@ -101,15 +101,15 @@ void Lowering::call() {
     }
   }
   const Value callee = read(target, kU64);
-  if (callee.is_constant() && callee.bits - kFunctionBase < linkage_.program.functions.size()) {
+  if (callee.is_constant() && callee.bits - kFunctionBase < linkage_.module.functions.size()) {
     function_.callees.push_back(static_cast<std::uint32_t>(callee.bits - kFunctionBase));
   } else {
     function_.calls_through_pointers = true;
   }
   CallSite site{.result = result != nullptr ? slot_of(*result) : Slot{}};
   for (const Operand& argument : arguments) site.arguments.push_back(slot_of(argument));
-  linkage_.program.call_sites.push_back(std::move(site));
-  code_.emit(op_with(handlers::call, linkage_.program.call_sites.size() - 1), Effect::kParks, Width::kNone,
+  function_.call_sites.push_back(std::move(site));
+  code_.emit(op_with(handlers::call, function_.call_sites.size() - 1), Effect::kParks, Width::kNone,
              {{callee, Width::k64}});
 }
 

@@ -41,7 +41,7 @@ Lowering::Address Lowering::address(const Operand& source, bool shared) {
 Op Lowering::memory_op(Handler handler, std::int64_t immediate, unsigned alignment) {
   if (alignment == 0) throw Unsupported{"a predicate cannot be in memory"};
   Op op{.run = handler,
-        .window = static_cast<std::uint16_t>(++linkage_.program.memory_ops % kWindowCount),
+        .window = static_cast<std::uint16_t>(++linkage_.memory_ops % kWindowCount),
         .alignment_mask = static_cast<std::uint16_t>(alignment - 1)};
   op.immediate = immediate;
   return op;
@@ -110,13 +110,23 @@ void Lowering::move() {
 
 void Lowering::load() {
   const Type type = take_type();
+  const bool is_volatile = std::ranges::count(modifiers_, "volatile") != 0;
   const Address from = address(operand(1), take_memory_modifiers());
   const std::vector<Operand> targets = elements(operand(0));
   const auto bytes = static_cast<unsigned>(type.bytes() * targets.size()),
              step = std::min(bytes, kWholeBytes);
+  // A GPU moves a warp's aligned 128 bytes in one piece, so NCCL's LL128 protocol takes a flag in the last
+  // word to mean that the rest has come. We write that word last, and so must read it first.
+  std::optional<Value> last_word;
+  if (is_volatile && type.bits == 64 && bytes == 2 * kWholeBytes) {
+    last_word = code_.emit(memory_op(handlers::load_backwards, from.offset + step, step), Effect::kOrdered,
+                           Width::k64, {{from.base, Width::k64}});
+  }
   std::vector<Value> values;
   for (unsigned done = 0; done < bytes; done += step) {
-    const Value packed = load_from({from.base, from.offset + done}, step, done == 0 ? bytes : step);
+    const Value packed = done != 0 && last_word
+                             ? *last_word
+                             : load_from({from.base, from.offset + done}, step, done == 0 ? bytes : step);
     for (unsigned first = 0; first < step; first += type.bytes()) {
       Value value = unpack(packed, first * 8);
       if (type.bytes() <= 4 && code_.width_of(value) == Width::k64) value = compute("cvt.u32.u64", {value});

@@ -128,7 +128,8 @@ Lowering::Lowering(Linkage& linkage, const ptx::Function& source, Function& func
     : linkage_(linkage),
       source_(source),
       function_(function),
-      code_(linkage.operations, linkage.constants),
+      constants_(function.constants),
+      code_(linkage.operations, constants_),
       carry_(code_.new_register(Width::k32)) {
   for (const Type type : source.registers) registers_.push_back(code_.new_register(width_for(type)));
 }
@@ -184,7 +185,7 @@ void Lowering::run() {
       lower(*instruction_);
     }
     instruction_ = nullptr;
-    linkage_.program.scratch_rows = std::max(linkage_.program.scratch_rows, code_.finish(function_));
+    function_.scratch_rows = code_.finish(function_);
     function_.shared_slots.assign(shared_slots_.begin(), shared_slots_.end());
   } catch (const Unsupported& unsupported) {
     if (instruction_ == nullptr) {
@@ -288,7 +289,7 @@ Value Lowering::special_register(const std::string& name) {
     return code_.emit({.run = handlers::clock}, Effect::kOrdered, Width::k64, {});
   }
   if (const std::optional<Row> lanes = lane_constant(name)) {
-    return code_.fixed_register(linkage_.constants.add(*lanes), kPerLaunch);
+    return code_.fixed_register(constants_.add(*lanes), kPerLaunch);
   }
   throw Unsupported{quote_word(name) + " is neither declared nor a special register that the device has"};
 }

@@ -12,17 +12,6 @@
 
 namespace cnuas::gpu {
 
-// What all of a module's functions share while it is decoded.
-struct Linkage {
-  const ptx::Module& module;
-  const Operations& operations;
-  Program& program;
-  ConstantPool constants;
-  Addresses addresses;
-
-  std::uint64_t add_shared(const ptx::Variable& variable);
-};
-
 // The opcodes that the device knows, in alphabetical order.
 std::vector<std::string_view> supported_opcodes();
 
@@ -169,6 +158,7 @@ class Lowering {
   Linkage& linkage_;
   const ptx::Function& source_;
   Function& function_;
+  ConstantPool constants_;
   Assembler code_;
   std::vector<Value> registers_;
   std::vector<std::uint64_t> variable_addresses_;  // a local one's is relative to the call's own stack

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <sched.h>
 
 #include <bit>
 #include <cfenv>
@@ -43,21 +44,21 @@ void Processor::prepare() {
   const Program& program = launch().program;
   const Function& kernel = launch().kernel;
   const LaunchShape& shape = launch().shape;
-  ensure_rows(scratch_, program.scratch_rows);
+  ensure_rows(scratch_, kernel.scratch_rows);
   ensure_rows(uniforms_, kernel.uniform_rows);
   for (unsigned axis = 0; axis < 3; ++axis) {
     uniforms_[kBlockSizeRow + axis].lanes.fill(shape.block[axis]);
     uniforms_[kGridSizeRow + axis].lanes.fill(shape.grid[axis]);
   }
   uniforms_[kDynamicSharedRow].lanes.fill(static_cast<std::uint32_t>(shape.dynamic_shared_bytes));
-  std::fill_n(windows_.begin(), std::min(program.memory_ops + 1, kWindowCount), Window{});
+  windows_ = {};
 
   ensure_rows(shared_, (kernel.shared_bytes + shape.dynamic_shared_bytes) / sizeof(Row) +
                            kernel.shared_slots.size() + 1);
-  shared_windows_.assign(program.shared_variables.size(), {});
+  shared_windows_.assign(kernel.shared_slots.empty() ? 1 : kernel.shared_slots.back() + 1, {});
   auto* memory = reinterpret_cast<std::byte*>(shared_.data());
   for (const std::uint32_t slot : kernel.shared_slots) {
-    const std::uint64_t bytes = slot == 0 ? shape.dynamic_shared_bytes : program.shared_variables[slot].bytes;
+    const std::uint64_t bytes = slot == 0 ? shape.dynamic_shared_bytes : program.shared_variable(slot).bytes;
     shared_windows_[slot] = {shared_address(slot), bytes, memory};
     memory += round_up(bytes, sizeof(Row));
   }
@@ -69,6 +70,12 @@ void Processor::prepare() {
   for (std::uint32_t index = 0; index < count; ++index) warps_[index]->prepare(*this, index);
   run_prologue(kernel, kPerLaunch, *warps_[0]);
   for (const auto& warp : warps_) run_prologue(kernel, kPerWarp, *warp);
+}
+
+void Processor::grow_scratch(std::uint32_t rows) {
+  if (scratch_.size() >= rows) return;
+  scratch_.resize(rows);
+  for (const auto& warp : warps_) warp->areas[kScratchArea] = reinterpret_cast<std::byte*>(scratch_.data());
 }
 
 void Processor::work_on(Grid& grid) noexcept {
@@ -114,9 +121,11 @@ void Processor::run_block() {
 
   constexpr unsigned kRoundsBetweenChecks = 256;
   for (unsigned round = 1; live_threads_ > 0; ++round) {
-    bool ran = false;
-    for (const auto& warp : warps_) ran |= warp->run_slice();
-    if (!ran) fault_on_deadlock();
+    Warp::Slice most = Warp::Slice::kNone;
+    for (const auto& warp : warps_) most = std::max(most, warp->run_slice());
+    if (most == Warp::Slice::kNone) fault_on_deadlock();
+    // The block waits for another thread or process, which may need this core to get on.
+    if (most == Warp::Slice::kSpun) sched_yield();
     if (round % kRoundsBetweenChecks == 0) check_time();
     // Its fault would be the one reported, so there is no point in going on.
     if (grid_->failed.load(std::memory_order_relaxed) && round > kRoundsBetweenChecks) return;
@@ -224,7 +233,7 @@ Window Processor::window_for(const Warp& warp, const Op* op, unsigned lane, std:
     const Window& window = shared_windows_[slot];
     if (holds(window)) return window;
     where = fmt::format("{} {}, which has {} bytes", relation_to(address, shared_address(slot), window.bytes),
-                        demangled(launch().program.shared_variables[slot].name), window.bytes);
+                        demangled(launch().program.shared_variable(slot).name), window.bytes);
   } else if (is_in_space(address + UINT32_MAX, kSharedBase)) {
     where = "outside the block's shared memory";
   } else if (is_in_space(address, kParameterBase)) {

@@ -5,7 +5,7 @@
 
 #include "gpu/engine/lanewise.h"
 #include "gpu/engine/operations.h"
-#include "gpu/include/cnuas/rounding.h"
+#include "gpu/include/cnuas/eight_bits.h"
 
 namespace cnuas::gpu {
 namespace {
@@ -56,14 +56,6 @@ Integer saturate(Float given) {
     return sizeof(Integer) + sizeof(Float) == 8 ? 0 : Integer{1} << (sizeof(Integer) * 8 - 1);
   if (value >= static_cast<double>(Limits::max())) return Limits::max();
   return value <= static_cast<double>(Limits::min()) ? Limits::min() : static_cast<Integer>(value);
-}
-
-// These formats always saturate, at the bits `greatest`.
-u32 to_eight_bits(f32 value, int fraction_bits, u32 greatest) {
-  if (std::isnan(value)) return 0x7F;
-  const u32 magnitude =
-      __cnuas_round_magnitude(value, fraction_bits, (1 << (6 - fraction_bits)) - 1, __cnuas_rn);
-  return (std::signbit(value) ? 0x80 : 0) | std::min(magnitude, greatest);
 }
 
 // A device does not trap on these.
@@ -155,14 +147,10 @@ constexpr Operation kScalarOperations[] = {
     scalar("stand_in.u64", [](u64 a) { return __cnuas_stand_in<f64>(a); }),
     scalar("cvt.f16.f64", [](f64 a, u32 mode) { return u32{__cnuas_narrow(a, 10, __cnuas_rounding(mode))}; }),
     scalar("cvt.bf16.f64", [](f64 a, u32 mode) { return u32{__cnuas_narrow(a, 7, __cnuas_rounding(mode))}; }),
-    scalar("cvt.e4m3.f32", [](f32 a) { return to_eight_bits(a, 3, 0x7E); }),
-    scalar("cvt.e5m2.f32", [](f32 a) { return to_eight_bits(a, 2, 0x7B); }),
-    // It is a half with a bias less by 8, and no infinity.
-    scalar("cvt.f32.e4m3",
-           [](u32 a) {
-             return (a & 0x7F) == 0x7F ? NAN : __cnuas_widen_half((a & 0x80) << 8 | (a & 0x7F) << 7) * 256;
-           }),
-    scalar("cvt.f32.e5m2", [](u32 a) { return __cnuas_widen_half(a << 8); }),
+    scalar("cvt.e4m3.f32", [](f32 a) { return __cnuas_to_eight_bits(a, 3, true); }),
+    scalar("cvt.e5m2.f32", [](f32 a) { return __cnuas_to_eight_bits(a, 2, true); }),
+    scalar("cvt.f32.e4m3", [](u32 a) { return __cnuas_widen_eight_bits(a, 3); }),
+    scalar("cvt.f32.e5m2", [](u32 a) { return __cnuas_widen_eight_bits(a, 2); }),
 };
 
 // As in CUDA a negative order has no value. Nor has a vast one, whose recurrence could not be stopped.

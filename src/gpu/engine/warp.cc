@@ -34,7 +34,6 @@ void Warp::prepare(Processor& owner, std::uint32_t index) {
   areas[kScratchArea] = bytes_of(owner.scratch_.data());
   areas[kUniformArea] = bytes_of(owner.uniforms_.data());
   areas[kWarpArea] = bytes_of(indices_.data());
-  areas[kConstantArea] = bytes_of(launch.program.constants.data());
   windows = owner.windows_.data();
   first_frame_.function = &launch.kernel;
   if (first_frame_.registers.size() < launch.kernel.frame_rows) {
@@ -64,6 +63,7 @@ void Warp::grow_stack(std::uint64_t bytes) {
 void Warp::enter(Frame& entered) {
   frame = &entered;
   areas[kFrameArea] = bytes_of(entered.registers.data());
+  areas[kConstantArea] = bytes_of(entered.function->constants.data());
   stack_bytes = entered.stack_start + entered.function->local_bytes;
 }
 
@@ -89,6 +89,7 @@ Frame& Warp::push_frame(const Op* call, const Function& callee, LaneMask lanes) 
   pushed.rows_in_callers = rows;
   pushed.lanes = lanes;
   grow_stack(stack_bytes + callee.local_bytes);
+  processor->grow_scratch(callee.scratch_rows);
   return pushed;
 }
 
@@ -142,7 +143,7 @@ bool Warp::wake_groups() {
   return woke;
 }
 
-bool Warp::run_slice() {
+Warp::Slice Warp::run_slice() {
   slice_left = kSlice;
   polled = false;
   bool ran = false;
@@ -154,9 +155,9 @@ bool Warp::run_slice() {
     if (slice_left > 0) continue;
     if (op != nullptr) set_aside(op, group.lanes, polled ? State::kYielded : State::kReady);
     processor->check_time();
-    return true;
+    return polled ? Slice::kSpun : Slice::kWorked;
   }
-  return ran;
+  return ran ? Slice::kWorked : Slice::kNone;
 }
 
 Extent3 Warp::thread_index(unsigned lane) const {
@@ -165,7 +166,7 @@ Extent3 Warp::thread_index(unsigned lane) const {
 
 std::string Warp::place_of(const Op* op, const Function& function) const {
   const Origin& origin = function.origins[op - function.ops.data()];
-  const auto& files = processor->launch().program.files;
+  const auto& files = processor->launch().program.files();
   const auto file = files.find(origin.source.file);
   return origin.source.line != 0 && file != files.end()
              ? fmt::format("{}:{}", file->second, origin.source.line)
@@ -187,7 +188,7 @@ void Warp::fault(Status status, const Op* op, unsigned lane, const std::string& 
     words += ", called from " + place_of(inner->call, *inner->caller->function);
   }
   if (!detail.empty()) words += ": " + detail;
-  if (launch.program.files.empty()) words += " (compile with -g to see source lines)";
+  if (launch.program.files().empty()) words += " (compile with -g to see source lines)";
   throw DeviceError(status, words);
 }
 

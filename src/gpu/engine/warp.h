@@ -58,8 +58,10 @@ class Warp : public Lanes {
 
   void prepare(Processor& owner, std::uint32_t index);
   void restart();
-  // Runs until every lane waits or has ended, or for one time slice. False if no lane could run.
-  bool run_slice();
+  // In order of progress: no lane could run, the slice went on reads that may be a spin, or neither.
+  enum class Slice : std::uint8_t { kNone, kSpun, kWorked };
+  // Runs until every lane waits or has ended, or for one time slice.
+  Slice run_slice();
 
   void set_aside(const Op* op, LaneMask lanes, State state = State::kReady, std::uint8_t barrier = 0) {
     groups[group_count++] = {op, frame, lanes, state, barrier};
@@ -141,6 +143,8 @@ class Processor {
   };
 
   void prepare();
+  // Only between ops that leave nothing in the scratch area, as a call does.
+  void grow_scratch(std::uint32_t rows);
   void run_block();
   bool is_complete(const Barrier& barrier) const {
     return barrier.arrived >= (barrier.expected != 0 ? barrier.expected : live_threads_);

@@ -6,7 +6,7 @@
 
 namespace cnuas::gpu::function {
 
-inline constexpr std::uint32_t kCallsVersion = 3;
+inline constexpr std::uint32_t kCallsVersion = 4;
 inline constexpr std::uint64_t kMailboxBytes = 256 << 10;
 
 struct Request {
@@ -17,6 +17,8 @@ struct Request {
     kCopy,      // to, from, bytes
     kFill,      // to, bytes, and the value in `from`
     kLoad,      // the PTX is at from, bytes
+    kUnload,    // call.module
+    kDescribe,  // call.module and call.kernel
     kLaunch,    // call; `bytes` of arguments follow
     kMultiply,  // product
     kMore,      // the next part of the last reply's data, starting at `from`
@@ -38,7 +40,7 @@ struct Reply {
   Status status = Status::kSuccess;
   std::uint64_t address = 0;
   DeviceState state;
-  // The data is a result (a module's description, or what a kernel printed) and then an error's words.
+  // The data is a result (a description, or what a kernel printed) and then an error's words.
   std::uint64_t result_bytes = 0, data_bytes = 0;
 };
 
@@ -48,5 +50,7 @@ static_assert(sizeof(Request) <= kDataOffset && sizeof(Reply) <= kDataOffset);
 
 std::string describe_module(const ModuleInfo& module);
 ModuleInfo read_module_description(const std::string& text);
+std::string describe_kernel(const KernelInfo& kernel);
+KernelInfo read_kernel_description(const std::string& text);
 
 }  // namespace cnuas::gpu::function

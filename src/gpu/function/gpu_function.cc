@@ -90,11 +90,16 @@ void carry_out(Client& client, const Request& request, const std::byte* data, Re
     case Kind::kFill: return context.fill(request.to, static_cast<std::byte>(request.from), request.bytes);
     case Kind::kMultiply: return context.multiply(request.product);
     case Kind::kLoad: {
-      std::string ptx(std::min<std::uint64_t>(request.bytes, ptx::kMaxModuleBytes + 1), '\0');
-      context.read(std::as_writable_bytes(std::span(ptx)), request.from);
-      result = describe_module(context.load(ptx));
+      const std::size_t bytes = std::min<std::uint64_t>(request.bytes, ptx::kMaxModuleBytes + 1);
+      const std::shared_ptr<std::byte> text = context.reach(request.from, bytes);
+      result = describe_module(
+          context.load(ModuleText::holding({reinterpret_cast<const char*>(text.get()), bytes})));
       return;
     }
+    case Kind::kUnload: return context.unload(request.call.module);
+    case Kind::kDescribe:
+      result = describe_kernel(context.describe(request.call.module, request.call.kernel));
+      return;
     case Kind::kLaunch:
       return context.launch(request.call, std::vector(data, data + std::min(request.bytes, kDataRoom)),
                             result);

@@ -41,6 +41,22 @@ template <class T>
 cudaError_t cudaHostGetDevicePointer(T** on_device, void* on_host, unsigned flags) {
   return cudaHostGetDevicePointer((void**)on_device, on_host, flags);
 }
+template <class T>
+static cudaError_t cudaMallocFromPoolAsync(T** pointer, size_t bytes, cudaMemPool_t pool,
+                                           cudaStream_t stream) {
+  return cudaMallocFromPoolAsync((void**)pointer, bytes, pool, stream);
+}
+template <class T>
+static cudaError_t cudaMallocAsync(T** pointer, size_t bytes, cudaMemPool_t pool, cudaStream_t stream) {
+  return cudaMallocFromPoolAsync((void**)pointer, bytes, pool, stream);
+}
+// The form before CUDA 12. What is wrong with a graph goes to standard error, so the log stays empty.
+inline cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                        cudaGraphNode_t* bad_node, char* log, size_t room) {
+  if (bad_node != 0) *bad_node = 0;
+  if (log != 0 && room != 0) *log = 0;
+  return cudaGraphInstantiate(executable, graph, 0);
+}
 inline cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned flags) {
   return cudaEventCreateWithFlags(event, flags);
 }

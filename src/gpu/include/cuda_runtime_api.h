@@ -2,9 +2,11 @@
 #pragma once
 #define __CUDA_RUNTIME_API_H__
 
+#include "cnuas/graph_types.h"
+#include "cnuas/version.h"
 #include "driver_types.h"
 
-#define CUDART_VERSION 11000
+#define CUDART_VERSION (__CNUAS_CUDA_MAJOR * 1000 + __CNUAS_CUDA_MINOR * 10)
 
 #if defined(__cplusplus)
 #define __CNUAS_OR(value) = value
@@ -21,12 +23,24 @@ extern "C" {
 #define __CNUAS_STREAMED(name)
 #endif
 
+// NCCL defines weak functions of these names, which always fail, for when a static runtime is too old to have
+// them. They would hide those of a shared library, so calls use another name.
+#define __CNUAS_UNHIDDEN(name) __asm__("__cnuas_" #name)
+#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
+#define __CNUAS_STREAMED_UNHIDDEN __CNUAS_STREAMED
+#else
+#define __CNUAS_STREAMED_UNHIDDEN __CNUAS_UNHIDDEN
+#endif
+
 cudaError_t cudaGetLastError(void);
 cudaError_t cudaPeekAtLastError(void);
 const char* cudaGetErrorName(cudaError_t error);
 const char* cudaGetErrorString(cudaError_t error);
 cudaError_t cudaDriverGetVersion(int* version);
 cudaError_t cudaRuntimeGetVersion(int* version);
+cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, unsigned long long flags,
+                                    enum cudaDriverEntryPointQueryResult* result __CNUAS_OR(0))
+    __CNUAS_STREAMED_UNHIDDEN(cudaGetDriverEntryPoint);
 
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDevice(int* device);
@@ -35,6 +49,7 @@ cudaError_t cudaSetDeviceFlags(unsigned flags);
 cudaError_t cudaGetDeviceFlags(unsigned* flags);
 cudaError_t cudaChooseDevice(int* device, const struct cudaDeviceProp* wanted);
 cudaError_t cudaDeviceGetPCIBusId(char* text, int room, int device);
+cudaError_t cudaDeviceGetByPCIBusId(int* device, const char* id);
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp* properties, int device);
 cudaError_t cudaDeviceGetAttribute(int* value, enum cudaDeviceAttr attribute, int device);
 cudaError_t cudaDeviceGetLimit(size_t* value, enum cudaLimit limit);
@@ -42,6 +57,8 @@ cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value);
 cudaError_t cudaDeviceSetCacheConfig(enum cudaFuncCache preference);
 cudaError_t cudaDeviceSetSharedMemConfig(enum cudaSharedMemConfig banks);
 cudaError_t cudaDeviceCanAccessPeer(int* can_access, int device, int peer);
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags);
+cudaError_t cudaDeviceDisablePeerAccess(int peer);
 cudaError_t cudaDeviceSynchronize(void);
 cudaError_t cudaDeviceReset(void);
 cudaError_t cudaThreadSynchronize(void);
@@ -63,6 +80,9 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) __CNUAS_STREAMED(c
 cudaError_t cudaFreeHost(void* pointer);
 cudaError_t cudaMemGetInfo(size_t* free_bytes, size_t* total_bytes);
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes* attributes, const void* pointer);
+cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t* handle, void* pointer);
+cudaError_t cudaIpcOpenMemHandle(void** pointer, cudaIpcMemHandle_t handle, unsigned flags);
+cudaError_t cudaIpcCloseMemHandle(void* pointer);
 cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, int device,
                                  cudaStream_t stream __CNUAS_OR(0)) __CNUAS_STREAMED(cudaMemPrefetchAsync);
 cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, enum cudaMemoryAdvise advice, int device);
@@ -143,11 +163,72 @@ cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 bloc
                                         size_t shared_bytes, cudaStream_t stream)
     __CNUAS_STREAMED(cudaLaunchCooperativeKernel);
 cudaError_t cudaFuncSetSharedMemConfig(const void* kernel, enum cudaSharedMemConfig banks);
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t* function, const void* kernel);
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes* attributes, const void* kernel);
 cudaError_t cudaFuncSetAttribute(const void* kernel, enum cudaFuncAttribute attribute, int value);
 cudaError_t cudaFuncSetCacheConfig(const void* kernel, enum cudaFuncCache preference);
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int block_size,
                                                           size_t shared_bytes);
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)
+    __CNUAS_STREAMED(cudaStreamBeginCapture);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph)
+    __CNUAS_STREAMED(cudaStreamEndCapture);
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus* status)
+    __CNUAS_STREAMED(cudaStreamIsCapturing);
+#define cudaStreamGetCaptureInfo cudaStreamGetCaptureInfo_v2
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCaptureStatus* status,
+                                     unsigned long long* id __CNUAS_OR(0), cudaGraph_t* graph __CNUAS_OR(0),
+                                     const cudaGraphNode_t** last_nodes __CNUAS_OR(0),
+                                     size_t* count __CNUAS_OR(0))
+    __CNUAS_STREAMED_UNHIDDEN(cudaStreamGetCaptureInfo_v2);
+cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t stream, cudaGraphNode_t* nodes, size_t count,
+                                                unsigned flags __CNUAS_OR(0))
+    __CNUAS_STREAMED_UNHIDDEN(cudaStreamUpdateCaptureDependencies);
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode* mode);
+
+#define __CNUAS_NEW_NODE cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after, size_t count
+cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned flags);
+cudaError_t cudaGraphClone(cudaGraph_t* clone, cudaGraph_t graph);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
+cudaError_t cudaGraphAddEmptyNode(__CNUAS_NEW_NODE);
+cudaError_t cudaGraphAddKernelNode(__CNUAS_NEW_NODE, const struct cudaKernelNodeParams* launch);
+cudaError_t cudaGraphAddMemcpyNode(__CNUAS_NEW_NODE, const struct cudaMemcpy3DParms* copy);
+cudaError_t cudaGraphAddMemcpyNode1D(__CNUAS_NEW_NODE, void* to, const void* from, size_t bytes,
+                                     enum cudaMemcpyKind kind);
+cudaError_t cudaGraphAddMemsetNode(__CNUAS_NEW_NODE, const struct cudaMemsetParams* fill);
+cudaError_t cudaGraphAddHostNode(__CNUAS_NEW_NODE, const struct cudaHostNodeParams* call);
+cudaError_t cudaGraphAddEventRecordNode(__CNUAS_NEW_NODE, cudaEvent_t event);
+cudaError_t cudaGraphAddEventWaitNode(__CNUAS_NEW_NODE, cudaEvent_t event);
+#undef __CNUAS_NEW_NODE
+cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* from,
+                                     const cudaGraphNode_t* to, size_t count);
+cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, size_t* count);
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                 unsigned long long flags __CNUAS_OR(0));
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          unsigned long long flags __CNUAS_OR(0));
+cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t executable, cudaGraphNode_t node,
+                                             const struct cudaKernelNodeParams* launch);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream)
+    __CNUAS_STREAMED(cudaGraphLaunch);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
+cudaError_t cudaUserObjectCreate(cudaUserObject_t* object, void* data, cudaHostFn_t destroy,
+                                 unsigned references, unsigned flags) __CNUAS_UNHIDDEN(cudaUserObjectCreate);
+cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned references __CNUAS_OR(1));
+cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object,
+                                      unsigned references __CNUAS_OR(1), unsigned flags __CNUAS_OR(0))
+    __CNUAS_UNHIDDEN(cudaGraphRetainUserObject);
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int device);
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const struct cudaMemPoolProps* properties);
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool);
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void* value);
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void* value);
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t bytes);
+cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t bytes, cudaMemPool_t pool, cudaStream_t stream)
+    __CNUAS_STREAMED(cudaMallocFromPoolAsync);
+
 cudaError_t cudaProfilerStart(void);
 cudaError_t cudaProfilerStop(void);
 
@@ -163,3 +244,5 @@ void __cnuasRegisterManagedSection(const char* start, const char* end);
 #endif
 #undef __CNUAS_OR
 #undef __CNUAS_STREAMED
+#undef __CNUAS_UNHIDDEN
+#undef __CNUAS_STREAMED_UNHIDDEN

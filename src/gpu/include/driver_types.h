@@ -5,48 +5,10 @@
 
 #include <stddef.h>
 
+#include "cnuas/attributes.h"
+#include "cnuas/errors.h"
+#include "cnuas/handles.h"
 #include "vector_types.h"
-
-// Name, value, and what cudaGetErrorString says.
-#define CNUAS_CUDA_ERRORS(X)                                                                 \
-  X(cudaSuccess, 0, "no error")                                                              \
-  X(cudaErrorInvalidValue, 1, "invalid argument")                                            \
-  X(cudaErrorMemoryAllocation, 2, "out of memory")                                           \
-  X(cudaErrorInitializationError, 3, "initialization error")                                 \
-  X(cudaErrorCudartUnloading, 4, "driver shutting down")                                     \
-  X(cudaErrorInvalidConfiguration, 9, "invalid configuration argument")                      \
-  X(cudaErrorInvalidPitchValue, 12, "invalid pitch argument")                                \
-  X(cudaErrorInvalidSymbol, 13, "invalid device symbol")                                     \
-  X(cudaErrorInvalidDevicePointer, 17, "invalid device pointer")                             \
-  X(cudaErrorInvalidMemcpyDirection, 21, "invalid copy direction for memcpy")                \
-  X(cudaErrorInsufficientDriver, 35, "the driver is too old for this runtime")               \
-  X(cudaErrorDevicesUnavailable, 46, "the device is busy or unavailable")                    \
-  X(cudaErrorMissingConfiguration, 52, "the launch has no configuration")                    \
-  X(cudaErrorInvalidDeviceFunction, 98, "invalid device function")                           \
-  X(cudaErrorNoDevice, 100, "no CUDA-capable device is detected")                            \
-  X(cudaErrorInvalidDevice, 101, "invalid device ordinal")                                   \
-  X(cudaErrorNoKernelImageForDevice, 209, "no kernel image is available for the device")     \
-  X(cudaErrorUnsupportedLimit, 215, "the limit is not supported")                            \
-  X(cudaErrorInvalidPtx, 218, "a PTX JIT compilation failed")                                \
-  X(cudaErrorInvalidResourceHandle, 400, "invalid resource handle")                          \
-  X(cudaErrorIllegalState, 401, "the operation cannot be done in the present state")         \
-  X(cudaErrorNotReady, 600, "device not ready")                                              \
-  X(cudaErrorIllegalAddress, 700, "an illegal memory access was encountered")                \
-  X(cudaErrorLaunchOutOfResources, 701, "too many resources requested for launch")           \
-  X(cudaErrorLaunchTimeout, 702, "the launch timed out and was terminated")                  \
-  X(cudaErrorPeerAccessAlreadyEnabled, 704, "peer access is already enabled")                \
-  X(cudaErrorAssert, 710, "device-side assert triggered")                                    \
-  X(cudaErrorHostMemoryAlreadyRegistered, 712, "part of the memory range is already mapped") \
-  X(cudaErrorHostMemoryNotRegistered, 713, "the pointer is not in registered memory")        \
-  X(cudaErrorHardwareStackError, 714, "hardware stack error")                                \
-  X(cudaErrorIllegalInstruction, 715, "an illegal instruction was encountered")              \
-  X(cudaErrorMisalignedAddress, 716, "misaligned address")                                   \
-  X(cudaErrorInvalidPc, 718, "invalid program counter")                                      \
-  X(cudaErrorLaunchFailure, 719, "unspecified launch failure")                               \
-  X(cudaErrorCooperativeLaunchTooLarge, 720, "too many blocks in cooperative launch")        \
-  X(cudaErrorNotPermitted, 800, "operation not permitted")                                   \
-  X(cudaErrorNotSupported, 801, "operation not supported")                                   \
-  X(cudaErrorUnknown, 999, "unknown error")
 
 #define __CNUAS_ENUMERATOR(name, value, words) name = (value),
 typedef enum cudaError { CNUAS_CUDA_ERRORS(__CNUAS_ENUMERATOR) } cudaError_t;
@@ -54,6 +16,8 @@ typedef enum cudaError { CNUAS_CUDA_ERRORS(__CNUAS_ENUMERATOR) } cudaError_t;
 
 typedef struct CUstream_st* cudaStream_t;
 typedef struct CUevent_st* cudaEvent_t;
+typedef struct CUfunc_st* cudaFunction_t;
+typedef struct CUuuid_st cudaUUID_t;
 typedef void (*cudaHostFn_t)(void* data);
 typedef void (*cudaStreamCallback_t)(cudaStream_t stream, cudaError_t status, void* data);
 
@@ -88,9 +52,24 @@ typedef void (*cudaStreamCallback_t)(cudaStream_t stream, cudaError_t status, vo
 #define cudaDeviceLmemResizeToMax 16
 #define cudaDeviceSyncMemops 0x80
 #define cudaDeviceMask 0xFF
+#define cudaIpcMemLazyEnablePeerAccess 1
+#define cudaEnableDefault 0
+#define cudaEnableLegacyStream 1
+#define cudaEnablePerThreadDefaultStream 2
+#define CUDA_IPC_HANDLE_SIZE 64
 #define cudaCpuDeviceId (-1)
 #define cudaInvalidDeviceId (-2)
 
+typedef struct cudaIpcMemHandle_st {
+  char reserved[CUDA_IPC_HANDLE_SIZE];
+} cudaIpcMemHandle_t;
+
+enum cudaDriverEntryPointQueryResult {
+  cudaDriverEntryPointSuccess,
+  cudaDriverEntryPointSymbolNotFound,
+  cudaDriverEntryPointVersionNotSufficent
+};
+enum cudaLaunchMemSyncDomain { cudaLaunchMemSyncDomainDefault, cudaLaunchMemSyncDomainRemote };
 enum cudaMemcpyKind {
   cudaMemcpyHostToHost,
   cudaMemcpyHostToDevice,
@@ -140,58 +119,7 @@ enum cudaSharedCarveout {
   cudaSharedmemCarveoutMaxShared = 100
 };
 
-// Attribute, value, and the property that answers it.
-#define CNUAS_CUDA_ATTRIBUTES(X)                                                 \
-  X(cudaDevAttrMaxThreadsPerBlock, 1, maxThreadsPerBlock)                        \
-  X(cudaDevAttrMaxBlockDimX, 2, maxThreadsDim[0])                                \
-  X(cudaDevAttrMaxBlockDimY, 3, maxThreadsDim[1])                                \
-  X(cudaDevAttrMaxBlockDimZ, 4, maxThreadsDim[2])                                \
-  X(cudaDevAttrMaxGridDimX, 5, maxGridSize[0])                                   \
-  X(cudaDevAttrMaxGridDimY, 6, maxGridSize[1])                                   \
-  X(cudaDevAttrMaxGridDimZ, 7, maxGridSize[2])                                   \
-  X(cudaDevAttrMaxSharedMemoryPerBlock, 8, sharedMemPerBlock)                    \
-  X(cudaDevAttrTotalConstantMemory, 9, totalConstMem)                            \
-  X(cudaDevAttrWarpSize, 10, warpSize)                                           \
-  X(cudaDevAttrMaxPitch, 11, memPitch)                                           \
-  X(cudaDevAttrMaxRegistersPerBlock, 12, regsPerBlock)                           \
-  X(cudaDevAttrClockRate, 13, clockRate)                                         \
-  X(cudaDevAttrTextureAlignment, 14, textureAlignment)                           \
-  X(cudaDevAttrGpuOverlap, 15, deviceOverlap)                                    \
-  X(cudaDevAttrMultiProcessorCount, 16, multiProcessorCount)                     \
-  X(cudaDevAttrKernelExecTimeout, 17, kernelExecTimeoutEnabled)                  \
-  X(cudaDevAttrIntegrated, 18, integrated)                                       \
-  X(cudaDevAttrCanMapHostMemory, 19, canMapHostMemory)                           \
-  X(cudaDevAttrComputeMode, 20, computeMode)                                     \
-  X(cudaDevAttrConcurrentKernels, 31, concurrentKernels)                         \
-  X(cudaDevAttrEccEnabled, 32, ECCEnabled)                                       \
-  X(cudaDevAttrPciBusId, 33, pciBusID)                                           \
-  X(cudaDevAttrPciDeviceId, 34, pciDeviceID)                                     \
-  X(cudaDevAttrTccDriver, 35, tccDriver)                                         \
-  X(cudaDevAttrMemoryClockRate, 36, memoryClockRate)                             \
-  X(cudaDevAttrGlobalMemoryBusWidth, 37, memoryBusWidth)                         \
-  X(cudaDevAttrL2CacheSize, 38, l2CacheSize)                                     \
-  X(cudaDevAttrMaxThreadsPerMultiProcessor, 39, maxThreadsPerMultiProcessor)     \
-  X(cudaDevAttrAsyncEngineCount, 40, asyncEngineCount)                           \
-  X(cudaDevAttrUnifiedAddressing, 41, unifiedAddressing)                         \
-  X(cudaDevAttrPciDomainId, 50, pciDomainID)                                     \
-  X(cudaDevAttrComputeCapabilityMajor, 75, major)                                \
-  X(cudaDevAttrComputeCapabilityMinor, 76, minor)                                \
-  X(cudaDevAttrStreamPrioritiesSupported, 78, streamPrioritiesSupported)         \
-  X(cudaDevAttrMaxSharedMemoryPerMultiprocessor, 81, sharedMemPerMultiprocessor) \
-  X(cudaDevAttrMaxRegistersPerMultiprocessor, 82, regsPerMultiprocessor)         \
-  X(cudaDevAttrManagedMemory, 83, managedMemory)                                 \
-  X(cudaDevAttrIsMultiGpuBoard, 84, isMultiGpuBoard)                             \
-  X(cudaDevAttrHostNativeAtomicSupported, 86, hostNativeAtomicSupported)         \
-  X(cudaDevAttrPageableMemoryAccess, 88, pageableMemoryAccess)                   \
-  X(cudaDevAttrConcurrentManagedAccess, 89, concurrentManagedAccess)             \
-  X(cudaDevAttrComputePreemptionSupported, 90, computePreemptionSupported)       \
-  X(cudaDevAttrCooperativeLaunch, 95, cooperativeLaunch)                         \
-  X(cudaDevAttrCooperativeMultiDeviceLaunch, 96, cooperativeMultiDeviceLaunch)   \
-  X(cudaDevAttrMaxSharedMemoryPerBlockOptin, 97, sharedMemPerBlockOptin)         \
-  X(cudaDevAttrMaxBlocksPerMultiprocessor, 106, maxBlocksPerMultiProcessor)      \
-  X(cudaDevAttrMemoryPoolsSupported, 115, memoryPoolsSupported)
-
-#define __CNUAS_ENUMERATOR(name, value, property) name = (value),
+#define __CNUAS_ENUMERATOR(name, drivers_name, value, property) name = (value),
 enum cudaDeviceAttr { CNUAS_CUDA_ATTRIBUTES(__CNUAS_ENUMERATOR) };
 #undef __CNUAS_ENUMERATOR
 
@@ -214,7 +142,11 @@ struct cudaDeviceProp {
   int maxTexture1D, maxTexture1DLinear, maxTexture2D[2], maxTexture3D[3], maxTexture1DLayered[2],
       maxTexture2DLayered[3];
   size_t surfaceAlignment, texturePitchAlignment, reservedSharedMemPerBlock;
-  int reserved[64];  // so that later releases can add properties
+  cudaUUID_t uuid;
+  int hostRegisterSupported, hostRegisterReadOnlySupported, clusterLaunch, ipcEventSupported;
+  int gpuDirectRDMASupported, gpuDirectRDMAFlushWritesOptions, gpuDirectRDMAWritesOrdering,
+      memoryPoolSupportedHandleTypes;
+  int reserved[52];  // so that later releases can add properties
 };
 
 struct cudaFuncAttributes {

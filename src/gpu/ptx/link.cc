@@ -29,8 +29,11 @@ std::string private_name(const std::string& name, std::size_t unit) {
 }
 
 Module link(std::vector<Module> units) {
+  // Clang lists in this what the host uses, kernels of other files too, only so that a linker keeps it.
+  for (Module& unit : units)
+    std::erase_if(unit.variables, [](const Variable& variable) { return variable.name == "__clang_gpu_used_external"; });
   if (units.size() == 1) return std::move(units[0]);
-  Module whole;
+  Module whole{.units = {}};
   Names exported;
   for (std::size_t number = 0; number < units.size(); ++number) {
     Module& unit = units[number];
@@ -62,14 +65,20 @@ Module link(std::vector<Module> units) {
       whole.variables.push_back(std::move(variable));
     }
     for (Function& function : unit.functions) {
-      for (Instruction& instruction : function.body) {
-        rename(instruction.operands, own, number);
-        if (instruction.source.line != 0) instruction.source.file += first_file;
-      }
+      function.unit = number;
       whole.functions.push_back(std::move(function));
     }
+    whole.units.push_back({std::move(own), first_file});
   }
   return whole;
+}
+
+void link_body(Function& function, const Module& whole) {
+  const Unit& unit = whole.units[function.unit];
+  for (Instruction& instruction : function.body) {
+    rename(instruction.operands, unit.private_names, function.unit);
+    if (instruction.source.line != 0) instruction.source.file += unit.first_file;
+  }
 }
 
 }  // namespace cnuas::gpu::ptx

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -80,15 +82,23 @@ struct Variable {
       0;  // of a __managed__ variable, from our own directive `.managed NAME, ADDRESS;`
   std::vector<Operand> initial;  // an element each; the rest are zero
   std::uint32_t line = 0;
+
+  bool is_dynamic_shared() const {
+    return space == Space::kShared && visibility == Visibility::kExternal && bytes == 0;
+  }
 };
 
+// In a Module, a function has only its heading and its text. read_function() gives the rest.
 struct Function {
   std::string name;
   Visibility visibility = Visibility::kPrivate;
   bool is_kernel = false;
   bool defined = false;
   std::uint32_t line = 0;
-  std::uint64_t max_threads = 0;  // from __launch_bounds__, or 0
+  std::uint64_t max_threads = 0;   // from __launch_bounds__, or 0
+  std::uint32_t architecture = 0;  // from .target, as 80 for sm_80
+  std::string_view text;           // from .func or .entry to the closing brace
+  std::size_t unit = 0;            // indexes Module::units
   std::vector<Type> registers;
   std::vector<Variable> variables;
   std::vector<std::size_t> parameters;  // these two index `variables`
@@ -96,18 +106,29 @@ struct Function {
   std::vector<Instruction> body;
 };
 
+// What linking has changed of one source file.
+struct Unit {
+  std::set<std::string> private_names;
+  std::uint32_t first_file = 0;  // added to its keys of Module::files
+};
+
 struct Module {
   std::vector<Variable> variables;
   std::vector<Function> functions;
   std::map<std::uint32_t, std::string> files;
+  std::vector<Unit> units{1};
 };
 
-inline constexpr std::size_t kMaxModuleBytes = 64 << 20;
+inline constexpr std::size_t kMaxFunctionBytes = 64 << 20;
+inline constexpr std::size_t kMaxModuleBytes = 1 << 30;
 inline constexpr std::uint64_t kMaxVariableBytes = std::uint64_t{1} << 36;
 inline constexpr int kMaxNesting = 64;
 
-// The text may be several files, each from its `.version` on, which are linked.
-// Throws InputError("PTX line 12: ...").
-Module parse_module(std::string_view text);
+// The text may be several files, each from its `.version` on, which are linked. It may come in
+// pieces, each of whole statements, and must outlive the module. Bodies are only skipped, since a large
+// library has far more code than a program uses. All three throw InputError("PTX line 12: ...").
+Module parse_module(std::span<const std::string_view> pieces);
+inline Module parse_module(std::string_view text) { return parse_module(std::span(&text, 1)); }
+Function read_function(const Module& module, const Function& heading);
 
 }  // namespace cnuas::gpu::ptx

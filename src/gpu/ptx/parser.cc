@@ -41,12 +41,28 @@ struct Scope {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : tokens_(text) {}
-
-  Module parse() && {
-    while (!tokens_.peek().empty()) parse_top_statement();
+  Module parse(std::span<const std::string_view> pieces) && {
+    for (const std::string_view piece : pieces) {
+      for (tokens_ = Tokens(piece); !tokens_.peek().empty();) parse_top_statement();
+    }
     units_.push_back(std::move(module_));
     return link(std::move(units_));
+  }
+
+  Function parse_whole(const Function& heading) && {
+    tokens_ = Tokens(heading.text, heading.line);
+    parse_heading(heading.visibility);
+    tokens_.expect("{");
+    parse_block(0);
+    for (std::size_t index = 0; index < function_.body.size(); ++index) {
+      Instruction& instruction = function_.body[index];
+      if (instruction.guard) resolve(*instruction.guard, scope_of_instruction_[index]);
+      for (Operand& operand : instruction.operands) resolve(operand, scope_of_instruction_[index]);
+    }
+    function_.name = heading.name;
+    function_.unit = heading.unit;
+    function_.defined = true;
+    return std::move(function_);
   }
 
  private:
@@ -55,7 +71,8 @@ class Parser {
     if (tokens_.peek() == ".version" && std::exchange(begun_, true))
       units_.push_back(std::exchange(module_, {}));
     if (tokens_.take_if(".managed")) return parse_managed();
-    if (tokens_.take_if(".version") || tokens_.take_if(".target")) return tokens_.skip_rest_of_line(line);
+    if (tokens_.take_if(".version")) return tokens_.skip_rest_of_line(line);
+    if (tokens_.take_if(".target")) return parse_target(line);
     if (tokens_.take_if(".address_size")) return tokens_.expect("64");
     if (tokens_.take_if(".pragma")) return skip_past(";");
     if (tokens_.take_if(".section")) return skip_past("}");
@@ -72,6 +89,12 @@ class Parser {
     module_.variables.back().visibility = visibility;
     variables_[module_.variables.back().name] = {units_.size(), module_.variables.size() - 1};
     tokens_.expect(";");
+  }
+
+  void parse_target(std::uint32_t line) {
+    if (const std::string_view name = tokens_.peek(); name.starts_with("sm_"))
+      std::from_chars(name.begin() + 3, name.end(), architecture_);
+    tokens_.skip_rest_of_line(line);
   }
 
   void parse_managed() {
@@ -173,13 +196,10 @@ class Parser {
     return declare_variable();
   }
 
-  void parse_function(Visibility visibility) {
+  void parse_heading(Visibility visibility) {
     function_ = {.visibility = visibility, .line = tokens_.line()};
     function_.is_kernel = tokens_.take() == ".entry";
     scopes_.assign(1, {});
-    scope_ = 0;
-    scope_of_instruction_.clear();
-    source_ = {};
     if (tokens_.take_if("(")) {
       function_.result = declare_parameter();
       tokens_.expect(")");
@@ -191,16 +211,14 @@ class Parser {
       tokens_.expect(")");
     }
     while (tokens_.peek().starts_with('.')) parse_tuning();
-    if (!tokens_.take_if(";")) {
-      tokens_.expect("{");
-      parse_block(0);
-      function_.defined = true;
-      for (std::size_t index = 0; index < function_.body.size(); ++index) {
-        Instruction& instruction = function_.body[index];
-        if (instruction.guard) resolve(*instruction.guard, scope_of_instruction_[index]);
-        for (Operand& operand : instruction.operands) resolve(operand, scope_of_instruction_[index]);
-      }
-    }
+  }
+
+  void parse_function(Visibility visibility) {
+    const char* start = tokens_.peek().data();
+    parse_heading(visibility);
+    function_.architecture = architecture_;
+    function_.defined = !tokens_.take_if(";");
+    if (function_.defined) function_.text = {start, tokens_.skip_block()};
     module_.functions.push_back(std::move(function_));
   }
 
@@ -330,9 +348,10 @@ class Parser {
     std::size_t unit, index;
   };
 
-  Tokens tokens_;
+  Tokens tokens_{""};
   std::vector<Module> units_;  // the files before this one
   bool begun_ = false;
+  std::uint32_t architecture_ = 0;
   Module module_;
   std::unordered_map<std::string, Declared> variables_;
   Function function_;
@@ -360,12 +379,22 @@ std::optional<Type> type_named(std::string_view name) {
   return std::nullopt;
 }
 
-Module parse_module(std::string_view text) {
-  if (text.size() > kMaxModuleBytes) {
-    throw InputError("the PTX has {} bytes, and the limit is {}; split the source file", text.size(),
-                     kMaxModuleBytes);
+Module parse_module(std::span<const std::string_view> pieces) {
+  std::size_t bytes = 0;
+  for (const std::string_view piece : pieces) bytes += piece.size();
+  if (bytes > kMaxModuleBytes)
+    throw InputError("the PTX has {} bytes, and the limit is {}", bytes, kMaxModuleBytes);
+  return Parser().parse(pieces);
+}
+
+Function read_function(const Module& module, const Function& heading) {
+  if (heading.text.size() > kMaxFunctionBytes) {
+    throw InputError("PTX line {}: the function has {} bytes of PTX, and the limit is {}; split it",
+                     heading.line, heading.text.size(), kMaxFunctionBytes);
   }
-  return Parser(text).parse();
+  Function function = Parser().parse_whole(heading);
+  link_body(function, module);
+  return function;
 }
 
 }  // namespace cnuas::gpu::ptx

@@ -42,7 +42,7 @@ std::optional<Operand> number_of(std::string_view text) {
 
 }  // namespace
 
-Tokens::Tokens(std::string_view text) : rest_(text) { scan(); }
+Tokens::Tokens(std::string_view text, std::uint32_t first_line) : rest_(text), line_(first_line) { scan(); }
 
 void Tokens::skip_blanks() {
   while (!rest_.empty()) {
@@ -149,6 +149,21 @@ std::string Tokens::take_string() {
 
 void Tokens::skip_rest_of_line(std::uint32_t line) {
   while (!next_.empty() && line_ == line) scan();
+}
+
+const char* Tokens::skip_block() {
+  if (next_ != "{") refuse_token("'{'");
+  // This passes over nearly all of a library's text, so it makes tokens only where a brace may be hidden.
+  for (std::size_t depth = 1; depth > 0;) {
+    const auto* mark = std::find_if(rest_.begin(), rest_.end(),
+                                    [](char c) { return c == '{' || c == '}' || c == '/' || c == '"'; });
+    line_ += static_cast<std::uint32_t>(std::count(rest_.begin(), mark, '\n'));
+    rest_.remove_prefix(mark - rest_.begin());
+    scan();
+    if (next_.empty()) refuse("the text ends too soon");
+    depth += next_ == "{" ? 1 : next_ == "}" ? -1 : 0;
+  }
+  return take().end();
 }
 
 void Tokens::refuse(std::string_view problem) const { throw InputError("PTX line {}: {}", line_, problem); }

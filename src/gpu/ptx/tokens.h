@@ -11,7 +11,7 @@ namespace cnuas::gpu::ptx {
 // Cuts PTX into words (with their dots: "ld.global.f32", "%tid.x", "1.5"), strings and single marks.
 class Tokens {
  public:
-  explicit Tokens(std::string_view text);
+  explicit Tokens(std::string_view text, std::uint32_t first_line = 1);
 
   // Empty at the end of the text.
   std::string_view peek() const { return next_; }
@@ -25,6 +25,8 @@ class Tokens {
   Operand take_number();
   std::string take_string();
   void skip_rest_of_line(std::uint32_t line);
+  // From an opening brace to the one that matches it. Gives the address after that.
+  const char* skip_block();
 
   bool at_number() const;
   [[noreturn]] void refuse(std::string_view problem) const;
@@ -36,7 +38,7 @@ class Tokens {
 
   std::string_view rest_;
   std::string_view next_;
-  std::uint32_t line_ = 1;
+  std::uint32_t line_;
 };
 
 }  // namespace cnuas::gpu::ptx

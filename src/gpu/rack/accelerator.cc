@@ -48,7 +48,8 @@ std::optional<std::uint64_t> Accelerator::Tenant::take(std::uint64_t bytes) {
   const std::lock_guard lock(accelerator_.mutex_);
   const std::optional<std::uint64_t> offset = accelerator_.extents_.take(bytes);
   if (offset)
-    user().bytes += held_[*offset] = round_up(std::max<std::uint64_t>(bytes, 1), kAllocationAlignment);
+    user().bytes +=
+        held_.emplace(*offset, round_up(std::max<std::uint64_t>(bytes, 1), kAllocationAlignment))->second;
   return offset;
 }
 
@@ -57,12 +58,33 @@ bool Accelerator::Tenant::give_back(std::uint64_t offset) {
   const auto held = held_.extract(offset);
   if (!held) return false;
   user().bytes -= held.mapped();
+  if (const auto shared = accelerator_.published_.find(offset); shared != accelerator_.published_.end()) {
+    if (held.mapped() != 0) accelerator_.offsets_by_key_.erase(shared->second.key);
+    if (--shared->second.holders != 0) return true;
+    accelerator_.published_.erase(shared);
+  }
   // This returns the pages to the machine, and leaves the next tenant only zeros.
   if (const std::optional<Extents::Extent> gap = accelerator_.extents_.give_back(offset)) {
     fallocate(accelerator_.file(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
               static_cast<off_t>(gap->offset), static_cast<off_t>(gap->bytes));
   }
   return true;
+}
+
+std::optional<std::uint64_t> Accelerator::Tenant::publish(std::uint64_t offset, std::uint64_t proposal) {
+  const std::lock_guard lock(accelerator_.mutex_);
+  if (!held_.contains(offset)) return std::nullopt;
+  const auto [shared, is_new] = accelerator_.published_.try_emplace(offset, Published{proposal});
+  if (is_new) accelerator_.offsets_by_key_[proposal] = offset;
+  return shared->second.key;
+}
+
+std::optional<std::uint64_t> Accelerator::Tenant::borrow(std::uint64_t key) {
+  const std::lock_guard lock(accelerator_.mutex_);
+  const auto found = accelerator_.offsets_by_key_.find(key);
+  if (found == accelerator_.offsets_by_key_.end()) return std::nullopt;
+  ++accelerator_.published_.at(found->second).holders;
+  return held_.emplace(found->second, 0)->first;
 }
 
 std::uint64_t Accelerator::Tenant::free_bytes() {

@@ -21,6 +21,9 @@ class Accelerator {
     std::uint32_t line() const { return line_; }
     std::optional<std::uint64_t> take(std::uint64_t bytes);
     bool give_back(std::uint64_t offset);
+    // The first gives an allocation's key, which is the proposal unless it has one. The second holds it too.
+    std::optional<std::uint64_t> publish(std::uint64_t offset, std::uint64_t proposal);
+    std::optional<std::uint64_t> borrow(std::uint64_t key);
 
     std::uint64_t total_bytes() override { return accelerator_.bytes_; }
     std::uint64_t free_bytes() override;
@@ -34,7 +37,7 @@ class Accelerator {
 
     Accelerator& accelerator_;
     std::uint32_t line_;
-    std::map<std::uint64_t, std::uint64_t> held_;  // sizes by offset
+    std::multimap<std::uint64_t, std::uint64_t> held_;  // sizes by offset; 0 for what it has borrowed
   };
 
   Accelerator(std::uint64_t bytes, std::array<User, kMaxUsers>& users, std::string link_socket,
@@ -53,6 +56,12 @@ class Accelerator {
   os::Fd file_;
   std::mutex mutex_;  // for all that follows, and for the tenants' own state
   Extents extents_;
+  struct Published {
+    std::uint64_t key;
+    unsigned holders = 1;
+  };
+  std::map<std::uint64_t, Published> published_;  // by offset
+  std::map<std::uint64_t, std::uint64_t> offsets_by_key_;
   std::array<bool, kMaxUsers> line_taken_{};
   std::shared_ptr<std::byte> mapping_;  // made when a guest first needs it
 };

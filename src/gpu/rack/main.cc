@@ -8,6 +8,7 @@
 #include <cstring>
 #include <deque>
 #include <fstream>
+#include <random>
 
 #include "gpu/function/gpu_function.h"
 #include "gpu/rack/accelerator.h"
@@ -64,13 +65,25 @@ class Client {
 
   Reply answer(const Request& request, std::vector<int>& fds) {
     if (request.kind == Request::Kind::kCount) return blade_.accelerators.size();
+    if (request.kind == Request::Kind::kWatch && request.value < blade_.accelerators.size()) {
+      fds = {blade_.board_file.get()};
+      return blade_.accelerators[request.value].bytes();
+    }
     if (!tenant_) return request.kind == Request::Kind::kOpen ? open(request.value, fds) : kRefused;
     switch (request.kind) {
       case Request::Kind::kFreeBytes: return tenant_->free_bytes();
       case Request::Kind::kAllocate: return tenant_->take(request.value).value_or(kRefused);
       case Request::Kind::kRelease: return tenant_->give_back(request.value) ? 0 : kRefused;
+      case Request::Kind::kShare: return tenant_->publish(request.value, new_key()).value_or(kRefused);
+      case Request::Kind::kOpenShared: return tenant_->borrow(request.value).value_or(kRefused);
       default: return kRefused;
     }
+  }
+
+  // It is random so that a key from another blade, or from before a restart, names nothing.
+  std::uint64_t new_key() const {
+    static std::mt19937_64 random(std::random_device{}());
+    return (random() >> 8) * kMaxPerBlade + index_;
   }
 
   Reply open(std::uint64_t index, std::vector<int>& fds) {
@@ -80,6 +93,7 @@ class Client {
     std::getline(std::ifstream(fmt::format("/proc/{}/comm", peer.pid)), name);
     tenant_ = blade_.accelerators[index].admit(peer.pid, name);
     if (!tenant_) return kRefused;
+    index_ = index;
     fds = {blade_.accelerators[index].file(), blade_.board_file.get()};
     return tenant_->line();
   }
@@ -87,6 +101,7 @@ class Client {
   Blade& blade_;
   os::Fd socket_;
   std::unique_ptr<Accelerator::Tenant> tenant_;
+  std::uint64_t index_ = 0;
   os::Watch watch_;
 };
 

@@ -1,45 +1,27 @@
-// How a call of the API checks its arguments and ends in an error.
+// The runtime is a client of the driver, which has all the state but for each thread's last error.
 #pragma once
 
-#include <string>
-
-#include "gpu/include/cuda_runtime_api.h"
+#include "gpu/driver/driver.h"
 
 namespace cnuas::gpu::runtime {
 
-// Ends an API call with the error. Words, if there are any, go to standard error.
-[[noreturn]] void refuse(cudaError_t error, const std::string& words = "");
+using namespace driver;
 
-template <typename T>
-T& out(T* pointer) {
-  if (pointer == nullptr) refuse(cudaErrorInvalidValue, "a pointer that it needs is null");
-  return *pointer;
+inline cudaError_t& last_error() {
+  thread_local cudaError_t error = cudaSuccess;
+  return error;
 }
 
-void check_flags(unsigned flags, unsigned known);
-// For an enumeration, whose values are from `least` to `most`.
-void check_choice(int value, int least, int most, const char* what);
-
-// For inside a catch block: reports the exception and gives its error.
-cudaError_t report_exception(const char* function);
-cudaError_t& last_error();
-
-// The C boundary: no exception gets past it. Libraries use this, and leave the runtime's last error alone.
-template <typename Body>
-cudaError_t attempt(Body body, const char* function = __builtin_FUNCTION()) noexcept {
-  try {
-    body();
-    return cudaSuccess;
-  } catch (...) {
-    return report_exception(function);
-  }
-}
-
+// cuBLAS and cuRAND use attempt(), and leave the last error alone.
 template <typename Body>
 cudaError_t api(Body body, const char* function = __builtin_FUNCTION()) noexcept {
+  Driver::has_runtime().store(true, std::memory_order_relaxed);
   const cudaError_t error = attempt(body, function);
   if (error != cudaSuccess && error != cudaErrorNotReady) last_error() = error;
   return error;
 }
+
+// For a function that cuda_runtime_api.h calls by another name, so that dlsym finds it by its own too.
+#define CNUAS_OWN_NAME(name) __asm__(".globl " #name "\n.set " #name ", __cnuas_" #name);
 
 }  // namespace cnuas::gpu::runtime

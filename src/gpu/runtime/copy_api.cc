@@ -1,7 +1,8 @@
 // Copies and memsets.
 #include <fmt/core.h>
 
-#include "gpu/runtime/copies.h"
+#include "gpu/runtime/registry.h"
+#include "gpu/runtime/volumes.h"
 
 using namespace cnuas::gpu;
 using namespace cnuas::gpu::runtime;
@@ -9,11 +10,12 @@ using namespace cnuas::gpu::runtime;
 namespace {
 
 void check_owner(const void* pointer, int ordinal) {
-  the_runtime().session(ordinal);
-  const Allocation found = the_runtime().allocation_at(pointer);
-  if (found.type == cudaMemoryTypeDevice && found.ordinal != ordinal) {
-    refuse(cudaErrorInvalidValue,
-           fmt::format("{} is in the memory of device {}, not {}", pointer, found.ordinal, ordinal));
+  the_driver().device(ordinal);
+  the_driver().session(ordinal);
+  const Allocation found = the_driver().allocation_at(pointer);
+  if (found.type == cudaMemoryTypeDevice && ordinal_of(found.context) != ordinal) {
+    refuse(cudaErrorInvalidValue, fmt::format("{} is in the memory of device {}, not {}", pointer,
+                                              ordinal_of(found.context), ordinal));
   }
 }
 
@@ -25,16 +27,8 @@ void copy_peer(void* to, int to_device, const void* from, int from_device, size_
   copy_bytes(to, from, bytes, cudaMemcpyDeviceToDevice, stream);
 }
 
-Rows rows_at(const cudaPitchedPtr& volume, const cudaPos& position) {
-  const std::uint64_t offset = (position.z * volume.ysize + position.y) * volume.pitch + position.x;
-  return {reinterpret_cast<const void*>(address_of(volume.ptr) + offset), volume.pitch, volume.ysize,
-          position.x, position.y};
-}
-
 void copy_volume(const cudaMemcpy3DParms& job, Asynchronous stream) {
-  if (job.srcArray != nullptr || job.dstArray != nullptr)
-    refuse(cudaErrorNotSupported, "there are no CUDA arrays");
-  copy_rows(rows_at(job.dstPtr, job.dstPos), rows_at(job.srcPtr, job.srcPos), job.extent, job.kind, stream);
+  copy_rows(target_of(job), source_of(job), job.extent, job.kind, stream);
 }
 
 void* inside_symbol(const void* variable, size_t offset, size_t bytes) {

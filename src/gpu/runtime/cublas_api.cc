@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "gpu/device/matrix_unit.h"
+#include "gpu/driver/copies.h"
 #include "gpu/include/cublas_v2.h"
-#include "gpu/runtime/copies.h"
 #include "gpu/runtime/library_handle.h"
 
 using namespace cnuas::gpu;
@@ -112,7 +112,7 @@ bool is_one_of(int value, std::initializer_list<int> choices) {
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
   const cudaError_t error = attempt([&] {
     cublasHandle_t& made = out(handle);
-    made = handles().add({the_runtime().session()});
+    made = handles().add({the_driver().session()});
   });
   if (error == cudaSuccess) return CUBLAS_STATUS_SUCCESS;
   return handle == nullptr ? CUBLAS_STATUS_INVALID_VALUE : CUBLAS_STATUS_NOT_INITIALIZED;
@@ -130,7 +130,7 @@ cublasStatus_t cublasDestroy(cublasHandle_t handle) {
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
   return blas(handle, [&](const LibraryHandle&) {
-    the_runtime().stream(stream);
+    the_driver().stream(stream);
     handles().change(handle, [&](LibraryHandle& kept) { kept.stream = stream; });
   });
 }

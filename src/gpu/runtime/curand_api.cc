@@ -48,7 +48,7 @@ curandStatus_t create(curandGenerator_t* handle, curandRngType_t type, bool is_o
                       const char* function = __builtin_FUNCTION()) {
   const auto add = [&] {
     curandGenerator_t& made = out(handle);
-    made = generators().add({type, is_on_host, {is_on_host ? nullptr : the_runtime().session()}});
+    made = generators().add({type, is_on_host, {is_on_host ? nullptr : the_driver().session()}});
   };
   switch (type) {
     case CURAND_RNG_PSEUDO_DEFAULT:
@@ -90,9 +90,9 @@ void fill_in_stream(const Generator& generator, T* to, size_t count, Draw draw) 
   const Stream stream = generator.place.stream_for_work();
   const bool was_idle = stream.is_idle();
   const Mark done = stream.session->submit(stream, [=, device = &stream.session->device()] {
-    const Allocation allocation = the_runtime().allocation_at(to);
+    const Allocation allocation = the_driver().allocation_at(to);
     const bool is_anothers =
-        allocation.type == cudaMemoryTypeDevice && allocation.ordinal != stream.session->ordinal();
+        allocation.type == cudaMemoryTypeDevice && allocation.context != stream.session->context();
     if (allocation.bytes == 0 || is_anothers ||
         !allocation.holds(address_of(to), __uint128_t{count} * sizeof(T)))
       refuse(cudaErrorIllegalAddress,
@@ -165,7 +165,7 @@ curandStatus_t curandSetGeneratorOffset(curandGenerator_t generator, unsigned lo
 }
 
 curandStatus_t curandSetStream(curandGenerator_t generator, cudaStream_t stream) {
-  const bool is_live = stream == nullptr || attempt([&] { the_runtime().stream(stream); }) == cudaSuccess;
+  const bool is_live = stream == nullptr || attempt([&] { the_driver().stream(stream); }) == cudaSuccess;
   return change(generator, [&](Generator& kept) {
     if (!is_live) return CURAND_STATUS_LAUNCH_FAILURE;
     kept.place.stream = stream;

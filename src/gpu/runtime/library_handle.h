@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/runtime/runtime.h"
+#include "gpu/runtime/boundary.h"
 
 namespace cnuas::gpu::runtime {
 
@@ -10,11 +10,11 @@ struct LibraryHandle {
   cudaStream_t stream = nullptr;
 
   Stream stream_for_work() const {
-    if (session.lock() != the_runtime().session()) {
+    if (session.lock() != the_driver().session()) {
       refuse(cudaErrorInvalidResourceHandle,
              "the handle was made on another device than the current one, or before a cudaDeviceReset");
     }
-    return the_runtime().current_devices_stream(stream);
+    return the_driver().current_devices_stream(stream);
   }
 };
 

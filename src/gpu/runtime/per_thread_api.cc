@@ -1,17 +1,14 @@
 // The twins that a file compiled with --default-stream per-thread calls. To them, the null stream is the
 // calling thread's own.
-#include "gpu/runtime/runtime.h"
+#include "gpu/driver/driver.h"
 
-using cnuas::gpu::runtime::Runtime;
+using cnuas::gpu::driver::with_own_default_stream;
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define PER_THREAD(name, parameters, arguments)                                             \
   extern "C" __attribute__((visibility("default"))) decltype(name) __cnuasPerThread_##name; \
   cudaError_t __cnuasPerThread_##name parameters {                                          \
-    Runtime::default_stream() = cudaStreamPerThread;                                        \
-    const cudaError_t error = name arguments;                                               \
-    Runtime::default_stream() = cudaStreamLegacy;                                           \
-    return error;                                                                           \
+    return with_own_default_stream([&] { return name arguments; });                         \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -82,6 +79,23 @@ PER_THREAD(cudaLaunchCooperativeKernel,
            (const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
             cudaStream_t stream),
            (kernel, grid, block, arguments, shared_bytes, stream))
+PER_THREAD(cudaMallocFromPoolAsync, (void** pointer, size_t bytes, cudaMemPool_t pool, cudaStream_t stream),
+           (pointer, bytes, pool, stream))
+PER_THREAD(cudaGetDriverEntryPoint,
+           (const char* name, void** function, unsigned long long flags,
+            cudaDriverEntryPointQueryResult* result),
+           (name, function, flags, result))
+PER_THREAD(cudaStreamBeginCapture, (cudaStream_t stream, cudaStreamCaptureMode mode), (stream, mode))
+PER_THREAD(cudaStreamEndCapture, (cudaStream_t stream, cudaGraph_t* graph), (stream, graph))
+PER_THREAD(cudaStreamIsCapturing, (cudaStream_t stream, cudaStreamCaptureStatus* status), (stream, status))
+PER_THREAD(cudaStreamGetCaptureInfo_v2,
+           (cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id, cudaGraph_t* graph,
+            const cudaGraphNode_t** nodes, size_t* count),
+           (stream, status, id, graph, nodes, count))
+PER_THREAD(cudaStreamUpdateCaptureDependencies,
+           (cudaStream_t stream, cudaGraphNode_t* nodes, size_t count, unsigned flags),
+           (stream, nodes, count, flags))
+PER_THREAD(cudaGraphLaunch, (cudaGraphExec_t executable, cudaStream_t stream), (executable, stream))
 
 // Clang's stub for a kernel always calls the ordinary cudaLaunchKernel, with the stream that is given here.
 extern "C" __attribute__((visibility("default"))) unsigned __cnuasPerThread___cudaPushCallConfiguration(

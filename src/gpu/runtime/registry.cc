@@ -1,5 +1,6 @@
 #include "gpu/runtime/registry.h"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 
 namespace cnuas::gpu::runtime {
@@ -9,12 +10,27 @@ Registry& Registry::instance() {
   return only;
 }
 
-Registry::File& Registry::add_file(std::string_view ptx) {
+Module& Registry::Entry::module() const {
+  const std::shared_ptr<Session> session = the_driver().session();
+  if (file->image->is_from_nvcc) refuse_nvccs_code();
+  return session->module(file->image->text);
+}
+
+Registry::File& Registry::add_file(const char* code, bool is_relocatable) {
+  Dl_info owner{};
+  if (is_relocatable) dladdr(code, &owner);
   const std::lock_guard lock(mutex_);
-  const bool joins = ptx.ends_with(ptx::kRelocatableMark);
-  Image* image = joins && relocatable_ != nullptr ? relocatable_ : &images_.emplace_back();
-  if (joins) relocatable_ = image;
-  image->ptx += ptx;
+  // A file that comes twice is in a library that has been unloaded and loaded again.
+  if (is_relocatable && !relocatable_files_.insert(code).second) {
+    relocatable_.erase(owner.dli_fbase);
+    relocatable_files_ = {code};
+  }
+  const auto joined = relocatable_.find(owner.dli_fbase);
+  Image* image = joined != relocatable_.end() ? joined->second : &images_.emplace_back();
+  if (is_relocatable) relocatable_[owner.dli_fbase] = image;
+  image->is_from_nvcc |= is_nvccs_code(code);
+  const std::string_view ptx = image->is_from_nvcc ? "" : code;
+  image->text.pieces.push_back(ptx);
   return files_.emplace_back(File{ptx, image, image->units++});
 }
 
@@ -35,9 +51,10 @@ void Registry::add_variable(File& file, void* on_host, const char* name, std::si
   auto section = managed_sections_.upper_bound(on_host);
   if (section == managed_sections_.begin() || on_host >= (--section)->second) return;
   file.managed[name] = static_cast<std::byte*>(on_host);
-  file.image->ptx += fmt::format(".managed {}, {};\n", name, on_host);
-  the_runtime().add(
-      {reinterpret_cast<std::uint64_t>(on_host), bytes, cudaMemoryTypeManaged, kEveryDevice, nullptr, true});
+  file.image->text.pieces.push_back(
+      directives_.emplace_back(fmt::format(".managed {}, {};\n", name, on_host)));
+  the_driver().add(
+      {reinterpret_cast<std::uint64_t>(on_host), bytes, cudaMemoryTypeManaged, kNoContext, nullptr, true});
 }
 
 // The host may read a __managed__ variable before any device is opened, and only the PTX has its first value.
@@ -53,22 +70,33 @@ Registry::Entry Registry::find(const void* on_host, cudaError_t refusal, const c
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(on_host);
   if (found == entries_.end()) refuse(refusal, words);
-  if (found->second.file->image == relocatable_) relocatable_ = nullptr;
+  std::erase_if(relocatable_, [&](const auto& open) { return open.second == found->second.file->image; });
   return found->second;
 }
 
+std::shared_ptr<Kernel> find_kernel(const void* stub) {
+  the_driver().session();
+  const Registry::Entry entry =
+      Registry::instance().find(stub, cudaErrorInvalidDeviceFunction, "that is not a __global__ function");
+  Module& module = entry.module();
+  std::shared_ptr<Kernel> found = module.kernel(entry.name_among(module.info().kernels));
+  if (!found)
+    refuse(cudaErrorInvalidDeviceFunction, demangled(entry.name) + " was not compiled for the device");
+  return found;
+}
+
 Symbol find_symbol(const void* host_variable) {
-  const std::shared_ptr<Session> session = the_runtime().session();
+  the_driver().session();
   const Registry::Entry entry = Registry::instance().find(
       host_variable, cudaErrorInvalidSymbol,
       "give the __device__ or __constant__ variable itself, not its address or name");
   if (entry.file->managed.contains(entry.name)) {
-    const Allocation managed = the_runtime().allocation_at(host_variable);
+    const Allocation managed = the_driver().allocation_at(host_variable);
     return {managed.address, managed.bytes};
   }
-  const Symbol* found = entry.in(session->module(*entry.file->image).variables);
-  if (found == nullptr) refuse(cudaErrorInvalidSymbol, demangled(entry.name) + " is not on the device");
-  the_runtime().add({found->address, found->bytes, cudaMemoryTypeDevice, session->ordinal(), nullptr, true});
+  Module& module = entry.module();
+  const std::optional<Symbol> found = module.variable(entry.name_among(module.info().variables));
+  if (!found) refuse(cudaErrorInvalidSymbol, demangled(entry.name) + " is not on the device");
   return *found;
 }
 
@@ -91,7 +119,15 @@ struct FatBinaryWrapper {
 };
 
 Registry::File* __cudaRegisterFatBinary(const FatBinaryWrapper* wrapper) {
-  return &Registry::instance().add_file(wrapper->data);
+  return &Registry::instance().add_file(wrapper->data, false);
+}
+
+// A file compiled with -rdc calls this instead.
+void __cnuasRegisterLinkedBinary(void (*register_symbols)(Registry::File*), const FatBinaryWrapper* wrapper,
+                                 void*, void (*)(void*)) {
+  Registry::File& file = Registry::instance().add_file(wrapper->data, true);
+  register_symbols(&file);
+  api([&] { Registry::instance().finish_file(file); }, "a __managed__ variable's first value");
 }
 
 int __cudaRegisterFunction(Registry::File* file, const void* stub, const char*, const char* name, int, void*,

@@ -9,9 +9,17 @@
 #include <vector>
 
 #include "gpu/ptx/link.h"
-#include "gpu/runtime/runtime.h"
+#include "gpu/runtime/boundary.h"
 
 namespace cnuas::gpu::runtime {
+
+// Device code that is loaded as one module: a source file's, or that of all the files of one program or
+// shared library that were compiled with -rdc.
+struct Image {
+  ModuleText text;
+  std::size_t units = 0;
+  bool is_from_nvcc = false;
+};
 
 class Registry {
  public:
@@ -26,18 +34,18 @@ class Registry {
     const File* file;
     std::string name;
 
-    // The module's kernel or variable, or null.
-    template <typename Symbol>
-    const Symbol* in(const std::map<std::string, Symbol>& symbols) const {
-      auto found = file->image->units > 1 ? symbols.find(ptx::private_name(name, file->unit)) : symbols.end();
-      if (found == symbols.end()) found = symbols.find(name);
-      return found != symbols.end() ? &found->second : nullptr;
+    Module& module() const;
+    // What the module calls it.
+    template <typename Symbols>
+    std::string name_among(const Symbols& symbols) const {
+      std::string own = ptx::private_name(name, file->unit);
+      return symbols.contains(own) ? own : name;
     }
   };
 
   static Registry& instance();
 
-  File& add_file(std::string_view ptx);
+  File& add_file(const char* code, bool is_relocatable);
   void add_kernel(const File& file, const void* stub, const char* name);
   void add_managed_section(const char* start, const char* end);
   void add_variable(File& file, void* on_host, const char* name, std::size_t bytes);
@@ -49,10 +57,17 @@ class Registry {
  private:
   std::mutex mutex_;
   std::deque<Image> images_;
-  Image* relocatable_ = nullptr;  // the image that further files may join, until it is first used
+  // By the address of a program or library: the image that its further files join, until that is first used.
+  std::map<const void*, Image*> relocatable_;
+  std::set<const char*> relocatable_files_;
+  std::deque<std::string> directives_;
   std::deque<File> files_;
   std::map<const void*, const void*> managed_sections_;  // ends by start
   std::unordered_map<const void*, Entry> entries_;
 };
+
+// These two are for the current context, by the address of the host's function or variable.
+std::shared_ptr<Kernel> find_kernel(const void* stub);
+Symbol find_symbol(const void* host_variable);
 
 }  // namespace cnuas::gpu::runtime

@@ -5,7 +5,7 @@
 
 #include "base/out_of_memory.h"
 #include "gpu/ccl/settings.h"
-#include "gpu/runtime/runtime.h"
+#include "gpu/driver/driver.h"
 
 namespace cnuas::gpu::shmem {
 namespace {
@@ -15,7 +15,7 @@ using Kind = link::Atomic::Kind;
 
 // Neither is ever destroyed, since the thread may run until the process has gone.
 Element* element = nullptr;
-auto& session = *new std::shared_ptr<runtime::Session>;
+auto& session = *new std::shared_ptr<driver::Session>;
 bool has_ended = false;
 pid_t process = 0;
 

@@ -59,6 +59,11 @@ __attribute__((constructor(101))) static void __cnuas_register_managed() {
   __cnuasRegisterManagedSection(__start_cnuas_managed, __stop_cnuas_managed);
 }
 
+// With -rdc, cnuas-cc tells the host's linker what the device code defines and needs.
+#if defined(__CNUAS_DEVICE_SYMBOLS)
+asm(".include \"" __CNUAS_DEVICE_SYMBOLS "\"");
+#endif
+
 // With nvcc, host code has min and max too.
 template <class T>
 __CNUAS_ANYWHERE T __cnuas_min(T a, T b) {
@@ -122,8 +127,8 @@ __CNUAS_ATOMIC(atomicExch, float, (float* at, float value),
     asm volatile("redux.sync." #name "." #type " %0, %0, %1;" : "+r"(value) : "r"(mask) : "memory"); \
     return value;                                                                                    \
   }
-// Clang has its own for the host's pass over the file.
-#if defined(__CUDA_ARCH__)
+// Clang has its own for sm_80, and for the host's pass over the file.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
 __CNUAS_REDUCE(add, unsigned, u32)
 __CNUAS_REDUCE(min, unsigned, u32)
 __CNUAS_REDUCE(max, unsigned, u32)

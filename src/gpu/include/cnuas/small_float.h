@@ -1,6 +1,9 @@
 // What __half and __nv_bfloat16 have in common. A Format turns bits into a float and back.
 #pragma once
 
+// Programs such as NCCL count on CUDA's header for halves to bring this.
+#include <string.h>
+
 #include "../cuda_runtime.h"
 #include "rounding.h"
 

@@ -1,0 +1,1 @@
+__device__ int square(int number) { return number * number; }
