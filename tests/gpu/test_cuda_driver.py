@@ -45,7 +45,8 @@ def test_kernels_reach_other_devices_and_processes(programs, lab):
 
 
 def test_nvml_shows_another_processs_work(programs, lab):
-    spinner = lab.start("a0", programs.build("faults.cu", "-g", "-w"), "endless", env={"CUDA_VISIBLE_DEVICES": 1})
+    spinner = lab.start("a0", programs.build("faults.cu", "-g", "-w"), "endless",
+                        env={"CUDA_VISIBLE_DEVICES": 1})
     home = lab.shell("cnuas-cc", "--home").stdout.strip()
     seen = lab.run("a0", "/usr/bin/python3", "-c", WATCH, env={"LD_LIBRARY_PATH": f"{home}/lib64"}).stdout
     [process] = lab.json("gpu", "a0")["accelerators"][1]["processes"]

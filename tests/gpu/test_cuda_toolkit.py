@@ -22,13 +22,15 @@ def test_the_manuals_cmake_project_builds_and_runs(product, laptop):
     laptop.shell("cmake", "-S", product.share("examples/cmake"), "-B", "my build", "-G", "Ninja",
                  "-DCMAKE_CUDA_COMPILER=cnuas-cc", timeout=300)
     laptop.shell("cmake", "--build", "my build", timeout=300)
-    assert laptop.shell("my build/squares").stdout == "The first 100 squares add up to 328350 on CnuasGPU (arena).\n"
+    printed = laptop.shell("my build/squares").stdout
+    assert printed == "The first 100 squares add up to 328350 on CnuasGPU (arena).\n"
 
 
 def test_a_host_compiler_links_the_toolkit_with_no_rpath_and_finds_no_nccl_in_it(laptop, home):
     laptop.write("count.c", "#include <cuda.h>\n#include <cuda_runtime.h>\n"
                             "int main(void) { int n; return cudaFree(0) || cuDeviceGetCount(&n) ? 0 : n; }\n")
-    laptop.shell("gcc", "-Wall", "-Werror", f"-I{home}/include", "count.c", f"-L{home}/lib64", "-lcudart_static", "-lcuda")
+    laptop.shell("gcc", "-Wall", "-Werror", f"-I{home}/include", "count.c", f"-L{home}/lib64",
+                 "-lcudart_static", "-lcuda")
     assert laptop.shell("./a.out", env={"CNUAS_GPU_COUNT": 3}, check=False).returncode == 3
     assert not (home / "include" / "nccl.h").exists()
 

@@ -31,7 +31,8 @@ std::string private_name(const std::string& name, std::size_t unit) {
 Module link(std::vector<Module> units) {
   // Clang lists in this what the host uses, kernels of other files too, only so that a linker keeps it.
   for (Module& unit : units)
-    std::erase_if(unit.variables, [](const Variable& variable) { return variable.name == "__clang_gpu_used_external"; });
+    std::erase_if(unit.variables,
+                  [](const Variable& variable) { return variable.name == "__clang_gpu_used_external"; });
   if (units.size() == 1) return std::move(units[0]);
   Module whole{.units = {}};
   Names exported;
