@@ -89,6 +89,7 @@ class Device {
   // Lets the device reach the program's own memory, at the same addresses.
   virtual void map_host(std::span<std::byte> memory) = 0;
   // The same for another device's memory. A guest's devices cannot.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): overrides keep it
   virtual void map_peer(Region /*region*/) {
     throw DeviceError(Status::kNotSupported, "a guest has no peer access");
   }

@@ -14,11 +14,13 @@ using namespace cnuas::gpu;
 
 namespace {
 
+[[noreturn]] void fail(nvmlReturn_t code) { throw code; }
+
 std::atomic<int> users = 0;
 
 template <typename T>
 T& out(T* pointer) {
-  if (pointer == nullptr) throw NVML_ERROR_INVALID_ARGUMENT;
+  if (pointer == nullptr) fail(NVML_ERROR_INVALID_ARGUMENT);
   return *pointer;
 }
 
@@ -45,7 +47,7 @@ const std::vector<Found>& devices() { return driver::all_devices(); }
 // A handle is a device's slot plus one.
 const Found& find(nvmlDevice_t device) {
   const std::uintptr_t slot = reinterpret_cast<std::uintptr_t>(device) - 1;
-  if (slot >= devices().size()) throw NVML_ERROR_INVALID_ARGUMENT;
+  if (slot >= devices().size()) fail(NVML_ERROR_INVALID_ARGUMENT);
   return devices()[slot];
 }
 
@@ -57,7 +59,7 @@ nvmlDevice_t handle_where(Test test, nvmlReturn_t refusal) {
 }
 
 void give(const std::string& text, char* to, unsigned room) {
-  if (text.size() >= room) throw NVML_ERROR_INSUFFICIENT_SIZE;
+  if (text.size() >= room) fail(NVML_ERROR_INSUFFICIENT_SIZE);
   std::memcpy(&out(to), text.c_str(), text.size() + 1);
 }
 
@@ -72,14 +74,14 @@ std::string uuid_text(const Found& device) {
 }
 
 Usage usage_of(nvmlDevice_t device) {
-  if (!find(device).usage) throw NVML_ERROR_NOT_SUPPORTED;
+  if (!find(device).usage) fail(NVML_ERROR_NOT_SUPPORTED);
   return find(device).usage();
 }
 
 nvmlReturn_t lacking(nvmlDevice_t device) {
   return api([&] {
     find(device);
-    throw NVML_ERROR_NOT_SUPPORTED;
+    fail(NVML_ERROR_NOT_SUPPORTED);
   });
 }
 
@@ -166,7 +168,7 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int* major,
 nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device, nvmlDevice_t peer, nvmlGpuP2PCapsIndex_t capability,
                                     nvmlGpuP2PStatus_t* status) {
   return api([&] {
-    if (capability > NVML_P2P_CAPS_INDEX_PROP) throw NVML_ERROR_INVALID_ARGUMENT;
+    if (capability > NVML_P2P_CAPS_INDEX_PROP) fail(NVML_ERROR_INVALID_ARGUMENT);
     const bool has_it = find(device).has_peer_access() && find(peer).has_peer_access() &&
                         capability != NVML_P2P_CAPS_INDEX_NVLINK;
     out(status) = has_it ? NVML_P2P_STATUS_OK : NVML_P2P_STATUS_NOT_SUPPORTED;
@@ -194,7 +196,7 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned*
   return api([&] {
     const std::vector<Usage::Process> found = usage_of(device).processes;
     if (std::exchange(out(count), static_cast<unsigned>(found.size())) < found.size())
-      throw NVML_ERROR_INSUFFICIENT_SIZE;
+      fail(NVML_ERROR_INSUFFICIENT_SIZE);
     for (const Usage::Process& process : found)
       out(processes++) = {process.id, process.bytes, kNoInstance, kNoInstance};
   });
@@ -217,8 +219,10 @@ nvmlReturn_t nvmlDeviceGetFanSpeed(nvmlDevice_t device, unsigned*) { return lack
 #undef nvmlDeviceGetCount
 #undef nvmlDeviceGetHandleByIndex
 #undef nvmlDeviceGetHandleByPciBusId
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is declared
 #define CNUAS_FIRST_NAME(name) \
   extern "C" __attribute__((visibility("default"), alias(#name "_v2"))) decltype(name##_v2) name;
+// NOLINTEND(bugprone-macro-parentheses)
 CNUAS_FIRST_NAME(nvmlInit)
 CNUAS_FIRST_NAME(nvmlDeviceGetCount)
 CNUAS_FIRST_NAME(nvmlDeviceGetHandleByIndex)

@@ -111,8 +111,9 @@ cudaGraphExec_t captured(const std::function<ncclResult_t()>& work) {
 }
 
 void check(const Operation& operation, size_t count) {
-  std::vector<float> input(operation.inputs * count);
-  float *in = to_device(input), *out = to_device(std::vector<float>(operation.outputs * count));
+  constexpr size_t kPadding = 4;  // LL128 reads whole words of 16 bytes
+  std::vector<float> input(operation.inputs * count + kPadding);
+  float *in = to_device(input), *out = to_device(std::vector<float>(operation.outputs * count + kPadding));
   const auto start = [&] { return operation.start(in, out, count); };
   cudaGraphExec_t graph = setting("IN_GRAPH", 0) != 0 ? captured(start) : nullptr;
   for (int round = 0; round < setting("ROUNDS", 2); ++round) {
