@@ -45,7 +45,7 @@ def measure_benchmarks() -> Iterator[Figure]:
         yield time_benchmark("all-to-all", "1G", gpus, system, usual=0.3)
     # This congests the fabric, so every packet is simulated.
     yield time_benchmark("all-to-all", "256M", 256, "h100", "fabric.oversubscription=2", "fabric.rails=1",
-                         usual=17)
+                         usual=7.6)
 
 
 def measure_steps() -> Iterator[Figure]:

@@ -123,7 +123,7 @@ def measure() -> Iterator[Figure | Skipped]:
     moe = simulate_moe(*MOE_128)
     yield Figure("MoE on 128 GPUs: finish time off by", percent_off(moe, MOE_128_FINISH_NS), "%", "<=", 1)
     yield Figure("MoE on 128 GPUs: CPU", moe.cpu_seconds, "s", "<=", 60,
-                 f"peak memory {moe.megabytes:.0f} MB", limit=time_alone(11.6))
+                 f"peak memory {moe.megabytes:.0f} MB", limit=time_alone(4.4))
 
 
 def measure_long() -> Iterator[Figure]:
@@ -132,5 +132,5 @@ def measure_long() -> Iterator[Figure]:
     whole = simulate_moe(*MOE_1024, "--workers", "2")
     name = "MoE on 1,024 GPUs, to its end"
     yield Figure(f"{name}: two workers", whole.wall_seconds, "s", "<=", 600, f"{whole.cpu_seconds:.0f} CPU-s",
-                 limit=time_alone(400))
+                 limit=time_alone(500))
     yield Figure(f"{name}: memory", whole.megabytes, "MB", "<=", 4000)

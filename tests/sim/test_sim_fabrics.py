@@ -74,7 +74,8 @@ def test_kind_of_parallelism_with_a_higher_class_is_less_exposed(tmp_path):
     # The gradients of each layer go in the background, beside the all-to-all of the next.
     layer = "r -1 1 NONE 0 1 ALLTOALL_EP 4000000 1 ALLREDUCE 16000000 0"
     trace = write(tmp_path / "t", trace_text(layer, layer, header="model_parallel_NPU_group: 1 ep: 32"))
-    exposed = [run(*files(trace), "--set", f"traffic_class={kind}:2")["exposed_ep_ns"] for kind in ("ep", "dp")]
+    exposed = [run(*files(trace), "--set", f"traffic_class={kind}:2")["exposed_ep_ns"]
+               for kind in ("ep", "dp")]
     assert exposed[0] < 0.8 * exposed[1]
     assert "no PP traffic" in sim("run", *files(trace), "--set=traffic_class=pp:1", "--duration=1us").stderr
 
@@ -106,6 +107,7 @@ def test_run_that_will_not_fit_in_memory_is_refused_before_it_starts():
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 
     done = subprocess.run([CNUAS, "sim", "bench", "all-to-all", "--system=h100", "--gpus=2048", "--size=1G",
-                           "--set=queue_pairs=8"], preexec_fn=limit, capture_output=True, text=True, timeout=60)
+                           "--set=queue_pairs=8"], preexec_fn=limit, capture_output=True, text=True,
+                          timeout=60)
     assert done.returncode == 2
     assert "of memory, and" in done.stderr and "fewer queue_pairs" in done.stderr

@@ -112,6 +112,7 @@ class Engine {
   std::map<std::vector<Hop>, Route> long_routes_;
   std::map<std::uint32_t, std::uint32_t> forwarding_rows_;  // by the Router's class of GPUs
   std::vector<FlowId> free_flows_;
+  Sender blank_sender_;  // copying this is faster than what GCC makes of clearing one
   Fifo<FlowId> launched_;
   std::uint64_t launches_ = 0;
   std::int64_t open_flows_ = 0;

@@ -76,17 +76,17 @@ void Engine::launch_flow(Nanos now, const Message& message, FlowId whole) {
   const std::int64_t sent_after = transport.sent_by_size && whole == kNoFlow
                                       ? transport.packets_until_simai_sees_sent(message.bytes)
                                       : packets;
-  table_.senders[id] = {
-      .packets = static_cast<std::uint32_t>(packets),
-      .sent_after = static_cast<std::uint32_t>(sent_after),
-      .full_bytes = static_cast<std::uint16_t>(transport.payload_bytes + kHeaderBytes),
-      .last_bytes = static_cast<std::uint16_t>(transport.last_payload(message.bytes) + kHeaderBytes),
-      .transport = message.transport,
-      .traffic_class = transport.traffic_class,
-      .rate_limited = !message.rate_limit.is_zero()};
+  Sender& sender = table_.senders[id] = blank_sender_;
+  sender.packets = static_cast<std::uint32_t>(packets);
+  sender.sent_after = static_cast<std::uint32_t>(sent_after);
+  sender.full_bytes = static_cast<std::uint16_t>(transport.payload_bytes + kHeaderBytes);
+  sender.last_bytes = static_cast<std::uint16_t>(transport.last_payload(message.bytes) + kHeaderBytes);
+  sender.transport = message.transport;
+  sender.traffic_class = transport.traffic_class;
+  sender.rate_limited = !message.rate_limit.is_zero();
   table_.receivers[id] = {.transport = message.transport};
   if (!message.rate_limit.is_zero())
-    table_.senders[id].packet_gap = time_to_send(transport.payload_bytes, message.rate_limit);
+    sender.packet_gap = time_to_send(transport.payload_bytes, message.rate_limit);
   find_courses(id);
   connect(id);
   resume_rate(id, now);

@@ -181,7 +181,7 @@ void LoneStation::simulate(Nanos until) {
   if (!recording_) return;
   recording_->known_until = kNoTime;
   recording_->length = station_->last_event() + 1 - origin_;
-  for (PortIndex port = 0; port < station_->ports().size(); ++port)
+  for (PortIndex port = 0; port < station_->port_count(); ++port)
     recording_->counters.push_back(station_->recent_counters(port));
   for (const Rota& rota : station_->rotas()) recording_->last_served.push_back(rota.last_served());
   for (std::size_t i = 0; i < lossy_ports_.size(); ++i)

@@ -100,7 +100,7 @@ void seat_stations(const std::vector<std::vector<PortId>>& groups, unsigned shar
   // Stations with hosts get the first colour, so that those hosts take as few turns as the second does.
   std::vector<std::uint32_t> roots(groups.size());
   std::iota(roots.begin(), roots.end(), 0);
-  std::ranges::stable_partition(roots, [&](std::uint32_t station) {
+  std::stable_partition(roots.begin(), roots.end(), [&](std::uint32_t station) {
     return std::ranges::any_of(groups[station],
                                [&](PortId id) { return layout.places[far_end(id)].station == station; });
   });

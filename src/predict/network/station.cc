@@ -259,7 +259,7 @@ PortCounters Station::recent_counters(PortIndex port) const {
 }
 
 void Station::bank_counters(bool peaks_from_queues) {
-  for (PortIndex port = 0; port < ports_.size(); ++port) {
+  for (PortIndex port = 0; port < port_count(); ++port) {
     banked_[port].add(recent_counters(port));
     ports_[port].wire_bytes = 0;
     PortCounters& counters = details_[port].counters = {};

@@ -43,6 +43,7 @@ class Station {
 
   std::span<PortDetails> ports() { return details_; }
   std::span<const PortDetails> ports() const { return details_; }
+  PortIndex port_count() const { return static_cast<PortIndex>(ports_.size()); }
   std::span<Rota> rotas() { return rotas_; }
   std::uint32_t queue_of(PortIndex port, std::uint32_t traffic_class) const {
     return port * classes_ + traffic_class;

@@ -74,7 +74,7 @@ bool SteadyState::find_anchor(Stations stations, Nanos now) {
   if (std::exchange(irregularities_seen_, irregularities) != irregularities) return false;
   for (Station* station : stations) {
     if (station->has_flows_to_start()) return false;
-    for (PortIndex port = 0; port < station->ports_.size(); ++port) {
+    for (PortIndex port = 0; port < station->port_count(); ++port) {
       if (!station->ports_[port].has_flows) continue;
       for (const Rota& rota : station->rotas().subspan(station->queue_of(port, 0), station->classes_)) {
         for (const FlowId flow : rota.flows()) {
@@ -159,7 +159,7 @@ void SteadyState::take_reference(Stations stations, Nanos now) {
   acked_.clear();
   last_difference_ = 0;
   for (Station* station : stations) {
-    for (PortIndex port = 0; port < station->ports_.size(); ++port) {
+    for (PortIndex port = 0; port < station->port_count(); ++port) {
       parts_.push_back({.station = station,
                         .port = port,
                         .counters = station->recent_counters(port),
