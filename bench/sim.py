@@ -60,4 +60,4 @@ def measure() -> Iterator[Figure]:
 
 
 def measure_long() -> Iterator[Figure]:
-    yield time_benchmark("all-to-all", "256M", 1440, "h100", usual=66)
+    yield time_benchmark("all-to-all", "256M", 1440, "h100", usual=31)
