@@ -58,6 +58,12 @@ def test_sizes_and_times_in_a_scenario(tmp_path):
     assert bare > finish_of(scenario(tmp_path, size="1MB")) > 2_000_000
 
 
+def test_a_systems_mtu():
+    benches = [result(*PAIR, "--size", "1M", "--set", f"fabric.mtu={mtu}")["sizes"]
+               for mtu in ("1K", 1024, 4096)]
+    assert benches[0] == benches[1] != benches[2]
+
+
 def test_an_ambiguous_rate_is_named_in_the_simulator(tmp_path):
     for arguments in (["sim", "topology", "--nic-rate", "400GB"], ["sim", "run", scenario(tmp_path, "400GB")],
                       [*PAIR, "--size", "1M", "--set", "fabric.adapter_rate=400GB"]):

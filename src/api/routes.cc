@@ -75,8 +75,9 @@ bool is_word(const json& value) { return value.is_string() || value.is_number();
 
 void check_value(const Parameter& parameter, const json& value) {
   const auto expect = [&](bool holds, std::string_view wanted) {
-    if (!holds)
-      throw InputError("'{}' must be {}, not {}", parameter.key(), wanted, quote_word(json_text(value)));
+    if (holds) return;
+    throw InputError("'{}' must be {}, not {}", parameter.key(), wanted,
+                     quote_word(value.is_string() ? value.get<std::string>() : json_text(value)));
   };
   switch (parameter.kind) {
     case Kind::kText: return expect(value.is_string(), "text");

@@ -233,9 +233,9 @@ TomlValue parse_toml(std::string_view text, const std::string& file) {
     return TomlConverter::convert(toml::parse(text), file, "", 0);
   } catch (const toml::parse_error& error) {
     const std::string_view cause = error.description();
-    const bool in_value = cause.starts_with("Error while parsing value") ||
-                          cause.starts_with("Error while parsing floating") ||
-                          cause.starts_with("Error while parsing boolean");
+    const bool in_value =
+        cause.starts_with("Error while parsing value") || cause.starts_with("Error while parsing decimal") ||
+        cause.starts_with("Error while parsing floating") || cause.starts_with("Error while parsing boolean");
     throw InputError("{}:{}: is not valid TOML: {}{}", file, error.source().begin.line, cause,
                      in_value ? R"(; if the value is text, put it in straight quotes: key = "text")" : "");
   }

@@ -44,7 +44,7 @@ TEST(TomlReader, ErrorsNameTheLineTheKeyAndTheWayOut) {
   EXPECT_THAT(refusal("[a]", [](auto& root) { root.at("a").at("b"); }),
               HasSubstr("a: the key 'b' is missing"));
   EXPECT_THAT(refusal("a = 1\na = 2"), HasSubstr("f.toml:2: is not valid TOML"));
-  for (const char* unquoted : {"a = ib", "a = roce", "a = fast", "a = “b”"}) {
+  for (const char* unquoted : {"rate = 400G", "a = ib", "a = roce", "a = fast", "a = “b”"}) {
     EXPECT_THAT(refusal(unquoted), HasSubstr("straight quotes"));
   }
 }

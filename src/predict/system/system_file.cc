@@ -131,7 +131,9 @@ const std::vector<Key> kKeys = {
     {"fabric.planes", kOptional, [](Value v, System& s) { s.fabric.planes = count(v, 1, kMaxPlanes); }},
     {"fabric.link_delay", kOptional, [](Value v, System& s) { s.fabric.link_delay = delay(v, 1ns); }},
     {"fabric.mtu", kOptional,
-     [](Value v, System& s) { s.fabric.mtu = count(v, kMinPayloadBytes, kMaxPayloadBytes); }},
+     [](Value v, System& s) {
+       s.fabric.mtu = static_cast<std::uint32_t>(size(v, kMinPayloadBytes, kMaxPayloadBytes));
+     }},
     {"fabric.buffer", kOptional,
      [](Value v, System& s) { s.fabric.buffer_bytes = size(v, 1, kMaxBufferBytes); }},
 

@@ -156,7 +156,8 @@ void FaultSpec::check() const {
 
 std::string FaultSpec::options() const {
   std::string text;
-  for (const auto& [setting, value] : given) {
+  for (auto [setting, value] : given) {
+    std::erase(value, ' ');  // so that "5 ms" can be pasted into a shell
     text += fmt::format("{}{}{}", text.empty() ? "" : " ", setting->names,
                         setting->kind == Parameter::Kind::kFlag ? "" : " " + value);
   }
