@@ -43,7 +43,8 @@ def measure() -> Iterator[Figure | Skipped]:
 
 
 def measure_long() -> Iterator[Figure]:
+    # No usual times are recorded for these, so their targets stand in.
     yield from figures("trace of Llama 3 405B on 16,384 GPUs", estimate_trace(LLAMA_TRACE), 60, usual=60)
-    yield from figures("trace of DeepSeek-V3 on 2,048 GPUs", estimate_trace(DEEPSEEK_TRACE), 120, usual=60)
+    yield from figures("trace of DeepSeek-V3 on 2,048 GPUs", estimate_trace(DEEPSEEK_TRACE), 120, usual=120)
     all_to_all = run_sim("bench", "all-to-all", "--system=h100", "--gpus=4096", "--size=1G", "--estimate")
-    yield from figures("all-to-all of 1 GiB on 4,096 GPUs", all_to_all, 120, usual=100)
+    yield from figures("all-to-all of 1 GiB on 4,096 GPUs", all_to_all, 120, usual=120)

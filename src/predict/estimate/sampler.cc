@@ -114,7 +114,9 @@ void Sampler::keep_sample(const Meeting& meeting, Nanos end) {
   const bool had_company = skipped_until_ <= meeting.decided_at;
   const bool was_asked_for = family.opens_windows ? meeting.closes_window || own.window_left > 0
                                                   : meeting.turn < kShortestWindow || !samples.knows(series);
-  if (!meeting.is_warm || !(had_company || was_asked_for)) return;
+  // Such a series is simulated until it has samples, and once the others are predicted it never has company.
+  const bool has_nothing = !samples.knows(series) && !family.samples[!meeting.overlaps].knows(series);
+  if (!meeting.is_warm || !(had_company || was_asked_for || has_nothing)) return;
   samples.add(series, static_cast<double>(end - meeting.begin));
   own.predicted_since_sample = 0;
 }
