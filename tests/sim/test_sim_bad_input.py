@@ -53,7 +53,7 @@ def test_habit_changes_nothing(habit, tmp_path):
     ("conf", "BUFFER_SIZE", "BUFER_SIZE", "conf:2: unknown key 'BUFER_SIZE'; did you mean 'BUFFER_SIZE'?"),
     ("conf", "VAR_WIN 1", "HAS_WIN 0", "conf:7: HAS_WIN was already set at"),
     ("conf", "VAR_WIN 1", "# VAR_WIN 1", "conf:7: SimAI.conf has no comments"),
-    ("conf", "CC_MODE 1", "CC_MODE 3", "conf:9: CC_MODE 3 is HPCC, which is not modelled"),
+    ("conf", "CC_MODE 1", "CC_MODE 7", "conf:9: CC_MODE 7 is TIMELY, which is not modelled"),
     ("conf", "RP_TIMER 300", "", "RP_TIMER is missing"),
     ("conf", "L2_ACK_INTERVAL 1", "", "so SimAI would take 0; add the line 'L2_ACK_INTERVAL 1'"),
 ])

@@ -177,12 +177,12 @@ def test_terminal_shows_an_estimate_and_ctrl_c_leaves_a_checkpoint(tmp_path):
 
 
 def test_sweep_equals_single_runs_and_keeps_going_past_a_refusal(tmp_path):
-    sim("sweep", *MOE, "--vary", "AS_SEND_LAT=1,5", "--vary", "CC_MODE=1,3",
+    sim("sweep", *MOE, "--vary", "AS_SEND_LAT=1,5", "--vary", "CC_MODE=1,7",
         "-o", tmp_path / "s.csv", status=1)
     rows = list(csv.DictReader((tmp_path / "s.csv").read_text().splitlines()))
     assert [(row["AS_SEND_LAT"], row["status"]) for row in rows] == [
         ("1", "finished"), ("1", "refused"), ("5", "finished"), ("5", "refused")]
-    assert "HPCC" in rows[1]["reason"]
+    assert "TIMELY" in rows[1]["reason"]
     single = run(*MOE, env={"AS_SEND_LAT": "5"})
     assert int(rows[2]["finish_ns"]) == single["finish_ns"] != int(rows[0]["finish_ns"])
 

@@ -275,12 +275,14 @@ void Engine::archive(Archive& archive) {
     joined.push_back(static_cast<std::uint32_t>(station - layout_.stations.data()));
   History history = history_;
 
-  archive(now_, table_.flows, table_.senders, table_.receivers, table_.long_routes, source_ports, free_flows_,
-          launched_, launches_, open_flows_, held_, given_, failures_done_, traffic_, joined, history);
+  archive(now_, table_.flows, table_.senders, table_.receivers, table_.extensions, table_.long_routes,
+          source_ports, free_flows_, launched_, launches_, open_flows_, held_, given_, failures_done_,
+          traffic_, joined, history);
   for (Station& station : layout_.stations) archive(station);
   if (nvlink_) {
     archive(*nvlink_, given_remembered_);
     archive.as_list<std::pair<std::uint64_t, Dcqcn>>(slowed_connections_);
+    archive.as_list<std::pair<std::uint64_t, Controllers>>(last_controllers_);
   }
   if (!archive.restoring()) return;
 

@@ -54,6 +54,8 @@ class Engine {
   void find_courses(FlowId id);
   Course course_along(const Router::Path& path);
   void connect(FlowId id);
+  Extension& new_extension(FlowId id);
+  bool keeps_controllers(FlowId id) const;
   void remember_rates(Nanos before);
   void resume_rate(FlowId id, Nanos now);
   void reset_forwarding();
@@ -120,7 +122,8 @@ class Engine {
   std::vector<Notice> given_;
   std::vector<Notice> told_;  // in place of those, if messages are split over queue pairs
   std::size_t given_remembered_ = 0;
-  std::map<std::uint64_t, Dcqcn> slowed_connections_;  // as their last flows left them
+  std::map<std::uint64_t, Dcqcn> slowed_connections_;      // as their last flows left them
+  std::map<std::uint64_t, Controllers> last_controllers_;  // likewise, under HPCC and NSCC
   std::vector<LinkFailure> failures_;
   std::size_t failures_done_ = 0;
   Traffic traffic_;  // flows that started, and the packets of those that are over

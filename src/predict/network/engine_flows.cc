@@ -9,6 +9,15 @@ std::uint64_t connection_key(const Message& message) {
   return std::uint64_t{pair_key(message)} << 16 | message.connection;
 }
 
+// As std::exchange, for what holds a Fifo and so cannot be assigned.
+template <typename Item>
+Item take(Item& place, Item replacement = {}) {
+  Item taken(std::move(place));
+  std::destroy_at(&place);
+  std::construct_at(&place, std::move(replacement));
+  return taken;
+}
+
 }  // namespace
 
 FlowId Engine::allocate_flow() {
@@ -79,12 +88,14 @@ void Engine::launch_flow(Nanos now, const Message& message, FlowId whole) {
   Sender& sender = table_.senders[id] = blank_sender_;
   sender.packets = static_cast<std::uint32_t>(packets);
   sender.sent_after = static_cast<std::uint32_t>(sent_after);
-  sender.full_bytes = static_cast<std::uint16_t>(transport.payload_bytes + kHeaderBytes);
-  sender.last_bytes = static_cast<std::uint16_t>(transport.last_payload(message.bytes) + kHeaderBytes);
+  sender.full_bytes = static_cast<std::uint16_t>(transport.packet_bytes());
+  sender.last_bytes =
+      static_cast<std::uint16_t>(transport.last_payload(message.bytes) + transport.header_bytes);
   sender.transport = message.transport;
   sender.traffic_class = transport.traffic_class;
   sender.rate_limited = !message.rate_limit.is_zero();
   table_.receivers[id] = {.transport = message.transport};
+  if (transport.is_extended()) new_extension(id);
   if (!message.rate_limit.is_zero())
     sender.packet_gap = time_to_send(transport.payload_bytes, message.rate_limit);
   find_courses(id);
@@ -98,6 +109,17 @@ bool Engine::on_nvlink(const Message& message) const {
   return wiring_ && wiring_->on_nvlink(message.source, message.destination);
 }
 
+Extension& Engine::new_extension(FlowId id) {
+  if (id >= table_.extensions.size()) table_.extensions.resize(id + 1);
+  take(table_.extensions[id]);
+  return table_.extensions[id];
+}
+
+bool Engine::keeps_controllers(FlowId id) const {
+  return settings_.nccl && flow(id).data.station != kNoStation &&
+         table_.transports[flow(id).message.transport].rate_control != RateControl::kDcqcn;
+}
+
 // The network runs ahead of the workload, by a stretch that depends on the shortcuts. So a launch may know
 // only of the flows that ended before it.
 void Engine::remember_rates(Nanos before) {
@@ -107,12 +129,19 @@ void Engine::remember_rates(Nanos before) {
     const Dcqcn& dcqcn = table_.senders[notice.flow].dcqcn;
     if (notice.kind == Notice::Kind::kAcknowledged && dcqcn.has_seen_congestion())
       slowed_connections_[connection_key(flow(notice.flow).message)] = dcqcn;
+    if (notice.kind == Notice::Kind::kAcknowledged && keeps_controllers(notice.flow))
+      last_controllers_[connection_key(flow(notice.flow).message)] =
+          static_cast<const Controllers&>(table_.extensions[notice.flow]);
   }
 }
 
 void Engine::resume_rate(FlowId id, Nanos now) {
   remember_rates(now);
   Flow& flow = table_.flows[id];
+  if (const auto last = last_controllers_.find(connection_key(flow.message));
+      last != last_controllers_.end() && keeps_controllers(id))
+    transport::extended::resume(table_.senders[id], table_.extensions[id],
+                                table_.transports[flow.message.transport], last->second);
   const auto slowed = slowed_connections_.find(connection_key(flow.message));
   if (slowed == slowed_connections_.end() || flow.data.station == kNoStation) return;
   if (!slowed->second.still_slowed_at(flow.start, table_.transports[flow.message.transport].dcqcn)) {
@@ -186,6 +215,15 @@ void Engine::connect(FlowId id) {
   const bool nvlink = topology_.is_nvlink(link);
   const BitRate line_rate = nvlink ? link.rate : std::min(link.rate, dcqcn.max_rate);
   sender.dcqcn = Dcqcn(line_rate, nvlink ? line_rate : std::min(line_rate, dcqcn.initial_rate));
+
+  const Transport& transport = table_.transports[sender.transport];
+  if (!transport.is_extended()) return;
+  std::uint32_t switches_both_ways = 0;
+  for_each_port(flow, [&](PortId port) {
+    switches_both_ways += topology_.is_fabric_switch(topology_.node_of(port)) ? 1 : 0;
+  });
+  transport::extended::connect(sender, table_.extensions[id], transport, (switches_both_ways + 1) / 2);
+  flow.crosses_stations |= keeps_controllers(id);  // an episode would not leave them as the flow does
 }
 
 // After the routes have changed, or the flows were restored.
@@ -300,6 +338,10 @@ void Engine::restart_on_new_path(FlowId id) {
   Flow& flow = table_.flows[rest] = table_.flows[id];
   Sender& sender = table_.senders[rest] = table_.senders[id];
   table_.receivers[rest] = table_.receivers[id];
+  if (table_.transports[sender.transport].is_extended()) {
+    SendLog log = take(table_.extensions[id].log);
+    take(new_extension(rest).log, std::move(log));
+  }
   table_.flows[id].open = false;
   table_.receivers[id].expected = std::numeric_limits<std::uint32_t>::max();
 

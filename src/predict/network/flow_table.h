@@ -6,6 +6,9 @@
 #include "predict/network/forwarding.h"
 #include "predict/network/huge_pages.h"
 #include "predict/network/transport/dcqcn.h"
+#include "predict/network/transport/hpcc.h"
+#include "predict/network/transport/nscc.h"
+#include "predict/network/transport/send_log.h"
 #include "predict/network/transport/sequence_set.h"
 
 namespace cnuas::predict {
@@ -75,10 +78,27 @@ struct alignas(64) Receiver {
   }
 };
 
+// Under `nccl`, these go from one message of a connection to the next.
+struct Controllers {
+  Hpcc hpcc;
+  Nscc nscc;
+
+  void archive(Archive& archive) { archive(hpcc, nscc); }
+};
+
+// What a sender keeps under other transports than DCQCN with go-back-N, which is spared its room.
+struct alignas(64) Extension : Controllers {
+  SendLog log;
+  Telemetry telemetry;
+
+  void archive(Archive& archive) { archive(hpcc, nscc, log, telemetry); }
+};
+
 struct FlowTable {
   Array<Flow> flows;
   Array<Sender> senders;
   Array<Receiver> receivers;
+  std::vector<Extension> extensions;  // up to the last flow that has one
   std::vector<Hop> long_routes;       // each ends in kDeliver
   std::vector<Transport> transports;  // each with its window filled in
   Forwarding forwarding;

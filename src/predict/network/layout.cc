@@ -45,7 +45,11 @@ void design_switch_port(PortDetails& port, const Topology& topology, const Netwo
   port.buffer.sends_pfc = settings.pfc;
   // The packet that causes a pause is charged to the headroom too, and all three packets have headers.
   if (settings.pfc)
-    port.buffer.headroom_bytes = settings.headroom(link) + settings.largest_payload() + 3 * kHeaderBytes;
+    port.buffer.headroom_bytes =
+        settings.headroom(link) + settings.largest_payload() + 3 * settings.largest_header();
+  port.reports_load = settings.telemetry;
+  if (const Trimming& trimming = settings.trimming; trimming.queue_time != 0ns)
+    port.trimming = {settings.trimmed_above(link.rate), trimming.queue_time.count(), trimming.header_class};
   if (const auto ramp = settings.ecn_by_rate.find(link.rate); ramp != settings.ecn_by_rate.end())
     port.marking = {ramp->second.kmin_bytes, ramp->second.kmax_bytes, Fraction(ramp->second.pmax)};
 }
@@ -150,7 +154,8 @@ Station::Design design_station(const std::vector<PortId>& ids, const Layout& lay
     PortDetails& port = design.ports.emplace_back(make_port(id, layout, topology, settings));
     port.node = static_cast<PortIndex>(design.nodes.size() - 1);
     shortest_delay = std::min(shortest_delay, port.delay);
-    design.reach = std::max(design.reach, time_to_send(settings.largest_payload() + kHeaderBytes, port.rate));
+    design.reach = std::max(design.reach,
+                            time_to_send(settings.largest_payload() + settings.largest_header(), port.rate));
   }
   design.reach += kDelaysInReach * shortest_delay;
   for (Node& node : std::span(design.nodes).first(design.switches)) {

@@ -53,8 +53,11 @@ std::int64_t memory_needed(const Topology& topology, const NetworkSettings& sett
   // An array that doubles is on average this much larger than its content, with the old one beside it.
   constexpr std::int64_t kSlack = 2;
   const std::int64_t flows = messages * (settings.queue_pairs == 1 ? 1 : settings.queue_pairs + 1);
+  // With the smallest log or ring of reports.
+  const std::int64_t for_extension =
+      settings.transports.front().is_extended() ? kSlack * sizeof(Extension) + 256 : 0;
   const std::int64_t for_flows =
-      flows * (kSlack * (sizeof(Flow) + sizeof(Sender) + sizeof(Receiver)) + kBesideEachFlow);
+      flows * (kSlack * (sizeof(Flow) + sizeof(Sender) + sizeof(Receiver)) + kBesideEachFlow + for_extension);
   const std::int64_t for_each_port =
       sizeof(Port) + sizeof(PortDetails) + 2 * sizeof(PortCounters) +
       settings.traffic_classes() * (sizeof(Queue) + sizeof(Headroom) + sizeof(Rota));

@@ -51,12 +51,14 @@ struct alignas(32) Packet {
   enum class Kind : std::uint8_t { kData, kAck, kNack, kPause, kResume, kFlowStart };
   static constexpr std::uint8_t kCongested = 1;  // an ECN mark on data, and its echo on an ACK or NACK
   static constexpr std::uint8_t kNeedsNoAck = 2;
+  static constexpr std::uint8_t kTrimmed = 4;
+  static constexpr std::uint8_t kCarriesTelemetry = 8;
 
   Moment when;  // of its arrival, which on a link is still to come, and in a queue is past
   Route route;
   FlowId flow;
   std::uint32_t sequence;  // in an ACK or NACK, the first that has not arrived
-  std::uint32_t note;      // the transport's own; it must not depend on the time or the sequence's origin
+  std::uint32_t note;      // the transport's own; in a regular flow, it depends on neither time nor sequence
   std::uint16_t bytes;     // on the wire
   std::uint8_t flags;
   Kind kind : 4;

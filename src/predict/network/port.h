@@ -7,6 +7,7 @@
 #include "predict/network/mailbox.h"
 #include "predict/network/port_counters.h"
 #include "predict/network/switch_rules.h"
+#include "predict/network/transport/trimming.h"
 
 namespace cnuas::predict {
 
@@ -39,8 +40,10 @@ struct PortDesign {
   PortIndex peer = kRemote;  // the far end, if that is in the same station
   bool queue_ignores_pause = false;
   bool wakes_on_time = false;  // for a paced flow, which SimAI's NIC does not always
+  bool reports_load = false;   // for HPCC
   BufferRule buffer;
   MarkingRule marking;
+  TrimmingRule trimming;
   Fraction loss;
 
   auto operator<=>(const PortDesign&) const = default;
@@ -72,6 +75,8 @@ struct PortDetails : PortDesign {
   Nanos timeout_at = kNoTime;    // no flow's deadline is earlier
   std::int64_t before_loss = 0;  // packets that a lossy link will still let in
   std::uint64_t losses = 0;
+  std::int64_t reported_bytes = 0;  // sent, if it reports its load
+  Nanos headers_until = 0;          // see TrimmingRule
   bool down = false;
 
   bool lossy() const { return loss != Fraction(); }

@@ -153,11 +153,22 @@ bool Router::share_a_lone_switch(NodeId one, NodeId other) const {
 
 std::int64_t Router::largest_bdp(std::uint32_t payload_bytes) {
   std::int64_t largest = 0;
-  const auto consider = [&](NodeId one, NodeId other) {
-    const Distance distance = measure(path({one, other}), payload_bytes);
+  for_far_pairs(payload_bytes, [&](const Distance& distance) {
     largest =
         std::max(largest, scale(distance.round_trip, distance.bottleneck.bits_per_second(), 8 * kSecond));
-  };
+  });
+  return largest;
+}
+
+Nanos Router::longest_round_trip(std::uint32_t payload_bytes) {
+  Nanos longest = 0;
+  for_far_pairs(payload_bytes,
+                [&](const Distance& distance) { longest = std::max(longest, distance.round_trip); });
+  return longest;
+}
+
+void Router::for_far_pairs(std::uint32_t payload_bytes, const std::function<void(const Distance&)>& visit) {
+  const auto consider = [&](NodeId one, NodeId other) { visit(measure(path({one, other}), payload_bytes)); };
 
   // Every pair on a lone switch, and one pair that has to cross the fabric for every two classes.
   for (NodeId node = topology_.gpus; node < topology_.nodes(); ++node) {
@@ -176,7 +187,6 @@ std::int64_t Router::largest_bdp(std::uint32_t payload_bytes) {
       if (far != destinations.rend()) consider(source, *far);
     }
   }
-  return largest;
 }
 
 }  // namespace cnuas::predict

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -44,6 +45,7 @@ class Router {
   Distance measure(const Path& path, std::uint32_t payload_bytes) const;
   // The largest bandwidth-delay product between two GPUs: SimAI's window.
   std::int64_t largest_bdp(std::uint32_t payload_bytes);
+  Nanos longest_round_trip(std::uint32_t payload_bytes);  // between two GPUs
   void remove_link(std::uint32_t link);
 
   const std::vector<PortId>& working_ports(NodeId node) const { return ports_[node]; }
@@ -60,6 +62,8 @@ class Router {
   const std::vector<Hops>& hops_to_switch(NodeId target);
   Hops hops(NodeId from_switch, NodeId gpu);
   bool share_a_lone_switch(NodeId one, NodeId other) const;
+  // Visits enough pairs of GPUs that the farthest are among them.
+  void for_far_pairs(std::uint32_t payload_bytes, const std::function<void(const Distance&)>& visit);
 
   const Topology& topology_;
   std::optional<std::uint32_t> salt_;

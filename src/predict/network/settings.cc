@@ -3,13 +3,10 @@
 #include <algorithm>
 
 namespace cnuas::predict {
-namespace {
 
 std::int64_t bytes_in(Duration time, BitRate rate) {
   return scale(time.count(), rate.bits_per_second(), 8 * kSecond);
 }
-
-}  // namespace
 
 std::int64_t Transport::packets_until_simai_sees_sent(std::int64_t bytes) const {
   const auto noticed = [](std::uint32_t payload) {
@@ -36,6 +33,15 @@ std::uint32_t NetworkSettings::largest_payload() const {
   std::uint32_t largest = 0;
   for (const Transport& transport : transports) largest = std::max(largest, transport.payload_bytes);
   return largest;
+}
+
+std::uint32_t NetworkSettings::largest_header() const {
+  return std::ranges::max(transports, {}, &Transport::header_bytes).header_bytes;
+}
+
+std::int64_t NetworkSettings::trimmed_above(BitRate rate) const {
+  return std::clamp<std::int64_t>(bytes_in(trimming.queue_time, rate), largest_payload() + largest_header(),
+                                  kMaxBufferBytes);
 }
 
 std::uint32_t NetworkSettings::traffic_classes() const {

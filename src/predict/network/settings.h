@@ -36,13 +36,25 @@ struct DcqcnSettings {
   bool operator==(const DcqcnSettings&) const = default;
 };
 
+inline constexpr double kLeastTargetLoad = 0.01;
+
+struct HpccSettings {
+  Fraction target_load{0.95};
+  BitRate additive_increase = BitRate::mbps(50);
+  BitRate min_rate = BitRate::mbps(100);
+  std::uint32_t max_stage = 0;  // round trips of additive increase before the rate is multiplied up
+  bool fast_react = true;       // to every answer, and not only once a round trip
+
+  bool operator==(const HpccSettings&) const = default;
+};
+
 // NCCL's defaults: NCCL_IB_TIMEOUT is 20, which means 4.096 us times 2^20, and NCCL_IB_RETRY_CNT is 7.
 inline constexpr Nanos kNcclTimeout = Nanos{4096} << 20;
 inline constexpr int kNcclAttempts = 1 + 7;
 
 // The two halves of a transport. Each has a file in transport/, and transport/transport.h chooses.
-enum class Recovery : std::uint8_t { kGoBackN, kOutOfOrder };
-enum class RateControl : std::uint8_t { kDcqcn };
+enum class Recovery : std::uint8_t { kGoBackN, kOutOfOrder, kSelectiveRepeat };
+enum class RateControl : std::uint8_t { kDcqcn, kHpcc, kNscc };
 
 enum class Routing : std::uint8_t { kEcmp, kSpray, kAdaptive };
 inline const std::vector<std::string_view> kRoutingNames = {"ecmp", "spray", "adaptive"};
@@ -57,6 +69,7 @@ struct Transport {
   std::uint8_t traffic_class = 0;
   std::uint8_t ack_class = 0;
   std::uint32_t payload_bytes = 9000;
+  std::uint32_t header_bytes = kHeaderBytes;
   std::uint32_t ack_bytes = 60;
   std::uint32_t ack_every_packets = 1;
   // 0 for no window. Unset, it is the path's BDP, or by SimAI's rules the fabric's largest.
@@ -69,8 +82,16 @@ struct Transport {
   bool patient_as_nccl = false;   // set by the network; otherwise it gives up after a count of timeouts
   Duration nack_interval = 500us;
   DcqcnSettings dcqcn;
+  HpccSettings hpcc;
+  Duration base_round_trip{};  // the fabric's longest without queues; for HPCC and NSCC
+  Duration nscc_target_delay{};
 
   bool operator==(const Transport&) const = default;
+  // Whether its flows have an Extension.
+  bool is_extended() const {
+    return (recovery == Recovery::kSelectiveRepeat) | (rate_control != RateControl::kDcqcn);
+  }
+  std::uint32_t packet_bytes() const { return payload_bytes + header_bytes; }
   std::int64_t packets_in(std::int64_t bytes) const { return (bytes + payload_bytes - 1) / payload_bytes; }
   std::uint32_t last_payload(std::int64_t bytes) const {
     return static_cast<std::uint32_t>((bytes - 1) % payload_bytes + 1);
@@ -97,6 +118,11 @@ struct LinkFailure {
   Kind kind = Kind::kForGood;
 };
 
+struct Trimming {
+  Duration queue_time{};  // a port trims when it has this much to send; 0 for no trimming
+  std::uint8_t header_class = 0;
+};
+
 struct NetworkSettings {
   static constexpr Duration kUsualSendLatency = 3us;
 
@@ -107,6 +133,8 @@ struct NetworkSettings {
   std::uint32_t queue_pairs = 1;  // that a message between two servers is split over
   bool pfc = true;
   bool acks_ignore_pause = false;
+  bool telemetry = false;  // whether switches add HPCC's reports to packets
+  Trimming trimming;
   std::map<BitRate, EcnRamp> ecn_by_rate;            // a port whose rate is absent marks nothing
   std::map<BitRate, std::int64_t> headroom_by_rate;  // replaces what `headroom` would derive
   std::vector<Transport> transports{Transport{}};
@@ -116,11 +144,15 @@ struct NetworkSettings {
 
   void follow_nccl(const NcclSettings& settings, Topology& topology);
   std::uint32_t largest_payload() const;
+  std::uint32_t largest_header() const;
+  std::int64_t trimmed_above(BitRate rate) const;  // bytes in a queue
   std::uint32_t traffic_classes() const;
   // What a port can still receive once it has asked for a pause: the larger of SimAI's figure and
   // a round trip's bytes with a packet in progress at each end.
   std::int64_t headroom(const Link& link) const;
 };
+
+std::int64_t bytes_in(Duration time, BitRate rate);
 
 // SimAI's shared-buffer arithmetic.
 inline constexpr std::int64_t kPortReserveBytes = 4096;

@@ -23,6 +23,7 @@ struct Key {
 constexpr double kMaxMicroseconds = 1e9;
 constexpr std::int64_t kMaxMapEntries = 1000;
 constexpr Duration kLinkDownOrigin = 2s;
+constexpr std::int64_t kHpccMode = 3;
 
 const std::vector<Key> kKeys = {
     {"PACKET_PAYLOAD_SIZE", Form::kInteger, kMinPayloadBytes, kMaxPayloadBytes, 1000},
@@ -45,6 +46,11 @@ const std::vector<Key> kKeys = {
     {"RATE_HAI", Form::kRate, 0, 0, {}},
     {"MIN_RATE", Form::kRate, kMinRate.bits_per_second(), 0, 1e8},
     {"CLAMP_TARGET_RATE", Form::kInteger, 0, 1, 0},
+    {"U_TARGET", Form::kNumber, 0, 1e9, 0.95},
+    {"MI_THRESH", Form::kInteger, 0, 4e9, 5},
+    {"FAST_REACT", Form::kInteger, 0, 4e9, 1},
+    {"MULTI_RATE", Form::kInteger, 0, 4e9, 1},
+    {"SAMPLE_FEEDBACK", Form::kInteger, 0, 4e9, 0},
     {"L2_ACK_INTERVAL", Form::kInteger, 0, 4e9, 0},
     {"L2_CHUNK_SIZE", Form::kInteger, 0, 4e9, 0},
     {"L2_BACK_TO_ZERO", Form::kInteger, 0, 1, 0},
@@ -61,12 +67,7 @@ const std::vector<std::string_view> kInertKeys = {"GLOBAL_T",
                                                   "NIC_TOTAL_PAUSE_TIME",
                                                   "SIMULATOR_STOP_TIME",
                                                   "FLOW_FILE",
-                                                  "FAST_REACT",
-                                                  "U_TARGET",
-                                                  "MI_THRESH",
                                                   "INT_MULTI",
-                                                  "MULTI_RATE",
-                                                  "SAMPLE_FEEDBACK",
                                                   "PINT_LOG_BASE",
                                                   "PINT_PROB",
                                                   "DCTCP_RATE_AI",
@@ -157,6 +158,13 @@ bool SimaiConf::changes_results(std::string_view key) {
   return find_key(key) != nullptr && key != "USE_DYNAMIC_PFC_THRESHOLD" && key != "L2_CHUNK_SIZE";
 }
 
+bool SimaiConf::is_only_for_hpcc(std::string_view key) {
+  return key == "U_TARGET" || key == "MI_THRESH" || key == "FAST_REACT" || key == "MULTI_RATE" ||
+         key == "SAMPLE_FEEDBACK";
+}
+
+bool SimaiConf::names_hpcc() const { return integer("CC_MODE") == kHpccMode; }
+
 void SimaiConf::override(std::string_view text, const std::string& place) { read(text, place, true); }
 
 void SimaiConf::read(std::string_view text, const std::string& file, bool overriding) {
@@ -236,12 +244,12 @@ void SimaiConf::apply_ecn(std::map<BitRate, EcnRamp>& ramps, const Topology& top
 
 void SimaiConf::apply_dcqcn(DcqcnSettings& dcqcn, bool whole) const {
   const auto sets = [&](std::string_view key) { return whole || has(key); };
-  const std::map<std::int64_t, std::string_view> other_modes{
-      {3, "HPCC"}, {7, "TIMELY"}, {8, "DCTCP"}, {10, "HPCC-PINT"}};
+  const std::map<std::int64_t, std::string_view> other_modes{{7, "TIMELY"}, {8, "DCTCP"}, {10, "HPCC-PINT"}};
   const std::int64_t mode = integer("CC_MODE");
   if (other_modes.contains(mode))
-    refuse("CC_MODE", fmt::format("{} is {}, which is not modelled; use 1 for DCQCN, or 0 for none", mode,
-                                  other_modes.at(mode)));
+    refuse("CC_MODE",
+           fmt::format("{} is {}, which is not modelled; use 1 for DCQCN, 3 for HPCC, or 0 for none", mode,
+                       other_modes.at(mode)));
   if (sets("CC_MODE")) dcqcn.enabled = mode == 1;
   if (!dcqcn.enabled) return;
   for (const auto& [key, rate] : {std::pair{"MIN_RATE", &dcqcn.min_rate},
@@ -258,6 +266,19 @@ void SimaiConf::apply_dcqcn(DcqcnSettings& dcqcn, bool whole) const {
   if (sets("FAST_RECOVERY_TIMES"))
     dcqcn.fast_recovery_times = static_cast<std::uint32_t>(integer("FAST_RECOVERY_TIMES"));
   if (sets("CLAMP_TARGET_RATE")) dcqcn.clamp_target_rate = integer("CLAMP_TARGET_RATE") == 1;
+}
+
+void SimaiConf::apply_hpcc(HpccSettings& hpcc, bool whole) const {
+  const auto sets = [&](std::string_view key) { return whole || has(key); };
+  if (sets("MULTI_RATE")) require("MULTI_RATE", 0, "a rate for each hop is not modelled");
+  require("SAMPLE_FEEDBACK", 0, "reacting only to hops with a queue is not modelled");
+  if (number("U_TARGET") < kLeastTargetLoad || number("U_TARGET") > 1)
+    refuse("U_TARGET", fmt::format("is a share of a link's rate; make it from {} to 1", kLeastTargetLoad));
+  if (sets("U_TARGET")) hpcc.target_load = Fraction(number("U_TARGET"));
+  if (sets("MI_THRESH")) hpcc.max_stage = static_cast<std::uint32_t>(integer("MI_THRESH"));
+  if (sets("FAST_REACT")) hpcc.fast_react = integer("FAST_REACT") != 0;
+  if (sets("RATE_AI")) hpcc.additive_increase = BitRate::bps(integer("RATE_AI"));
+  if (sets("MIN_RATE")) hpcc.min_rate = BitRate::bps(integer("MIN_RATE"));
 }
 
 void SimaiConf::apply_transport(Transport& transport, bool whole) const {
@@ -279,6 +300,7 @@ void SimaiConf::apply_transport(Transport& transport, bool whole) const {
     refuse(has("VAR_WIN") ? "VAR_WIN" : "HAS_WIN",
            "would let a shrinking window close on packets that ask for no ACK; set L2_ACK_INTERVAL to 1 too");
   apply_dcqcn(transport.dcqcn, whole);
+  if (names_hpcc()) apply_hpcc(transport.hpcc, whole);
 }
 
 void SimaiConf::apply(NetworkSettings& settings, Topology& topology, bool whole) const {

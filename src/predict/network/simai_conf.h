@@ -15,11 +15,13 @@ class SimaiConf {
 
   static std::vector<std::string_view> keys();
   static bool changes_results(std::string_view key);
+  static bool is_only_for_hpcc(std::string_view key);
 
   // Replaces one key, from text such as "BUFFER_SIZE 16".
   void override(std::string_view text, const std::string& place);
   // Refuses the file unless a numeric key has this value, or is absent and SimAI then takes this value.
   void require(std::string_view key, double value, std::string_view reason) const;
+  bool names_hpcc() const;
   double number(std::string_view key) const;  // SimAI's default if the key is absent
   [[noreturn]] void refuse(std::string_view key, std::string_view problem) const;
   // Also gives `topology` the links' default error rate.
@@ -42,6 +44,7 @@ class SimaiConf {
   void apply(NetworkSettings& settings, Topology& topology, bool whole) const;
   void apply_ecn(std::map<BitRate, EcnRamp>& ramps, const Topology& topology, bool whole) const;
   void apply_dcqcn(DcqcnSettings& dcqcn, bool whole) const;
+  void apply_hpcc(HpccSettings& hpcc, bool whole) const;
   void apply_transport(Transport& transport, bool whole) const;
   bool has(std::string_view key) const { return values_.contains(key); }
 

@@ -23,9 +23,11 @@ Station::Station(FlowTable& table, Design design)
     ports_[index].pace = Pace(port.rate);
     ports_[index].delay = static_cast<std::uint32_t>(port.delay);
     for (Queue& queue : std::span(queues_).subspan(index * classes_, classes_)) {
-      queue.kmin_bytes = port.marking.kmin_bytes;
+      // Every queue counts as deep where each packet needs a look as it leaves.
+      queue.kmin_bytes = port.reports_load ? -1 : port.marking.kmin_bytes;
       queue.threshold_shift = port.buffer.threshold_shift;
     }
+    trims_ |= port.trimming.queue_bytes != 0;
     if (port.lossy()) port.before_loss = packets_before_loss(port.loss, draw(~port.seed, 0));
     if (port.peer == PortDesign::kRemote) continue;
     lookahead_ = std::min(lookahead_, port.delay);
@@ -283,7 +285,8 @@ void Station::archive(Archive& archive) {
   for (Node& node : nodes_) archive(node.mailbox);
   for (Port& port : ports_) archive(port.busy_until, port.wire_bytes, port.look_at);
   for (PortDetails& port : details_)
-    archive(port.counters, port.wake_at, port.timeout_at, port.before_loss, port.losses, port.down);
+    archive(port.counters, port.wake_at, port.timeout_at, port.before_loss, port.losses, port.reported_bytes,
+            port.headers_until, port.down);
   for (Queue& queue : queues_) archive(queue.packets, queue.bytes, queue.held, queue.paused);
   for (Headroom& headroom : headrooms_) archive(headroom.used, headroom.pausing);
   for (Rota& rota : rotas_) archive(rota);

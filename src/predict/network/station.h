@@ -143,6 +143,7 @@ class Station {
   Hop choose_hop(Node& node, Packet& packet);
   void drain(Node& node, PortIndex port, Nanos before);
   void on_leaving_a_deep_queue(PortIndex port, Packet& packet, std::int64_t behind);
+  bool trim_to_fit(PortIndex port, Packet& packet);
   bool admit_near_threshold(Node& node, Packet& packet);
   std::int64_t settle_buffer(Node& node, const Packet* arrivals_end, Nanos before);
   Account account(std::uint32_t queue) const;
@@ -175,6 +176,7 @@ class Station {
   std::vector<PortCounters> banked_;
   Nanos lookahead_ = kMaxLinkDelay.count();  // the shortest delay inside the station
   bool has_links_among_like_nodes_ = false;
+  bool trims_ = false;
 
   Nanos switches_now_ = 0;
   Nanos hosts_now_ = 0;

@@ -80,8 +80,13 @@ inline void Station::on_nothing_to_send(PortIndex index, Port& port, const Rota&
 inline void Station::send_data(PortIndex index, Port& port, Rota& rota, FlowId flow, Nanos now) {
   Sender& sender = table_->senders[flow];
   const Transport& transport = table_->transports[sender.transport];
+  const bool is_new = sender.next >= sender.furthest;
   Packet data{};
-  transport::send(sender, transport, data);
+  if (transport.is_extended()) [[unlikely]] {
+    transport::extended::send(sender, table_->extensions[flow], transport, data, now);
+  } else {
+    transport::send(sender, transport, data);
+  }
   Packet& sent = transmit(index, port, now, data.bytes, Moment::kData, kNoAccount);
   sent.route = sender.route;
   sent.flow = flow;
@@ -104,7 +109,7 @@ inline void Station::send_data(PortIndex index, Port& port, Rota& rota, FlowId f
   if (allowed > port.busy_until) rota.hold_back(flow, sender, allowed);
   rota.update(sender);
 
-  if (data.sequence >= sender.furthest) [[likely]] {
+  if (is_new) [[likely]] {
     sender.furthest = data.sequence + 1;
   } else {
     ++details_[index].counters.retransmitted_packets;
@@ -123,7 +128,7 @@ inline bool Station::on_data(PortIndex port, Packet& packet, PortIndex& reply_po
   const Nanos now = packet.when.time();
   const Receipt receipt = transport::receive(receiver, transport, packet, now);
   if (receipt <= Receipt::kPlacedAhead)
-    details_[port].counters.delivered_bytes += packet.bytes - kHeaderBytes;
+    details_[port].counters.delivered_bytes += packet.bytes - transport.header_bytes;
   irregularities_ += receipt == Receipt::kInOrder ? 0 : 1;
   Packet ack{};
   if (!transport::answer(receiver, transport, packet, receipt, now, ack)) return false;
@@ -149,7 +154,11 @@ inline void Station::on_acknowledgement(const Packet& packet) {
     return;
   const Transport& transport = table_->transports[sender.transport];
   const std::uint32_t acked_before = sender.acked;
-  transport::acknowledge(sender, transport, packet, now);
+  if (transport.is_extended()) [[unlikely]] {
+    transport::extended::acknowledge(sender, table_->extensions[packet.flow], transport, packet, now);
+  } else {
+    transport::acknowledge(sender, transport, packet, now);
+  }
   irregularities_ += packet.kind == Packet::Kind::kNack ? 1 : 0;
   if (transport.retransmit_timeout != 0ns && sender.acked != acked_before) [[unlikely]] {
     sender.timeouts = 0;
@@ -172,7 +181,7 @@ inline void Station::set_timer(PortIndex port) {
 
 [[gnu::noinline]] inline void Station::set_deadline(Sender& sender, Nanos now) {
   const Nanos timeout = transport::timeout_of(sender, table_->transports[sender.transport]);
-  sender.deadline = sender.next == sender.acked ? kNoTime : now + timeout;
+  sender.deadline = sender.next == sender.acked && sender.window != 0 ? kNoTime : now + timeout;
   PortDetails& port = details_[sender.port];
   port.timeout_at = std::min(port.timeout_at, sender.deadline);
   set_timer(sender.port);
@@ -194,9 +203,15 @@ inline void Station::set_timer(PortIndex port) {
         }
         ++irregularities_;
         look_for_work = true;
-        const bool goes_on = transport::time_out(sender, table_->transports[sender.transport]);
+        const Transport& transport = table_->transports[sender.transport];
+        transport.is_extended()
+            ? transport::extended::time_out(sender, table_->extensions[flow], transport, now)
+            : rewind(sender);
+        const bool goes_on = transport::count_timeout(sender, transport);
         sender.deadline = goes_on ? kNoTime : now;
         goes_on ? rota.update(sender) : end_flow(sender, Sender::State::kAbandoned);
+        // The next packet would start the timer, but the loss may be too young to be sent again yet.
+        if (goes_on && transport.recovery == Recovery::kSelectiveRepeat) set_deadline(sender, now);
       }
     }
   }

@@ -53,6 +53,7 @@ inline void Station::forward(Node& node, std::span<Packet> arrivals) {
       packet->bytes = 0;  // it is charged to no account
       continue;
     }
+    if (trims_ && !trim_to_fit(node.first_port + hop, *packet)) continue;
     Queue& in = queues[packet->when.hop() * classes_ + packet->traffic_class];
     in.held += packet->bytes;
     node.held += packet->bytes;
@@ -187,10 +188,39 @@ inline std::uint32_t send_from_fifo(Port& port, Queue& queue, Nanos before, OnLe
 
 inline void Station::on_leaving_a_deep_queue(PortIndex index, Packet& packet, std::int64_t behind) {
   PortDetails& port = details_[index];
+  if (port.reports_load) [[unlikely]] {
+    const Nanos start = packet.when.time() - port.delay - ports_[index].pace.time_for(packet.bytes);
+    if ((packet.flags & Packet::kCarriesTelemetry) != 0)
+      table_->extensions[packet.flow].telemetry.add(packet.note,
+                                                    {start, port.reported_bytes, behind, port.rate});
+    port.reported_bytes += packet.bytes;
+    if (behind <= port.marking.kmin_bytes) return;
+  }
   ++irregularities_;
   if (!port.marking.marks(behind, draw(port.seed + packet.sequence, packet.when.time()))) return;
   ++port.counters.ecn_marks;
   if (packet.kind == Packet::Kind::kData) packet.flags |= Packet::kCongested;
+}
+
+// For a packet that is not yet charged. False if it is dropped.
+[[gnu::noinline]] inline bool Station::trim_to_fit(PortIndex index, Packet& packet) {
+  PortDetails& port = details_[index];
+  const TrimmingRule& rule = port.trimming;
+  if (packet.kind != Packet::Kind::kData || rule.queue_bytes == 0) return true;
+  if ((packet.flags & Packet::kTrimmed) == 0) {
+    serve_before(index, packet.when);
+    const std::int64_t queued = queues_[queue_of(index, packet.traffic_class)].bytes;
+    if (!rule.may_trim(queued, packet.bytes)) return true;
+    ++irregularities_;
+    if (!rule.trims(queued, packet.bytes, draw(port.seed - packet.sequence, packet.when.word()))) return true;
+    rule.trim(packet);
+    ++port.counters.trimmed_packets;
+  }
+  if (rule.admits_header(port.headers_until, packet.when.time(), ports_[index].pace.time_for(packet.bytes)))
+    return true;
+  ++details_[switch_->first_port + packet.when.hop()].counters.drops;
+  packet.bytes = 0;
+  return false;
 }
 
 inline Account Station::account(std::uint32_t queue) const {

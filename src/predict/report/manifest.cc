@@ -181,6 +181,7 @@ std::vector<std::string> divergences(const Experiment& experiment, const Lowerin
            {"duplicate-acks",
             std::any_of(links.begin(), links.end(), [](const Link& link) { return link.loss > 0; })},
            {"retransmit-timer", experiment.network.transports.front().retransmit_timeout != 0ns},
+           {"other-transport", experiment.network.transports.front().is_extended()},
            {"link-failure-restart", !experiment.network.failures.empty()},
            {"estimate", result.estimate.has_value()},
            {"slow-rank", !experiment.plan.compute_slowdown.empty()}}) {

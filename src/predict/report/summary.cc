@@ -46,16 +46,19 @@ std::string time_table(const Plan& plan, const Result& result, NodeId rank) {
 // An estimate has counted only a part of the traffic.
 std::vector<TableRow> traffic_rows(const Result& result) {
   if (result.estimate) return {{"  estimated", describe(*result.estimate, result.finish)}};
-  return {{"  traffic",
-           fmt::format("{} in {} flows and {} packets ({} between servers)",
-                       format_bytes(result.traffic.payload_bytes), with_separators(result.traffic.flows),
-                       with_separators(result.traffic.data_packets),
-                       with_separators(result.traffic.fabric_data_packets))},
-          {"  congestion",
-           fmt::format("{} ECN marks, {} PFC frames, {} drops, {} packets sent again",
-                       with_separators(result.totals.ecn_marks), with_separators(result.totals.pfc_frames),
-                       with_separators(result.totals.drops),
-                       with_separators(result.totals.retransmitted_packets))}};
+  return {
+      {"  traffic",
+       fmt::format("{} in {} flows and {} packets ({} between servers)",
+                   format_bytes(result.traffic.payload_bytes), with_separators(result.traffic.flows),
+                   with_separators(result.traffic.data_packets),
+                   with_separators(result.traffic.fabric_data_packets))},
+      {"  congestion",
+       fmt::format("{} ECN marks, {} PFC frames, {} drops, {} packets sent again{}",
+                   with_separators(result.totals.ecn_marks), with_separators(result.totals.pfc_frames),
+                   with_separators(result.totals.drops), with_separators(result.totals.retransmitted_packets),
+                   result.totals.trimmed_packets == 0
+                       ? ""
+                       : ", " + with_separators(result.totals.trimmed_packets) + " trimmed")}};
 }
 
 }  // namespace
@@ -77,6 +80,7 @@ Figures figures_of(const Plan& plan, const Result& result) {
           {"pfc_frames", counted(result.totals.pfc_frames)},
           {"drops", counted(result.totals.drops)},
           {"retransmitted_packets", counted(result.totals.retransmitted_packets)},
+          {"trimmed_packets", counted(result.totals.trimmed_packets)},
           {"delivered_bytes", counted(result.totals.delivered_bytes)},
           {"peak_queue_bytes", counted(result.totals.peak_queue_bytes)},
           {"last_ack_ns", counted(result.last_ack)},

@@ -18,7 +18,7 @@ namespace cnuas::predict {
 
 // Raise it with every change to what an `archive` lists, or to a rule that moves results. A state of another
 // revision is not read.
-inline constexpr std::int64_t kStateRevision = 2;
+inline constexpr std::int64_t kStateRevision = 3;
 
 std::string make_checkpoint(const Scenario& scenario, Simulation& simulation);
 

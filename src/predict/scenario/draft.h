@@ -7,6 +7,7 @@
 #include "predict/import/foreign_formats.h"
 #include "predict/network/fabric_design.h"
 #include "predict/network/simai_conf.h"
+#include "predict/network/transport/choice.h"
 #include "predict/scenario/benchmark.h"
 #include "predict/scenario/scenario.h"
 
@@ -44,11 +45,22 @@ struct Faults {
 
   std::optional<double> loss;  // on every link but NVLink
   std::optional<Duration> retransmit_timeout;
+  bool full_buffers_drop = false;
   std::vector<OnLink> lossy_links;
   std::vector<OnLink> failing_links;
   std::vector<OnLink> slow_links;
   std::vector<OnLink> flapping_links;
   std::vector<SlowRank> slow_ranks;
+};
+
+struct TransportDraft {
+  std::optional<TransportKind> kind;
+  std::optional<bool> pfc;
+  std::optional<Fraction> target_load;  // these three are HPCC's
+  std::optional<BitRate> additive_increase;
+  std::optional<std::uint32_t> max_stage;
+  NsccChoice nscc;
+  std::map<std::string, std::string> parameters;  // where each that belongs to one transport was given
 };
 
 enum class Placement { kPacked, kInterleaved, kRandom };
@@ -103,6 +115,7 @@ struct Draft {
   std::uint64_t seed = 1;
   std::optional<Duration> send_latency;
   std::optional<std::int64_t> buffer_bytes;
+  TransportDraft transport;
   Routing routing = Routing::kEcmp;
   std::uint32_t queue_pairs = 1;
   std::map<Activity, std::uint8_t> traffic_classes;
@@ -147,6 +160,12 @@ void apply_setting(const Setting& setting, Draft& draft);                       
 void read_aicb(const TomlValue& root, const std::string& scenario_file, Draft& draft);  // aicb.cc
 void read_fabric_tables(const TomlValue& root, const Topology& topology,
                         NetworkSettings& settings);  // fabric_tables.cc
+// As `apply_setting`, but a setting of the command line may still replace it. In settings.cc.
+void apply_setting_of_a_file(const Setting& setting, Draft& draft);
+// These three are in transports.cc. The second comes before the conf is applied, and the third after.
+void read_transport_table(const TomlValue& table, Draft& draft);
+void settle_cc_mode(Draft& draft);
+void apply_transport(Draft& draft);
 // The seed, experts, topk and tokens of either kind of routing table. In aicb.cc.
 ExpertRouting read_routing_sizes(const TomlValue& table, std::string_view tokens_key);
 // Gives the number of the transport that a collective or flow describes, adding it if new. In

@@ -128,7 +128,8 @@ void apply_faults(const Faults& faults, Scenario& scenario) {
     add_flaps(link_of(fault, topology, failing_links), fault, network);
 
   // Under ECMP, the flows on a link that fails start again at once. Sprayed ones have to miss their packets.
-  const bool lossy = faults.loss.value_or(0) > 0 || !lossy_links.empty() || !faults.flapping_links.empty() ||
+  const bool lossy = faults.full_buffers_drop || faults.loss.value_or(0) > 0 || !lossy_links.empty() ||
+                     !faults.flapping_links.empty() ||
                      (network.routing != Routing::kEcmp && !network.failures.empty());
   for (Transport& transport : network.transports) {
     if (transport.retransmit_timeout == 0ns)

@@ -77,12 +77,13 @@ void read_scenario_file(const TomlValue& root, const std::string& path, Draft& d
   check_version(root, kScenarioFormat);
   root.allow_keys({"version", "seed", "duration", "fidelity", "topology", "workload", "faults", "switch",
                    "link", "routing", "compute", "collective", "flow", "collective_set", "flow_set", "job",
-                   "placement"});
+                   "placement", "transport"});
   draft.seed = root.integer_or("seed", 1, 0, INT64_MAX);
   if (const TomlValue* duration = root.find("duration"))
     draft.scenario.duration = kTimeOfRun.read(*duration).count();
   read_topology_table(root.at("topology"), path, draft);
   draft.faults = read_faults(root.table_or_empty("faults"));
+  read_transport_table(root.table_or_empty("transport"), draft);
   if (root.find("job") != nullptr) {
     read_jobs(root, path, draft);
   } else if (const TomlValue* placement = root.find("placement")) {
@@ -275,6 +276,7 @@ void load(const Request& request, Draft& draft) {
     read_fabric_tables(root, experiment.topology, network);
     read_hand_written(root, scenario);
   }
+  settle_cc_mode(draft);
   apply_conf(draft, draft.has_conf_file && has_topology);
   if (!draft.jobs.empty()) lower_jobs(draft);
   if (draft.collective || draft.size) lower_benchmark(draft);
@@ -294,6 +296,7 @@ void load(const Request& request, Draft& draft) {
   network.routing = draft.routing;
   network.queue_pairs = draft.queue_pairs;
   assign_traffic_classes(draft);
+  apply_transport(draft);
   apply_faults(draft.faults, scenario);
   note_small_buffers(draft);
   scenario.planned_packets = check_size(experiment.plan, experiment.topology, network);

@@ -30,6 +30,9 @@ class Value {
   Duration time(const Accepted<Duration>& accepted = kTimeOfRun) const {
     return accepted.parse(text(), place() + ": must be a time");
   }
+  BitRate rate() const {
+    return Accepted<BitRate>{{}, kMaxRate, ""}.parse(text(), place() + ": must be a rate");
+  }
   std::size_t choice(const std::vector<std::string_view>& words) const {
     const auto found = std::find(words.begin(), words.end(), text());
     if (found == words.end())
@@ -137,6 +140,34 @@ const std::vector<Known> kSettings = {
      }},
     {"buffer_bytes", false,
      [](const Value& value, Draft& draft) { draft.buffer_bytes = value.size(kMaxBufferBytes); }},
+    {"transport", false,
+     [](const Value& value, Draft& draft) {
+       draft.transport.kind = static_cast<TransportKind>(value.choice(kTransportNames));
+     }},
+    {"pfc", false,
+     [](const Value& value, Draft& draft) {
+       draft.transport.pfc = value.choice({"false", "true"}) == 1;
+     }},
+    {"hpcc.target_load", false,
+     [](const Value& value, Draft& draft) {
+       draft.transport.target_load = Fraction(value.number(kLeastTargetLoad, 1));
+     }},
+    {"hpcc.additive_increase", false,
+     [](const Value& value, Draft& draft) { draft.transport.additive_increase = value.rate(); }},
+    {"hpcc.max_stage", false,
+     [](const Value& value, Draft& draft) {
+       draft.transport.max_stage = static_cast<std::uint32_t>(value.integer(UINT32_MAX));
+     }},
+    {"nscc.target_delay", false,
+     [](const Value& value, Draft& draft) {
+       draft.transport.nscc.target_delay = value.time({1ns, 1s, ""});
+     }},
+    {"nscc.queue_bdps", false,
+     [](const Value& value, Draft& draft) { draft.transport.nscc.queue_bdps = value.number(0.1, 100); }},
+    {"nscc.ecn_min", false,
+     [](const Value& value, Draft& draft) { draft.transport.nscc.ecn_min = value.number(0, 1); }},
+    {"nscc.ecn_max", false,
+     [](const Value& value, Draft& draft) { draft.transport.nscc.ecn_max = value.number(0, 1); }},
     {"routing", false, [](const Value& value, Draft& draft) { draft.routing = value.routing(); }},
     {"queue_pairs", false, [](const Value& value, Draft& draft) { draft.queue_pairs = value.queue_pairs(); }},
     {"traffic_class", true,
@@ -214,6 +245,12 @@ const Known* find_setting(std::string_view name) {
   return known == kSettings.end() ? nullptr : &*known;
 }
 
+void remember_if_for_one_transport(const Setting& setting, Draft& draft) {
+  if (setting.name.starts_with("hpcc.") || setting.name.starts_with("nscc.") ||
+      SimaiConf::is_only_for_hpcc(setting.name))
+    draft.transport.parameters[setting.name] = setting.place;
+}
+
 }  // namespace
 
 std::vector<std::string_view> run_setting_names() {
@@ -254,6 +291,11 @@ bool names_file(const Setting& setting) {
   return std::find(kFiles.begin(), kFiles.end(), setting.name) != kFiles.end();
 }
 
+void apply_setting_of_a_file(const Setting& setting, Draft& draft) {
+  find_setting(setting.name)->apply(Value(setting), draft);
+  remember_if_for_one_transport(setting, draft);
+}
+
 void apply_setting(const Setting& setting, Draft& draft) {
   const Known* known = find_setting(setting.name);
   if (draft.hand_written && known != nullptr && known->needs_trace)
@@ -273,6 +315,7 @@ void apply_setting(const Setting& setting, Draft& draft) {
       draft.scenario.notes.push_back(setting.place +
                                      ": this key changes no result, here or in SimAI's DCQCN");
   }
+  remember_if_for_one_transport(setting, draft);
   draft.names_set.insert(setting.name);
   if (setting.name == "duration") return;
   if (!names_file(setting)) draft.scenario.identity += fmt::format("{}={}\n", setting.name, setting.value);

@@ -22,8 +22,8 @@ constexpr std::size_t kMaxStreamsKnown = 4'000'000;
 // The time that the busiest adapter or NVLink needs, in nanoseconds.
 double busiest_time(const std::vector<Edge>& edges, const Topology& topology, const Wiring& wiring,
                     const Transport& transport) {
-  const double payload_share = static_cast<double>(transport.payload_bytes) /
-                               (transport.payload_bytes + kHeaderBytes + transport.ack_bytes);
+  const double payload_share =
+      static_cast<double>(transport.payload_bytes) / (transport.packet_bytes() + transport.ack_bytes);
   std::map<std::tuple<NodeId, bool, bool>, double> busy;  // by GPU, whether NVLink, and whether outwards
   double longest = 0;
   for (const Edge& edge : edges) {

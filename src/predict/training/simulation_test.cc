@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "predict/network/fabric_design.h"
+#include "predict/network/transport/choice.h"
 #include "predict/training/lowering.h"
 
 namespace cnuas::predict {
@@ -116,6 +117,19 @@ void vary_routing_and_classes(Dice& dice, Experiment& experiment) {
   for (Operation& operation : experiment.plan.operations) operation.transport = dice.chance(0.5) ? 1 : 0;
 }
 
+void vary_transport(Dice& dice, Experiment& experiment) {
+  using enum TransportKind;
+  NetworkSettings& network = experiment.network;
+  const TransportKind kind = dice.one_of({kDcqcn, kDcqcn, kDcqcnSelectiveRepeat, kHpcc, kNscc});
+  if (kind == kDcqcn) return;
+  if (kind == kHpcc) network.routing = Routing::kEcmp;
+  for (Transport& transport : network.transports) {
+    transport.ack_every_packets = 1;
+    if (kind == kHpcc && transport.window_bytes == 0) transport.window_bytes.reset();
+  }
+  use_transport(kind, experiment.topology, network, {.queue_bdps = dice.one_of({0.3, 1.0})});
+}
+
 Experiment random_experiment(std::uint64_t seed) {
   Dice dice(seed);
   Experiment experiment{random_topology(dice)};
@@ -132,7 +146,10 @@ Experiment random_experiment(std::uint64_t seed) {
   experiment.plan = lower_trace(random_trace(dice), experiment.topology, experiment.network.transports[0],
                                 options, counts, notes);
   if (dice.chance(0.3)) experiment.plan.compute_slowdown[dice.below(experiment.topology.gpus)] = 1.3;
-  if (seed % 3 != 0) vary_routing_and_classes(dice, experiment);
+  if (seed % 3 != 0) {
+    vary_routing_and_classes(dice, experiment);
+    vary_transport(dice, experiment);
+  }
   return experiment;
 }
 
@@ -192,7 +209,7 @@ TEST(RandomExperiments, ConserveBytesAndDoNotDependOnShortcutsWorkersOrCheckpoin
     EXPECT_EQ(plain.result.traffic.payload_bytes, acknowledged);
     EXPECT_EQ(plain.result.totals.delivered_bytes, acknowledged);
     const std::vector<Link>& links = experiment.topology.links;
-    if (experiment.network.failures.empty() &&
+    if (experiment.network.failures.empty() && experiment.network.pfc &&
         std::none_of(links.begin(), links.end(), [](const Link& link) { return link.loss > 0; })) {
       EXPECT_EQ(plain.result.totals.drops, 0);
     }
@@ -217,7 +234,9 @@ TEST(RandomExperiments, ConserveBytesAndDoNotDependOnShortcutsWorkersOrCheckpoin
     expect_same(plain, resumed, "checkpoint");
   }
   // The experiments must reach what they are meant to.
-  EXPECT_GT(std::min({all.ecn_marks, all.pfc_frames, all.drops, all.retransmitted_packets}), 0);
+  EXPECT_GT(
+      std::min({all.ecn_marks, all.pfc_frames, all.drops, all.retransmitted_packets, all.trimmed_packets}),
+      0);
 }
 
 TEST(RandomExperiments, ShortcutsSaveWorkInMostOfThem) {
