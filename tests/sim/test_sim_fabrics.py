@@ -110,4 +110,4 @@ def test_run_that_will_not_fit_in_memory_is_refused_before_it_starts():
                            "--set=queue_pairs=8"], preexec_fn=limit, capture_output=True, text=True,
                           timeout=60)
     assert done.returncode == 2
-    assert "of memory, and" in done.stderr and "fewer queue_pairs" in done.stderr
+    assert "would be out of memory" in done.stderr and "fewer queue_pairs" in done.stderr

@@ -8,6 +8,8 @@ cnuas_library(engine
 # Registers are bytes that ops read as any type, and a*b+c must round as the kernel says.
 set(lane_options -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math)
 target_compile_options(cnuas_engine PRIVATE ${lane_options})
+# These run in any rounding mode. Without this, clang turns an unsigned 0 into -0.0 when rounding down.
+set_source_files_properties(scalar_operations.cc PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-frounding-math>)
 # Decoding is done once, so these are built for a short compile.
 set_source_files_properties(
   assembler.cc decode.cc layout.cc lower_control.cc lower_convert.cc lower_float.cc lower_integer.cc

@@ -62,7 +62,7 @@ Census::Census(const Experiment& experiment) {
     for (const std::uint32_t series : series_by_group_[list]) series_[series].meetings += uses_of_list[list];
   }
   families_.resize(family_numbers.size());
-  for (const Series& series : series_) {
+  for (const MeetingSeries& series : series_) {
     Family& family = families_[series.family];
     family.packets += series.meetings * series.packets_of_a_meeting;
     family.packets_of_a_round += series.packets_of_a_meeting;

@@ -14,7 +14,7 @@ struct Family {
 };
 
 // The times that the same ranks meet in a family.
-struct Series {
+struct MeetingSeries {
   std::uint32_t family = 0;
   std::uint32_t meetings = 0;
   double packets_of_a_meeting = 0;
@@ -25,7 +25,7 @@ class Census {
   explicit Census(const Experiment& experiment);
 
   const std::vector<Family>& families() const { return families_; }
-  const std::vector<Series>& series() const { return series_; }
+  const std::vector<MeetingSeries>& series() const { return series_; }
   std::uint32_t family_of(std::uint32_t operation) const { return series_[series_of(operation)[0]].family; }
   // By group.
   const std::vector<std::uint32_t>& series_of(std::uint32_t operation) const {
@@ -34,7 +34,7 @@ class Census {
 
  private:
   std::vector<Family> families_;
-  std::vector<Series> series_;
+  std::vector<MeetingSeries> series_;
   std::vector<std::vector<std::uint32_t>> series_by_group_;  // for each family and grouping that go together
   std::vector<std::uint32_t> list_of_operation_;
 };

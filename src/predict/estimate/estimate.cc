@@ -51,7 +51,7 @@ std::optional<Slices> slice_if_needed(const Experiment& experiment, const Census
   if (costs.repeated > 0 && has_independent_ranks(experiment.plan)) return std::nullopt;
   const bool slices_all = costs.repeated > budget;
   std::vector<bool> chosen(census.families().size());
-  for (const Series& series : census.series()) {
+  for (const MeetingSeries& series : census.series()) {
     const bool may = slices_all || Costs::is_rare(census.families()[series.family]);
     if (may && series.packets_of_a_meeting >= kLeastPacketsToSlice) chosen[series.family] = true;
   }

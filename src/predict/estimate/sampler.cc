@@ -123,7 +123,7 @@ void Sampler::keep_sample(const Meeting& meeting, Nanos end) {
 
 void Sampler::on_simulated(Meeting& meeting, Nanos end) {
   keep_sample(meeting, end);
-  const Series& series = census_.series()[series_of(meeting)];
+  const MeetingSeries& series = census_.series()[series_of(meeting)];
   if (packets_predicted_ > 0 && series.packets_of_a_meeting > 0 && series.meetings <= kShortestWindow)
     families_[series.family].rare_times.push_back(static_cast<double>(end - meeting.begin));
   holders_ -= meeting.closes_window ? 1 : 0;

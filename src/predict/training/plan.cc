@@ -90,8 +90,8 @@ void check_memory(const Operation& widest, std::int64_t messages, const Topology
   const std::int64_t needed = memory_needed(topology, network, messages);
   if (const std::int64_t available = memory_available(); needed > available) {
     throw InputError(
-        "{}: its {} messages at once need about {} of memory, and {} is available; use smaller groups{}, "
-        "or a larger machine",
+        "{}: the run would be out of memory: {} messages at once need about {}, and {} is available; "
+        "use smaller groups{}, or a larger machine",
         widest.place, messages, format_bytes(needed), format_bytes(available),
         network.queue_pairs > 1 ? " or fewer queue_pairs" : "");
   }
