@@ -191,7 +191,9 @@ def test_running_out_of_memory_is_said_in_words(make_lab, command):
             break
         said += "out of memory" in done.output
         # Below that, Linux or the loader gives up before any code of ours has run.
-        assert said == 0 or "out of memory" in done.output or "Cannot allocate memory" in done.output, done
+        # The loader may also give up on a larger program that the command starts.
+        words = ("out of memory", "Cannot allocate memory", "error while loading shared libraries")
+        assert said == 0 or any(word in done.output for word in words), done
         assert "bad_alloc" not in done.output or said == 0, done
     assert said > 0
 

@@ -1,5 +1,6 @@
 #include "gpu/driver/capture.h"
 
+#include <algorithm>
 #include <list>
 #include <thread>
 

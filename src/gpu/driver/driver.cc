@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "gpu/device/matrix_unit.h"

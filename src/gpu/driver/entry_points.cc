@@ -1,6 +1,8 @@
 // The driver API's functions by name, and their twins to which the null stream is the calling thread's own.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "gpu/driver/api.h"
 #include "gpu/include/cudaTypedefs.h"
 

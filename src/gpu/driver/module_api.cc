@@ -1,6 +1,7 @@
 // The driver API: modules and launches.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/error.h"
