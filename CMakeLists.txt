@@ -50,7 +50,7 @@ add_subdirectory(guest)
 add_subdirectory(firmware)
 add_subdirectory(packaging)
 # Tests build these with cnuas-cc. This target is never built: it tells clang-tidy how to read them.
-add_library(cuda_host_programs OBJECT EXCLUDE_FROM_ALL examples/cmake/main.cc tests/gpu/nccl/sweep.cc)
+add_library(cuda_host_programs OBJECT EXCLUDE_FROM_ALL examples/cmake/main.cc tests/gpu/driver_api.cc)
 target_include_directories(cuda_host_programs SYSTEM PRIVATE src/gpu/include)
 if(TARGET GTest::gmock_main)
   add_subdirectory(tests/differential)

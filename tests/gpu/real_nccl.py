@@ -7,7 +7,7 @@ from jobs import launch
 
 
 def build_sweep(programs, kind):
-    """nccl/sweep.cc on the build of NCCL with that name or path. It is linked in, to run from anywhere."""
+    """nccl/sweep.cu on the build of NCCL with that name or path. It is linked in, to run from anywhere."""
     nccl = BUILD / "nccl" / kind
     if not (nccl / "lib" / "libnccl_static.a").exists():
         pytest.skip(f"NCCL is not built: run tools/build_nccl.sh {kind} build/nccl/{kind}")
@@ -15,7 +15,7 @@ def build_sweep(programs, kind):
     library = product.share(nccl / "lib" / "libnccl_static.a")
     program = product.make_directory() / "sweep"
     programs.lab.shell("cnuas-cc", "-O1", f"-I{product.share(nccl / 'include')}",
-                       programs.own / "nccl" / "sweep.cc", library, "-Xlinker", "-S", "-o", program,
+                       programs.own / "nccl" / "sweep.cu", library, "-Xlinker", "-S", "-o", program,
                        timeout=300)
     return program
 
