@@ -8,7 +8,7 @@ target_link_libraries(fuzz_driver PUBLIC cnuas_base)
 # Paths through the mutator are no sign of progress.
 set_source_files_properties(driver.cc PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=fuzzer-no-link>)
 add_library(fuzz_rdma STATIC EXCLUDE_FROM_ALL fabric.cc ring_driver.cc tamperer.cc)
-target_link_libraries(fuzz_rdma PUBLIC cnuas_subnet)
+target_link_libraries(fuzz_rdma PUBLIC cnuas_os cnuas_subnet)
 
 function(add_fuzzer name)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cc)
