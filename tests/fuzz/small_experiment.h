@@ -36,7 +36,7 @@ struct SmallExperiment {
       experiment.plan = lower_trace(parse_trace(trace, "trace", false, notes), experiment.topology, transport,
                                     options, counts, notes);
       transport.sent_by_size = options.fidelity == Fidelity::kSimai;
-      if (check_size(experiment.plan, experiment.network.transports) > kMostPackets) return;
+      if (check_size(experiment.plan, experiment.topology, experiment.network) > kMostPackets) return;
       int windows_left = 200;
       const Result result =
           Simulation(experiment, {}).run(kNoTime, {.on_progress = [&](Nanos) { return windows_left-- > 0; }});
