@@ -28,7 +28,7 @@ void simulate(Topology topology, Plan plan) {
   constexpr double kMostPackets = 2000;
   Experiment experiment{.topology = std::move(topology), .plan = std::move(plan)};
   experiment.network = network_of(h100(), experiment.topology);
-  if (check_size(experiment.plan, experiment.network.transports) > kMostPackets) return;
+  if (check_size(experiment.plan, experiment.topology, experiment.network) > kMostPackets) return;
   int windows_left = 200;
   const Result result =
       Simulation(experiment, {}).run(kNoTime, {.on_progress = [&](Nanos) { return windows_left-- > 0; }});
