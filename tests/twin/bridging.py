@@ -40,6 +40,7 @@ def record_mains_cut(lab):
     await_latest("BBU0", "chargePercent", lambda charge: (charge or 100) < 99.5)
     lab.cnuas("shelf", "mains", "a", "on")
     await_latest("BBU0", "charging", bool)
+    await_latest("Shelf", "mainsOk", bool)  # that sweep may have read the supplies before the mains returned
     bridge.send_signal(signal.SIGINT)
     bridge.wait()
     return scene
